@@ -1,0 +1,1 @@
+"""Matrix profiles of long time series, on Dask."""

@@ -1,0 +1,42 @@
+"""What a kernel is asked: which pairs of windows count, and how they are compared."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+
+MAX_NEIGHBORS = 128
+MAX_DIMENSIONS = 1024
+# Sums of squares must stay inside float64, so a series' largest magnitude is 0 or lies between these.
+MIN_MAGNITUDE, MAX_MAGNITUDE = 1e-120, 1e140
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The validated arguments of a join that reach the kernels. `exclusion` is None in an AB-join."""
+
+    window: int
+    exclusion: int | None
+    history: int | None = None
+    neighbors: int = 1
+    normalize: bool = True
+    flat: Literal["match", "missing"] = "match"
+    include: tuple[int, ...] = ()
+    worst_first: bool = False
+    precision: Literal["fp64", "fp32"] = "fp64"
+
+    @property
+    def self_join(self) -> bool:
+        return self.exclusion is not None
+
+
+class Block(NamedTuple):
+    """The points under consecutive windows, shaped (point, dimension). The first window is row `start`."""
+
+    start: int
+    values: Floats

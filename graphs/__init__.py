@@ -1,0 +1,1 @@
+"""Shapes of Dask graphs. They take callables and do no numerics."""

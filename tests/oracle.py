@@ -1,0 +1,92 @@
+"""Brute force, straight from the definitions. It shares no code with dmp."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def as_columns(series):
+    series = np.asarray(series, np.float64)
+    return series.reshape(len(series), -1)
+
+
+class Oracle:
+    """Every distance of a join, a row at a time. It takes the keywords of `dmp.join`."""
+
+    def __init__(
+        self, series, window, *, against=None, exclusion=None, history=None, neighbors=1,
+        normalize=True, flat="match", include=(), worst_first=False,
+    ):  # fmt: skip
+        self.a = as_columns(series)
+        self.b = self.a if against is None else as_columns(against)
+        self.self_join = against is None
+        self.window, self.neighbors, self.normalize, self.flat = window, neighbors, normalize, flat
+        self.exclusion = math.ceil(window / 4) if exclusion is None else exclusion
+        self.history = math.inf if history is None else history
+        self.include, self.worst_first = list(include), worst_first
+        self.partners = self._prepare(sliding_window_view(self.b, window, axis=0))
+
+    def _prepare(self, windows):
+        missing = ~np.isfinite(windows).all(-1)
+        windows = np.where(missing[..., None], 0.0, windows)
+        flat = (windows == windows[..., :1]).all(-1)
+        if self.normalize:
+            windows -= windows[..., :1].copy()
+            windows -= windows.mean(-1, keepdims=True)
+            windows /= np.where(flat, 1.0, np.sqrt((windows**2).mean(-1)))[..., None]
+        return windows, (missing | flat) if self.flat == "missing" else missing
+
+    def by_dimension(self, row):
+        """Distances from one row to every window, shaped (partner, dimension)."""
+        window, missing = self._prepare(self.a[row : row + self.window].T[None])
+        partners, partners_missing = self.partners
+        distance = np.sqrt(((partners - window) ** 2).sum(-1))
+        return np.where(missing | partners_missing, np.inf, distance)
+
+    def row(self, row, side=None):
+        """Distances shaped (partner, subspace size), inf where the pair does not count."""
+        distance = self.by_dimension(row)
+        others = [k for k in range(distance.shape[1]) if k not in self.include]
+        ranked = np.sort(distance[:, others], axis=1)
+        if self.worst_first:
+            ranked = ranked[:, ::-1]
+        ranked = np.hstack([distance[:, self.include], ranked])
+        means = ranked.cumsum(1) / np.arange(1, ranked.shape[1] + 1)
+        if self.self_join:
+            lag = np.arange(len(means)) - row
+            means[(abs(lag) <= self.exclusion) | (abs(lag) > self.history)] = np.inf
+            if side:
+                means[lag > 0 if side == "left" else lag < 0] = np.inf
+        return means
+
+    def allowed(self, nearest):
+        """The most that the fp64 promise lets a reported distance be."""
+        if not self.normalize:
+            return nearest * math.sqrt(1 + 1e-9)
+        if self.a.shape[1] > 1:
+            return nearest + math.sqrt(2 * self.window * 1e-9)
+        return np.sqrt(nearest**2 + 2 * self.window * 1e-9)
+
+    def check(self, distance, index, *, rows=None, side=None, exact=True):
+        """Assert the answers contract for a whole profile, at `rows` (default: all).
+
+        With `exact=False` a worse neighbour passes, so long as its distance is true.
+        """
+        count, dimensions = len(self.a) - self.window + 1, self.a.shape[1]
+        k = 1 if side else self.neighbors
+        assert len(distance) == len(index) == count
+        distance, index = distance.reshape(count, dimensions, k), index.reshape(count, dimensions, k)
+        for row in range(count) if rows is None else rows:
+            means = self.row(row, side)
+            nearest = np.sort(np.vstack([means, np.full((k, dimensions), np.inf)]), axis=0)[:k].T
+            got, partner = distance[row], index[row]
+            where = f"row {row}: got {got} at {partner}, nearest {nearest}"
+            assert np.array_equal(np.isfinite(nearest), partner >= 0), where
+            true = np.where(partner >= 0, np.take_along_axis(means.T, partner, axis=1), np.inf)
+            assert np.allclose(got, true, rtol=1e-11, atol=1e-11 if self.normalize else 0), where
+            assert np.array_equal(np.isfinite(got), partner >= 0), where
+            assert (partner >= -1).all(), where
+            assert (got[:, 1:] >= got[:, :-1]).all(), where
+            assert all(len(set(p[p >= 0])) == (p >= 0).sum() for p in partner), where
+            assert not exact or (true <= self.allowed(nearest)).all(), where
