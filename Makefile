@@ -1,0 +1,48 @@
+# Each target installs what it needs into $(VENV). Only Python 3.11 or later is assumed.
+PYTHON ?= python3
+VENV ?= .venv
+CONSTRAINTS ?= constraints.txt
+
+BIN = $(VENV)/bin
+INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
+
+.PHONY: demo test test-oldest test-newest lint format bench
+
+demo: $(VENV)/has-dmp
+	$(BIN)/dmp demo
+
+test: $(VENV)/has-dev
+	$(BIN)/pytest $(ARGS)
+
+test-oldest:
+	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=constraints-oldest.txt
+
+test-newest:
+	rm -rf .venv-newest
+	$(MAKE) test VENV=.venv-newest CONSTRAINTS=/dev/null
+
+lint: $(VENV)/has-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/has-dev
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: $(VENV)/has-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("dmp needs Python 3.11 or later: name one with PYTHON=")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/has-dmp: pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+# One rule for every extra. pyscamp, in `bench`, is built from source and would otherwise look for CUDA.
+$(VENV)/has-%: pyproject.toml $(CONSTRAINTS) | $(BIN)/pip
+	FORCE_NO_CUDA=1 $(INSTALL) '.[$*]'
+	@touch $@
