@@ -1,0 +1,55 @@
+"""Which dimensions a match is made of."""
+
+import numpy as np
+
+from dmp.analysis.arguments import whole_number
+from dmp.analysis.joined import Joined
+from dmp.kernels.distance import by_dimension, ranked_dimensions
+from dmp.kernels.rules import Flags, Floats, Rules
+from dmp.kernels.windows import flat_windows
+
+
+def subspace(joined: Joined, row: int, k: int) -> tuple[int, ...]:
+    """The k + 1 dimensions behind column `k` of a row, in the join's order; none if the row has no match."""
+    row, k = whole_number("row", row, 0, joined.rows - 1), whole_number("k", k, 0, joined.dimensions - 1)
+    neighbor = int(joined.profile(row, row + 1)[1][0, k])
+    if neighbor < 0:
+        return ()
+    distances = by_dimension(*joined.windows(row, neighbor), joined.rules)
+    return tuple(int(at) for at in ranked_dimensions(distances, joined.rules)[: k + 1])
+
+
+def telling_dimensions(a: Floats, b: Floats, size: int, rules: Rules) -> tuple[int, ...]:
+    """The subspace of two windows, less the dimensions that match only because nothing happens in them."""
+    distances = by_dimension(a, b, rules)
+    idle = (a == a[0]).all(axis=0) & (distances == 0)
+    return tuple(int(at) for at in ranked_dimensions(distances, rules)[:size] if not idle[at])
+
+
+def flat_rows(joined: Joined, start: int, stop: int) -> Flags:
+    """Whether flat dimensions can fill a row's subspace, shaped (row, subspace size).
+
+    Flat matches flat at distance 0, so those dimensions are ranked first, after the included ones.
+    Counting them needs no neighbour's window, and never lets a subspace that is all flat through.
+    """
+    rules, included = joined.rules, list(joined.rules.include)
+    flat = flat_windows(joined.series(start, stop + rules.window - 1), rules.window)
+    count = flat.sum(axis=1, keepdims=True)
+    # Ranked last or never, flat dimensions fill a subspace only where there are no others.
+    last = rules.worst_first or rules.flat == "missing"
+    sizes = np.full(joined.dimensions, joined.dimensions) if last else np.arange(1, joined.dimensions + 1)
+    filled: Flags = count >= sizes
+    if included:
+        leading = np.logical_and.accumulate(flat[:, included], axis=1)
+        filled &= leading[:, -1:]
+        filled[:, : len(included)] = leading
+    return filled
+
+
+def widest_size(joined: Joined) -> int:
+    """Every dimension, or as many as any row has a match in: one that is missing throughout is left out."""
+    widest = 1
+    blocks = joined.blocks()
+    while widest < joined.dimensions and (block := next(blocks, None)):
+        widest = max(widest, int(np.isfinite(block[1]).sum(axis=1).max()))
+    return widest

@@ -1,0 +1,114 @@
+"""Arrays that give up their points a slice at a time, wherever they lie."""
+
+import sys
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmp.errors import InputError
+
+
+class Array(Protocol):
+    """What NumPy, Zarr and xarray arrays share with the classes below."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __getitem__(self, points: slice, /) -> Any: ...
+
+
+def is_a(value: object, module: str, name: str) -> bool:
+    """`isinstance`, without the import: a library that is not loaded has made no objects."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def read_floats(array: Array, points: slice) -> NDArray[np.float64]:
+    """A fresh float64 copy, with NaN for what is masked."""
+    block = array[points]
+    values = np.array(block, np.float64, order="C")
+    if is_a(block, "numpy.ma", "MaskedArray"):
+        values[np.ma.getmaskarray(block)] = np.nan
+    return values
+
+
+def real_numbers(array: Array, label: str) -> Array:
+    """The array, if it holds nothing but real numbers and missing values."""
+    if array.dtype.kind in "biuf":
+        return array
+    if array.dtype.kind not in "OUST":
+        kind = {"c": "complex numbers", "M": "times", "m": "durations"}.get(array.dtype.kind, "records")
+        raise InputError(f"{label} holds {kind}, but a series is made of real numbers.")
+    cells = np.asarray(array[:], object)
+    strays = [(at, cell) for at, cell in np.ndenumerate(cells) if not _is_number_or_missing(cell)]
+    if strays:
+        # One bad cell turns a whole column of a file into text, so name the one that is to blame.
+        at, cell = next((stray for stray in strays if not spells_number(stray[1])), strays[0])
+        kind = "the text " if isinstance(cell, str) else ""
+        raise InputError(f"{label} holds {kind}{cell!r:.60} at point {at[0]}, where a real number belongs.")
+    return cells.astype(np.float64)
+
+
+def spells_number(cell: Any) -> bool:
+    try:
+        float(cell)
+    except (TypeError, ValueError):
+        return False
+    return True
+
+
+def _is_number_or_missing(cell: object) -> bool:
+    return cell is None or isinstance(cell, Real | Decimal | np.bool_)
+
+
+@dataclass(frozen=True)
+class NpyFile:
+    """A .npy file, mapped anew for each slice so that the pages read do not stay resident."""
+
+    path: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, points: slice) -> Any:
+        return np.load(self.path, mmap_mode="r")[points]
+
+
+class DaskArray:
+    """A Dask array whose slices are computed where they are read, unless a cluster already holds them."""
+
+    def __init__(self, array: Any) -> None:
+        if np.isnan(array.shape).any():
+            raise InputError("The Dask array's length is unknown; call its compute_chunk_sizes() first.")
+        self.array, self.shape, self.dtype = array, array.shape, array.dtype
+
+    def __getitem__(self, points: slice) -> Any:
+        block = self.array[points]
+        futures = sys.modules["distributed"].futures_of(block) if "distributed" in sys.modules else []
+        return block.compute(scheduler=futures[0].client if futures else "synchronous")
+
+
+class Picked:
+    """One column of a two-dimensional array, or a list of them."""
+
+    def __init__(self, array: Array, positions: int | list[int]) -> None:
+        self.array, self.positions, self.dtype = array, positions, array.dtype
+        self.shape = (array.shape[0], *np.shape(positions))
+
+    def __getitem__(self, points: slice) -> Any:
+        return np.asanyarray(self.array[points])[:, self.positions]
+
+
+class Stacked:
+    """One-dimensional arrays of one length, side by side."""
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self.arrays, self.shape = arrays, (arrays[0].shape[0], len(arrays))
+
+    def __getitem__(self, points: slice) -> Any:
+        return np.stack([read_floats(array, points) for array in self.arrays], axis=1)

@@ -1,0 +1,116 @@
+"""The arrays and tables of other libraries. None is imported here unless the user's object came from it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dmp.errors import InputError
+from dmp.io.arrays import Array, DaskArray, is_a
+from dmp.io.columns import Column, Matrix, Names, Table
+from dmp.io.times import Times, zone_name
+
+
+def open_object(source: Any) -> Matrix | Table:
+    if is_a(source, "pandas", "DataFrame"):
+        columns = [as_column(column) for _, column in source.items()]
+        return Table(columns, _names(source.columns), _index_times(source.index))
+    if is_a(source, "pandas", "Series"):
+        names = None if source.name is None else _names([source.name])
+        return Matrix(as_column(source).array, names, _index_times(source.index))
+    if is_a(source, "polars", "DataFrame"):
+        return Table([as_column(column) for column in source.get_columns()], _names(source.columns))
+    if is_a(source, "polars", "Series"):
+        return Matrix(as_column(source).array, _names([source.name]) if source.name else None)
+    if is_a(source, "xarray", "DataArray"):
+        return _data_array(source)
+    if is_a(source, "xarray", "Dataset"):
+        return _dataset(source)
+    if is_a(source, "zarr", "Group"):
+        return _zarr_group(source)
+    return Matrix(as_column(source).array)
+
+
+def as_column(source: Any) -> Column:
+    """Anything like an array, with no copy where its library allows."""
+    if is_a(source, "pandas", "Series") or is_a(source, "pandas", "Index"):
+        return _pandas_column(source)
+    if is_a(source, "polars", "Series"):
+        return Column(source.to_numpy(), getattr(source.dtype, "time_zone", None))
+    if is_a(source, "xarray", "DataArray"):
+        return Column(DaskArray(source.data) if source.chunks else source.variable)
+    if is_a(source, "dask.array", "Array"):
+        return Column(DaskArray(source))
+    if isinstance(source, np.ndarray) or is_a(source, "zarr", "Array"):
+        return Column(source)
+    return Column(_from_sequence(source))
+
+
+def _from_sequence(source: Any) -> Array:
+    if not isinstance(source, Sequence) and not hasattr(source, "__array__"):
+        raise InputError(f"Expected an array, a table, a list or a path, not {type(source).__name__}.")
+    try:
+        return np.asarray(source)
+    except ValueError:
+        raise InputError("The rows of the list differ in length.") from None
+
+
+def _pandas_column(column: Any) -> Column:
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return Column(pd.PeriodIndex(column).to_timestamp().to_numpy())
+    if column.dtype.kind == "M":
+        instants = pd.DatetimeIndex(column)
+        return Column((instants.tz_convert(None) if instants.tz else instants).values, zone_name(instants.tz))
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
+        return Column(column.to_numpy())
+    if column.dtype.kind in "biuf":
+        return Column(column.to_numpy(np.float64, na_value=np.nan))
+    return Column(np.where(column.isna(), None, column.to_numpy(object)))  # type: ignore[call-overload]
+
+
+def _index_times(index: Any) -> Times | None:
+    if index.dtype.kind == "M" or is_a(index, "pandas", "PeriodIndex"):
+        return Times(*_pandas_column(index))
+    return None
+
+
+def _data_array(array: Any) -> Matrix:
+    if array.ndim == 2:
+        if _axis_times(array, array.dims[1]) and not _axis_times(array, array.dims[0]):
+            raise InputError(f"Time is axis 0, but this array has it second in {array.dims}; transpose it.")
+        names = _names(array.indexes[array.dims[1]]) if array.dims[1] in array.indexes else None
+    else:
+        names = None if array.name is None else _names([array.name])
+    return Matrix(as_column(array).array, names, _axis_times(array, array.dims[0]) if array.ndim else None)
+
+
+def _dataset(dataset: Any) -> Table:
+    variables = {name: variable for name, variable in dataset.data_vars.items() if variable.ndim}
+    axes = {variable.dims[0] for variable in variables.values()}
+    time = _axis_times(dataset, *axes) if len(axes) == 1 else None
+    return Table([as_column(variable) for variable in variables.values()], _names(variables), time, True)
+
+
+def _axis_times(labelled: Any, axis: str) -> Times | None:
+    return _index_times(labelled.indexes[axis]) if axis in labelled.indexes else None
+
+
+def _zarr_group(group: Any) -> Table:
+    arrays = dict(sorted(group.arrays()))
+    if arrays and all(map(_has_named_axes, arrays.values())):
+        # Only xarray decodes the times, scales and missing values of the groups that it writes.
+        import xarray as xr
+
+        return _dataset(xr.open_zarr(group.store, group=group.path or None, chunks=None, consolidated=False))
+    return Table([Column(array) for array in arrays.values()], _names(arrays), from_file=True)
+
+
+def _has_named_axes(array: Any) -> bool:
+    named = getattr(array.metadata, "dimension_names", None) or "_ARRAY_DIMENSIONS" in array.attrs
+    return bool(named) or not array.ndim
+
+
+def _names(labels: Any) -> Names:
+    return tuple(map(str, labels))

@@ -1,0 +1,113 @@
+"""The times of a series' points, and durations."""
+
+import datetime
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmp.errors import InputError
+from dmp.io.arrays import Array, is_a
+
+INSTANT = np.dtype("datetime64[ns]")
+NANOSECONDS = {"ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9, "d": 86400 * 10**9}
+_DURATION = re.compile(rf"\s*(\d+(?:\.\d+)?)\s*({'|'.join(NANOSECONDS)})\s*")
+
+
+@dataclass(frozen=True, eq=False)
+class Times:
+    """Instants or plain numbers. With a `zone` the instants are in UTC, and it says how to show them."""
+
+    array: Array
+    zone: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.array.dtype.kind not in "Miuf":
+            raise InputError(f"Times must be dates or real numbers, not {self.array.dtype}.")
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return {"M": INSTANT, "f": np.dtype(np.float64)}.get(self.array.dtype.kind, np.dtype(np.int64))
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        block = np.asarray(self.array[start:stop])
+        return _in_nanoseconds(block) if self.dtype == INSTANT else block.astype(self.dtype)
+
+
+@dataclass(frozen=True)
+class _Regular:
+    """start + step * point, worked out only where it is read."""
+
+    start: Any
+    step: Any
+    shape: tuple[int]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.asarray(self.start + self.step).dtype
+
+    def __getitem__(self, points: slice) -> Any:
+        return self.start + self.step * np.arange(*points.indices(self.shape[0]))
+
+
+def regular_times(start: Any, step: Any, points: int) -> Times:
+    """Times from two numbers, or from a date and a duration."""
+    if _is_number(start) and _is_number(step) and step > 0:
+        return Times(_Regular(start, step, (points,)))
+    length = nanoseconds(step)
+    if _is_number(start) or length is None or length <= 0:
+        raise InputError(
+            "time=(start, step) takes a number and a positive number, or a date and a positive duration "
+            f"such as '5min', not ({start!r}, {step!r})."
+        )
+    first, zone = _instant(start)
+    if int(first.astype(np.int64)) + length * (points - 1) > np.iinfo(np.int64).max:
+        raise InputError(f"{points:,} steps of {step} run past 2262, the last year that times can hold.")
+    return Times(_Regular(first, np.timedelta64(length, "ns"), (points,)), zone)
+
+
+def nanoseconds(duration: object) -> int | None:
+    """The length of a timedelta or of text such as '1.5h'; None for anything else."""
+    if is_a(duration, "pandas", "Timedelta"):
+        duration = duration.to_timedelta64()  # type: ignore[attr-defined]
+    elif isinstance(duration, datetime.timedelta):
+        duration = np.timedelta64(duration)
+    if isinstance(duration, np.timedelta64) and np.datetime_data(duration.dtype)[0] not in ("Y", "M"):
+        return int(duration.astype("timedelta64[ns]").astype(np.int64))
+    if isinstance(duration, str) and (match := _DURATION.fullmatch(duration)):
+        return round(Fraction(match[1]) * NANOSECONDS[match[2]])
+    return None
+
+
+def zone_name(zone: Any) -> str | None:
+    """A name that pandas takes back, such as 'Europe/Berlin' or 'UTC+02:00'."""
+    if zone is None or isinstance(zone, datetime.timezone):
+        return zone and str(datetime.timezone(zone.utcoffset(None)))
+    return getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, np.timedelta64) and np.isfinite(float(value))
+
+
+def _instant(date: Any) -> tuple[np.datetime64, str | None]:
+    import pandas as pd
+
+    try:
+        stamp = pd.to_datetime(date, format="ISO8601").as_unit("ns")
+    except (TypeError, ValueError, AttributeError):
+        raise InputError(f"The start {date!r} is not a date such as '2024-03-31 09:00'.") from None
+    return stamp.to_datetime64(), zone_name(stamp.tz)
+
+
+def _in_nanoseconds(instants: NDArray[Any]) -> NDArray[Any]:
+    # NumPy wraps round silently when a cast overflows.
+    if instants.dtype != INSTANT:
+        years = instants.astype("datetime64[Y]")
+        if ((years < np.datetime64("1678")) | (years > np.datetime64("2261"))).any():
+            raise InputError("Times must lie between the years 1678 and 2261; give others as numbers.")
+    return instants.astype(INSTANT)
