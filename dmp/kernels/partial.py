@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from dmp.kernels.jit import kernel
 from dmp.kernels.rules import Floats, Integers
 
 
@@ -32,8 +33,35 @@ def merge(*partials: Partial) -> Partial:
 
 
 def _merge_two(a: Partial, b: Partial) -> Partial:
-    count = a.distance.shape[-1]
-    if count == 1:
-        wins = (b.distance < a.distance) | ((b.distance == a.distance) & (b.neighbor < a.neighbor))
-        return Partial(np.where(wins, b.distance, a.distance), np.where(wins, b.neighbor, a.neighbor))
-    raise NotImplementedError
+    merged = Partial(np.empty(a.distance.shape), np.empty(a.distance.shape, np.int64))
+    _merge_lists(_as_lists(a), _as_lists(b), _as_lists(merged))
+    return merged
+
+
+def _as_lists(partial: Partial) -> Partial:
+    """One list of neighbours to a row, in the one layout that is compiled."""
+    count = partial.distance.shape[-1]
+    return Partial._make(np.require(array, requirements="CW").reshape(-1, count) for array in partial)
+
+
+@kernel
+def _merge_lists(a: Partial, b: Partial, merged: Partial) -> None:
+    rows, count = merged.distance.shape
+    for row in range(rows):
+        from_a = from_b = filled = 0
+        while filled < count:
+            head_a = (a.distance[row, from_a], a.neighbor[row, from_a]) if from_a < count else (np.inf, -1)
+            head_b = (b.distance[row, from_b], b.neighbor[row, from_b]) if from_b < count else (np.inf, -1)
+            if head_b < head_a:
+                distance, neighbor = head_b
+                from_b += 1
+            else:
+                distance, neighbor = head_a
+                from_a += 1
+            # Two kinds of hardware may round one pair differently, so a repeat is known by its index.
+            repeats = 0
+            for earlier in range(filled):
+                repeats += merged.neighbor[row, earlier] == neighbor
+            if neighbor < 0 or not repeats:
+                merged.distance[row, filled], merged.neighbor[row, filled] = distance, neighbor
+                filled += 1

@@ -1,0 +1,96 @@
+"""The true distance of a pair, from its two windows alone. Every engine reports this and nothing else."""
+
+import numpy as np
+
+from dmp.kernels.jit import inlined, kernel
+from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.kernels.simd import REGISTER_BYTES, Vector, fma, full, keep_first, lane_count, load, total
+
+# Four sums in flight hide the latency of an addition.
+UNROLL = 4
+# A window's last vector reaches this far past its end, so the array must go on that long.
+SLACK = UNROLL * REGISTER_BYTES // 8
+# Under this norm a window's squares leave float64, and it counts as flat.
+FAINTEST = 1e-150
+
+
+def by_dimension(a: Floats, b: Floats, rules: Rules) -> Floats:
+    """The distance in each dimension between two windows shaped (point, dimension)."""
+    distances = np.empty(a.shape[1])
+    _by_dimension(_rows_with_slack(a), _rows_with_slack(b), rules.normalize, distances)
+    for window in (a, b):
+        distances[~np.isfinite(window).all(axis=0)] = np.inf
+        if rules.flat == "missing":
+            distances[(window == window[0]).all(axis=0)] = np.inf
+    return distances
+
+
+def ranked_dimensions(distances: Floats, rules: Rules) -> Integers:
+    """Dimensions in the order in which they enter the subspace."""
+    order = np.argsort(-distances if rules.worst_first else distances, kind="stable")
+    return np.array([*rules.include, *(k for k in order if k not in rules.include)], np.int64)
+
+
+def _rows_with_slack(window: Floats) -> Floats:
+    return np.ascontiguousarray(np.pad(window.T, ((0, 0), (0, SLACK))))
+
+
+@kernel
+def _by_dimension(a: Floats, b: Floats, normalize: bool, distances: Floats) -> None:
+    window = a.shape[1] - SLACK
+    for k in range(len(distances)):
+        distances[k] = true_distance(a[k], 0, b[k], 0, window, normalize)
+
+
+@inlined
+def true_distance(a: Floats, i: int, b: Floats, j: int, window: int, normalize: bool) -> float:
+    """Between `a[i:i + window]` and `b[j:j + window]`. Swapping them gives the same bits."""
+    if normalize:
+        return normalized_distance(a, i, centre(a, i, window), b, j, centre(b, j, window), window)
+    return float(np.sqrt(squared_difference(a, i, b, j, window)))
+
+
+@inlined
+def centre(values: Floats, start: int, window: int) -> tuple[float, float]:
+    """A window's mean less its first value, and its norm."""
+    lanes, first = lane_count(values, UNROLL), values[start]
+    sums = squares = full(values, 0, UNROLL)
+    for t in range(0, window, lanes):
+        sums = sums + within(load(values, start + t, UNROLL) - first, window - t)
+    offset = total(sums) / window
+    for t in range(0, window, lanes):
+        centred = within(load(values, start + t, UNROLL) - first - offset, window - t)
+        squares = fma(centred, centred, squares)
+    return offset, np.sqrt(total(squares))
+
+
+@inlined
+def normalized_distance(
+    a: Floats, i: int, centre_a: tuple[float, float], b: Floats, j: int, centre_b: tuple[float, float], window: int
+) -> float:
+    (offset_a, norm_a), (offset_b, norm_b) = centre_a, centre_b
+    if norm_a < FAINTEST or norm_b < FAINTEST:
+        return 0.0 if max(norm_a, norm_b) < FAINTEST else np.sqrt(window)
+    first_a, first_b, inverse_a, inverse_b = a[i], b[j], 1 / norm_a, 1 / norm_b
+    squares = full(a, 0, UNROLL)
+    for t in range(0, window, lane_count(a, UNROLL)):
+        unit_a = (load(a, i + t, UNROLL) - first_a - offset_a) * inverse_a
+        unit_b = (load(b, j + t, UNROLL) - first_b - offset_b) * inverse_b
+        apart = within(unit_a - unit_b, window - t)
+        squares = fma(apart, apart, squares)
+    return float(np.sqrt(window * total(squares)))
+
+
+@inlined
+def squared_difference(a: Floats, i: int, b: Floats, j: int, window: int) -> float:
+    squares = full(a, 0, UNROLL)
+    for t in range(0, window, lane_count(a, UNROLL)):
+        apart = within(load(a, i + t, UNROLL) - load(b, j + t, UNROLL), window - t)
+        squares = fma(apart, apart, squares)
+    return float(total(squares))
+
+
+@inlined
+def within(vector: Vector, remaining: int) -> Vector:
+    """Zero the lanes that lie past the end of the window."""
+    return vector if remaining >= SLACK else keep_first(vector, remaining)

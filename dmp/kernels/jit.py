@@ -1,0 +1,100 @@
+"""How kernels are compiled, and cached without ever serving the wrong one.
+
+Numba's cache races when two processes save different signatures of one function, and does not
+notice an edit to a helper in another file. So every variant gets a function of its own, with one
+signature and a name that covers its argument types, the CPU and all kernel sources.
+"""
+
+import functools
+import hashlib
+import inspect
+import threading
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numpy as np
+from numba import njit, typeof, types
+from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
+
+from dmp.kernels import simd
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Class = TypeVar("Class", bound=type)
+
+# Kernels allocate nothing, so they can do without reference counts, which are atomic and slow.
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INLINED = {**_OPTIONS, "forceinline": True}
+_methods: set[str] = set()
+
+
+def kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """An entry point from Python. It releases the GIL, and compiles once for each set of argument types."""
+    variants: dict[Hashable, Callable[..., R]] = {}
+    lock = threading.Lock()
+
+    @functools.wraps(function)
+    def call(*args: Any) -> R:
+        signature = _signature(args)
+        with lock:
+            if signature not in variants:
+                variants[signature] = _compile(cast(FunctionType, function), signature)
+        return variants[signature](*args)
+
+    return cast(Callable[P, R], call)
+
+
+def inlined(function: Callable[P, R]) -> Callable[P, R]:
+    """A part of a kernel."""
+    return cast(Callable[P, R], register_jitable(**_INLINED)(function))
+
+
+class _TupleWithMethods(types.NamedTuple):  # type: ignore[misc]
+    """A Numba type of our own, so that our method names mean nothing to other programs' tuples."""
+
+
+register_model(_TupleWithMethods)(models.TupleModel)
+
+
+def with_methods(cls: Class) -> Class:
+    """Let kernels call the methods of a named tuple. Its class then picks the variant, at compile time."""
+    typeof_impl.register(cls)(lambda value, _: _TupleWithMethods([typeof(field) for field in value], cls))
+    for name, method in vars(cls).items():
+        if inspect.isfunction(method) and not name.startswith("_") and name not in _methods:
+            _methods.add(name)
+            _register_method(name, method)
+    return cls
+
+
+def _register_method(name: str, example: FunctionType) -> None:
+    @overload_method(_TupleWithMethods, name, jit_options=_INLINED, strict=False)
+    @functools.wraps(example)
+    def look_up(self: Any, *args: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+
+def _signature(value: object) -> Hashable:
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
+    if isinstance(value, tuple):
+        return type(value).__name__, *map(_signature, value)
+    return type(value).__name__
+
+
+def _compile(function: FunctionType, signature: Hashable) -> Any:
+    variant = FunctionType(function.__code__, function.__globals__)
+    digest = hashlib.sha256(repr((signature, simd.TARGET, _sources_digest())).encode()).hexdigest()
+    variant.__qualname__ = f"{function.__qualname__}_{digest[:16]}"
+    try:
+        return njit(variant, nogil=True, cache=True, **_OPTIONS)
+    except RuntimeError:  # No cache folder is writable, as on a compute node with a read-only home.
+        return njit(variant, nogil=True, **_OPTIONS)
+
+
+@functools.cache
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
