@@ -11,7 +11,7 @@ BLOCK_VALUES = 2**20
 
 
 class Finding(NamedTuple):
-    """A row and its nearest neighbour. `dimensions` is their subspace, less what is flat and equal in both."""
+    """A row and its nearest neighbour. `dimensions` is their subspace, less what is flat in both."""
 
     row: int
     neighbor: int

@@ -27,7 +27,8 @@ def _normal_levels(window: Floats) -> Integers:
     """Levels that are equally likely for a z-normalised value."""
     shifted = window - window[0]
     spread = shifted.std(axis=0)
-    return np.searchsorted(_NORMAL_QUANTILES, (shifted - shifted.mean(axis=0)) / np.where(spread, spread, 1))
+    normalized: Floats = (shifted - shifted.mean(axis=0)) / np.where(spread, spread, 1)
+    return np.searchsorted(_NORMAL_QUANTILES, normalized)
 
 
 def _raw_differences(a: Floats, b: Floats) -> Integers:

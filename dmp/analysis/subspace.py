@@ -35,7 +35,7 @@ def flat_rows(joined: Joined, start: int, stop: int) -> Flags:
     rules, included = joined.rules, list(joined.rules.include)
     flat = flat_windows(joined.series(start, stop + rules.window - 1), rules.window)
     count = flat.sum(axis=1, keepdims=True)
-    # Ranked last or never, flat dimensions fill a subspace only where there are no others.
+    # Where matched flats rank last, one that leads is a stuck sensor: only a row with no others is flat.
     last = rules.worst_first or rules.flat == "missing"
     sizes = np.full(joined.dimensions, joined.dimensions) if last else np.arange(1, joined.dimensions + 1)
     filled: Flags = count >= sizes

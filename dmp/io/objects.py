@@ -7,7 +7,8 @@ import numpy as np
 
 from dmp.errors import InputError
 from dmp.io.arrays import Array, DaskArray, is_a
-from dmp.io.columns import Column, Matrix, Names, Table
+from dmp.io.columns import Column, Matrix, Table
+from dmp.io.header import Names
 from dmp.io.times import Times, zone_name
 
 
@@ -67,7 +68,7 @@ def _pandas_column(column: Any) -> Column:
         return Column(column.to_numpy())
     if column.dtype.kind in "biuf":
         return Column(column.to_numpy(np.float64, na_value=np.nan))
-    return Column(np.where(column.isna(), None, column.to_numpy(object)))  # type: ignore[call-overload]
+    return Column(column.astype(object).where(column.notna(), None).to_numpy())
 
 
 def _index_times(index: Any) -> Times | None:

@@ -1,18 +1,18 @@
 """From whatever the user passed to a series."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from dmp.io.columns import Key, Table, column_times, is_key
+from dmp.io.columns import column_times
 from dmp.io.files import locate, open_file
+from dmp.io.header import Keys, is_key
 from dmp.io.objects import as_column, open_object
 from dmp.io.series import Series
 from dmp.io.times import Times, regular_times
 
 
-def open_series(source: object, *, columns: Key | Iterable[Key] | None = None, time: Any = None) -> Series:
+def open_series(source: object, *, columns: Keys = None, time: Any = None) -> Series:
     """Open an array, a table or a path. Arrays are not copied, and lazy ones are not read.
 
     `columns` is a name or a position, a list of them, or "all".
@@ -22,10 +22,7 @@ def open_series(source: object, *, columns: Key | Iterable[Key] | None = None, t
     opened = open_object(source) if file is None else open_file(file)
     if time is None or is_key(time):
         return replace(opened.select(columns, time), file=file)
-    if isinstance(opened, Table):
-        series = opened.select(columns, None, dated=False)
-    else:
-        series = opened.select(columns, None)
+    series = opened.select(columns, False)
     return replace(series, time=_given_times(time, series.points), file=file)
 
 

@@ -1,0 +1,70 @@
+"""Columns by name or position."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from dmp.errors import InputError
+
+Key = str | int
+Keys = Key | Iterable[Key] | None
+Names = tuple[str, ...] | None
+ALL = "all"
+_MAX_LISTED = 20
+
+
+def is_key(value: object) -> bool:
+    return isinstance(value, str | Integral) and not isinstance(value, bool)
+
+
+@dataclass(frozen=True)
+class Header:
+    """Finds columns by name or position, and speaks of them."""
+
+    names: Names
+    width: int
+
+    def choose(self, columns: Any, candidates: list[int]) -> int | list[int]:
+        """One position for one key, which makes a one-dimensional series; otherwise a list."""
+        if columns is None or (isinstance(columns, str) and columns == ALL and ALL not in (self.names or ())):
+            chosen = candidates
+        elif isinstance(columns, str) or not isinstance(columns, Iterable):
+            return self.position(columns)
+        else:
+            chosen = [self.position(key) for key in columns]
+        if not chosen:
+            raise InputError("The series is empty: it has no column of values.")
+        if len(set(chosen)) < len(chosen):
+            raise InputError(f"{self.label(max(chosen, key=chosen.count))} is chosen twice.")
+        return chosen
+
+    def position(self, key: Any) -> int:
+        if isinstance(key, str) and self.names and key in self.names:
+            if self.names.count(key) > 1:
+                raise InputError(f"Several columns are named {key!r}; choose by position, from 0.")
+            return self.names.index(key)
+        if is_key(key) and str(key).removeprefix("-").isdecimal() and -self.width <= int(key) < self.width:
+            return int(key) % self.width
+        raise InputError(f"There is no column {key!r}; the columns are {self._list(range(self.width))}.")
+
+    def only(self, candidates: list[int]) -> int:
+        if len(candidates) > 1:
+            raise InputError(
+                f"The file has several columns ({self._list(candidates)}); choose one or more with "
+                f"columns= (--column), or say '{ALL}'."
+            )
+        return candidates[0]
+
+    def names_of(self, chosen: int | list[int]) -> Names:
+        return self.names and tuple(
+            self.names[at] for at in ([chosen] if isinstance(chosen, int) else chosen)
+        )
+
+    def label(self, at: int) -> str:
+        return f"Column {self._list([at])}"
+
+    def _list(self, positions: Sequence[int]) -> str:
+        shown = [repr(self.names[at] or at if self.names else at) for at in positions[:_MAX_LISTED]]
+        rest = len(positions) - len(shown)
+        return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
