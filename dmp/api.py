@@ -1,0 +1,103 @@
+"""The functions that start, plan and open jobs. Zarr is imported only by those that get a store."""
+
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from dmp.cluster import runner_for
+from dmp.engines.destination import Destination
+from dmp.engines.in_memory import InMemory
+from dmp.engines.join import Join
+from dmp.errors import StoreError
+from dmp.job import Job
+from dmp.planning import Plan
+from dmp.profile import Profile
+from dmp.request import Request, Store, request
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _with_arguments_of(parse: Callable[P, Request]) -> Callable[[Callable[[Request], R]], Callable[P, R]]:
+    """Give a function of a `Request` the signature, and the documented arguments, of `parse`."""
+
+    def decorate(action: Callable[[Request], R]) -> Callable[P, R]:
+        signature = inspect.signature(parse).replace(return_annotation=action.__annotations__["return"])
+
+        def public(*args: P.args, **kwargs: P.kwargs) -> R:
+            signature.bind(*args, **kwargs)
+            return action(parse(*args, **kwargs))
+
+        public.__name__ = public.__qualname__ = action.__name__
+        public.__doc__ = f"{inspect.getdoc(action)}\n\n{inspect.getdoc(parse)}"
+        public.__signature__ = signature  # type: ignore[attr-defined]
+        return public
+
+    return decorate
+
+
+@_with_arguments_of(request)
+def join(asked: Request) -> Profile:
+    """For each window of a series, find the nearest other window and its distance."""
+    return _wait_for(_start(asked))
+
+
+@_with_arguments_of(request)
+def submit(asked: Request) -> Job:
+    """Start a join, and return without waiting for it. A series in memory is copied first."""
+    return _start(asked)
+
+
+@_with_arguments_of(request)
+def plan(asked: Request) -> Plan:
+    """Say what a join would take, without computing or writing anything."""
+    return Plan.of(asked.join, stored=asked.store is not None)
+
+
+def resume(store: Store, *, client: "Client | None" = None, progress: bool | None = None) -> Profile:
+    """Finish the job in a store, which is all that it needs."""
+    from dmp.engines.in_store import InStore
+    from dmp.store.folder import folder_at
+
+    return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), progress))
+
+
+def open(store: Store, *, partial: bool = False) -> Profile:
+    """Open a stored profile. With `partial=True`, an unfinished job gives its best neighbours so far."""
+    from dmp.store.folder import folder_at
+    from dmp.store.header import require_header
+    from dmp.store.reader import StoredArrays
+
+    folder = folder_at(store)
+    header = require_header(folder)
+    complete = header.state == "complete"
+    if not complete and not partial:
+        raise StoreError(
+            f"The job in {folder} is still running or was stopped; resume it, or open it with partial=True."
+        )
+    return Profile(Join.restore(header.parameters, header.layout), StoredArrays(folder, header), complete)
+
+
+def _start(asked: Request) -> Job:
+    runner = runner_for(asked.client)
+    return Job(_destination(asked), runner, asked.progress)
+
+
+def _destination(asked: Request) -> Destination:
+    if asked.store is None:
+        Plan.of(asked.join, stored=False).check()
+        return InMemory(asked.join, asked.inputs)
+    from dmp.engines.in_store import InStore
+    from dmp.store.folder import folder_at
+
+    return InStore(asked.join, asked.inputs, folder_at(asked.store), overwrite=asked.overwrite)
+
+
+def _wait_for(job: Job) -> Profile:
+    try:
+        return job.result()
+    finally:
+        job.cancel()  # Nobody else can, after Ctrl-C.

@@ -1,0 +1,37 @@
+"""Checks of single arguments."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import TypeVar
+
+import numpy as np
+
+from dmp.errors import InputError
+
+T = TypeVar("T")
+
+# Counts reach the kernels as int64, and are added to one another there.
+MAX_COUNT = 2**60
+
+
+def whole_number(name: str, value: object, least: int, most: int = MAX_COUNT) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64):
+        number = int(value)
+        if least <= number <= most:
+            return number
+        if number > MAX_COUNT:
+            raise InputError(f"{name}={number} is too large.")
+    bounds = f"of at least {least}" if most == MAX_COUNT else f"from {least} to {most}"
+    raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def one_of(name: str, value: T, choices: Sequence[str]) -> T:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return value

@@ -1,0 +1,57 @@
+"""Where a job's inputs are staged and its partials end up."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from dmp.engines.findings import Findings
+from dmp.engines.join import Join
+from dmp.engines.partials import Partials
+from dmp.graphs.runner import Runner
+from dmp.store.layout import Arrays
+
+
+class Destination(ABC):
+    """One thread calls `prepare`, commits the waves, then calls `complete` and `close`.
+
+    `position` counts the committed tiles. `warnings` only ever grows.
+    """
+
+    def __init__(self, join: Join) -> None:
+        self.join = join
+        self.position = 0
+        self.findings = Findings()
+        self.warnings: list[str] = []
+
+    @property
+    def prepares_slowly(self) -> bool:
+        """Whether `prepare` is long, and safe to leave until after the caller has gone on."""
+        return False
+
+    @abstractmethod
+    def prepare(self, runner: Runner) -> None:
+        """Check and stage the inputs, and take up any committed work."""
+
+    @abstractmethod
+    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
+        """A small callable that gives any task the staged inputs."""
+
+    @abstractmethod
+    def merger(self, block: int, position: int) -> Callable[[Partials], Any]:
+        """The task that takes a block's partials from the wave that ends at `position`."""
+
+    @abstractmethod
+    def commit(self, position: int, merged: Mapping[int, Any]) -> None:
+        """Accept a wave, given what its mergers returned, by block."""
+
+    @abstractmethod
+    def complete(self) -> None:
+        """Declare the profile final."""
+
+    @abstractmethod
+    def snapshot(self) -> tuple[Arrays, bool]:
+        """All arrays with the profile so far, and whether that is final. Any thread may ask, once prepared."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Let go of whatever is held, however far the job got."""

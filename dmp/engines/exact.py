@@ -1,0 +1,91 @@
+"""The exact engine: every tile of the distance matrix, each in a task of its own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from dmp.arguments import one_of, whole_number
+from dmp.engines.destination import Destination
+from dmp.engines.join import Join
+from dmp.engines.partials import Partials, merge_partials
+from dmp.graphs.runner import Runner
+from dmp.graphs.tiling import Tile
+from dmp.graphs.waves import Waves
+from dmp.kernels import cpu
+from dmp.kernels.partial import Partial
+from dmp.store.layout import Arrays
+
+MAX_TASK_BYTES = 2**28
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exact:
+    """Compare every pair of windows.
+
+    `precision` is that of the search; reported distances are always recomputed in fp64.
+    `tile` is the side of a tile in rows. By default it follows from the job.
+    """
+
+    precision: Literal["fp64", "fp32"] = "fp64"
+    tile: int | None = None
+
+    def __post_init__(self) -> None:
+        one_of("precision", self.precision, ("fp64", "fp32"))
+        if self.tile is not None:
+            object.__setattr__(self, "tile", whole_number("tile", self.tile, 1))
+
+
+def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int:
+    """The default tile for a join whose longer series has `longest` rows. Workers have no say in it."""
+    # Each tile pays a warm-up, so large is good, but eight blocks give a few workers enough to share.
+    side = min(max(_power_of_two(longest // 8), 2**15), 2**17) if dimensions == 1 else 2**14
+    while task_bytes(side, side, dimensions, neighbors) > MAX_TASK_BYTES:
+        side //= 2
+    # A diagonal begins with a dot product of two windows, which a long diagonal hides.
+    return max(side, _power_of_two(8 * window))
+
+
+def task_bytes(rows: int, columns: int, dimensions: int, neighbors: int) -> int:
+    """The memory of one tile: the kernel's terms and the partials, for each side."""
+    return (rows + columns) * dimensions * (200 + 24 * neighbors)
+
+
+def tiles_per_thread(join: Join) -> int:
+    """The length of a wave. Small partials come of quick tiles, which need long waves to pay for a commit."""
+    block_bytes = sum(spec.chunk_bytes for spec in join.layout.outputs.values())
+    return min(max(2**23 // block_bytes, 4), 16)
+
+
+def run(destination: Destination, runner: Runner, on_pairs: Callable[[int], None]) -> None:
+    join = destination.join
+    task = partial(join_tile, join, destination.inputs_for_tasks(runner))
+    Waves(runner, join.tiling, task, merge_partials, tiles_per_thread(join), on_pairs).run(destination)
+
+
+def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int, Partials]:
+    """The task: read a tile's two blocks, and return its partials by block."""
+    arrays, tiling = inputs(), join.tiling
+    on_diagonal = join.rules.self_join and tile.row == tile.column
+    rows = join.block(arrays, "series", tiling.rows_of(tile.row))
+    columns = rows if on_diagonal else join.block(arrays, join.layout.partner, tiling.columns_of(tile.column))
+    later, earlier = cpu.join_tile(rows, columns, join.rules)
+    if earlier is None:
+        return {tile.row: (later,)}
+    for_rows: Partials = (later,)
+    for_columns: Partials = (earlier,)
+    if join.layout.sides:
+        for_rows += (_empty_side(later), later.nearest(1))
+        for_columns += (earlier.nearest(1), _empty_side(earlier))
+    if on_diagonal:
+        return {tile.row: merge_partials(for_rows, for_columns)}
+    return {tile.row: for_rows, tile.column: for_columns}
+
+
+def _empty_side(like: Partial) -> Partial:
+    rows, dimensions, _ = like.distance.shape
+    return Partial.empty(rows, dimensions, 1)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()

@@ -1,0 +1,74 @@
+"""A job with no store: the client keeps the series and the profile."""
+
+from collections.abc import Callable, Mapping
+from threading import Lock
+
+from dmp.engines.destination import Destination
+from dmp.engines.findings import Findings, constant_warnings
+from dmp.engines.join import Join
+from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
+from dmp.engines.survey import survey
+from dmp.graphs.runner import Runner
+from dmp.io import Series
+from dmp.store.layout import Array, Arrays, Spec
+from dmp.store.memory import MemoryArrays
+
+
+class InMemory(Destination):
+    def __init__(self, join: Join, inputs: Mapping[str, Series]) -> None:
+        super().__init__(join)
+        self._sources = inputs
+        self._inputs = _allocate(join.layout.inputs)
+        self._outputs = _allocate(join.layout.outputs)
+        self._outputs_lock = Lock()
+        self._complete = False
+
+    def prepare(self, runner: Runner) -> None:
+        found = survey(self._sources, self.join.layout, self._stage)
+        self.warnings += constant_warnings(self.join, found.constant)
+
+    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
+        return runner.share(MemoryArrays({name: self._inputs[name] for name in self._sources}))
+
+    def merger(self, block: int, position: int) -> Callable[[Partials], Partials]:
+        return _to_client
+
+    def commit(self, position: int, merged: Mapping[int, Partials]) -> None:
+        join, tiling = self.join, self.join.tiling
+        finished = tiling.blocks_finished(position)
+        for block, partials in merged.items():
+            rows = slice(block * tiling.side, (block + 1) * tiling.side)
+            best = merge_partials(
+                from_arrays(join, [array[rows] for array in self._outputs.values()]), partials
+            )
+            with self._outputs_lock:
+                for name, array in to_arrays(join, best).items():
+                    self._outputs[name][rows] = array
+            if block < finished:
+                self.findings += Findings.of_block(join, MemoryArrays(self._inputs), block, best[0])
+        self.position = position
+
+    def complete(self) -> None:
+        self._complete = True
+
+    def snapshot(self) -> tuple[Arrays, bool]:
+        if self._complete:
+            return MemoryArrays(self._inputs | self._outputs), True
+        with self._outputs_lock:
+            copies = {name: array.copy() for name, array in self._outputs.items()}
+        return MemoryArrays(self._inputs | copies), False
+
+    def close(self) -> None:
+        self._sources = {}
+
+    def _stage(self, name: str, start: int, values: Array) -> None:
+        part = self._inputs[name][start : start + len(values)]
+        part[:] = values.reshape(part.shape)
+
+
+def _allocate(specs: Mapping[str, Spec]) -> dict[str, Array]:
+    return {name: spec.filled(spec.shape[0]) for name, spec in specs.items()}
+
+
+def _to_client(partials: Partials) -> Partials:
+    return partials

@@ -1,0 +1,152 @@
+"""A job with a store: tasks read the series from it and merge their partials into it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from functools import partial
+from typing import Self
+
+from dmp.cluster import check_workers_see
+from dmp.engines.destination import Destination
+from dmp.engines.findings import Findings, constant_warnings
+from dmp.engines.join import Join
+from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
+from dmp.engines.staging import Staging
+from dmp.errors import StoreError
+from dmp.graphs.runner import Runner
+from dmp.io import Series
+from dmp.store.chunks import ZarrArrays
+from dmp.store.folder import Folder
+from dmp.store.header import Header, read_header, require_header
+from dmp.store.identity import check_same_job, label_warnings
+from dmp.store.layout import Arrays
+from dmp.store.reader import StoredArrays
+from dmp.store.work import Ledger, read_chunk, read_ledger, write_chunk
+from dmp.store.writer import Writer, clear_leftovers
+
+
+class InStore(Destination):
+    """With no `inputs`, the job is whatever the store holds."""
+
+    def __init__(self, join: Join, inputs: Mapping[str, Series], folder: Folder, *, overwrite: bool) -> None:
+        super().__init__(join)
+        self._staging = Staging(inputs, join.layout)
+        self._folder, self._overwrite = folder, overwrite
+        self._writer: Writer | None = None
+        self._ledger = Ledger()
+        self._header = read_header(folder)
+        if overwrite:
+            self._staging.check_outside(folder)
+
+    @classmethod
+    def resuming(cls, folder: Folder) -> Self:
+        header = require_header(folder)
+        return cls(Join.restore(header.parameters, header.layout), {}, folder, overwrite=False)
+
+    @property
+    def prepares_slowly(self) -> bool:
+        return self._staging.in_tasks
+
+    def prepare(self, runner: Runner) -> None:
+        wanted = self._wanted(runner)
+        held = self._same_job(self._header, wanted)
+        if held is None or held.state == "running":
+            held = self._claim(runner, wanted)
+        else:
+            clear_leftovers(self._folder)
+        # The tiling on record stands, whatever this run would have chosen.
+        self._header, self.join = held, Join(self.join.rules, held.layout)
+        complete = held.state == "complete"
+        self.position = self.join.tiling.count if complete else self._ledger.tiles
+        self.findings = Findings.restore(held.findings if complete else self._ledger.findings)
+        self.warnings += label_warnings(self._folder, held, wanted)
+        self.warnings += constant_warnings(self.join, tuple(held.findings["constant_dimensions"]))
+
+    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
+        return partial(ZarrArrays, self._folder, self.join.layout)
+
+    def merger(self, block: int, position: int) -> Callable[[Partials], str | Findings]:
+        assert self._writer
+        previous = self._ledger.chunks.get(block)
+        return partial(_merge_into_store, self.join, self._writer.folder, block, position, previous)
+
+    def commit(self, position: int, merged: Mapping[int, str | Findings]) -> None:
+        assert self._writer
+        chunks = dict(self._ledger.chunks)
+        for block, result in merged.items():
+            if isinstance(result, Findings):
+                chunks.pop(block, None)
+                self.findings += result
+            else:
+                chunks[block] = result
+        self._ledger = Ledger(
+            position, self.join.tiling.blocks_finished(position), chunks, asdict(self.findings)
+        )
+        self._writer.commit(self._ledger)
+        self.position = position
+
+    def complete(self) -> None:
+        if self._writer:
+            self._header = self._writer.complete(asdict(self.findings))
+
+    def snapshot(self) -> tuple[Arrays, bool]:
+        assert self._header
+        return StoredArrays(self._folder, self._header), self._header.state == "complete"
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+    def _wanted(self, runner: Runner) -> Header:
+        """The header that this job would give a new store."""
+        if not self._staging.inputs:
+            assert self._header
+            return self._header
+        found = self._staging.survey(runner)
+        return Header.new(self.join.parameters, self.join.layout, found.fingerprints, found.constant)
+
+    def _same_job(self, held: Header | None, wanted: Header) -> Header | None:
+        """The store's header, unless there is nothing in it to keep."""
+        if held is None or self._overwrite:
+            return None
+        check_same_job(self._folder, held, wanted)
+        return held
+
+    def _claim(self, runner: Runner, wanted: Header) -> Header:
+        self._folder.check_room(wanted.layout.stored_bytes)
+        self._writer = writer = Writer(self._folder)
+        check_workers_see(runner, writer.folder)
+        # Another writer may have come and gone since the first look.
+        held = self._same_job(read_header(self._folder), wanted)
+        if held and held.state == "complete":
+            return held
+        if held and (ledger := read_ledger(self._folder)):
+            self._ledger = ledger
+            return held
+        self._stage(runner, writer, wanted)
+        return wanted
+
+    def _stage(self, runner: Runner, writer: Writer, header: Header) -> None:
+        if not self._staging.inputs:
+            raise StoreError(
+                f"The job in {self._folder} was stopped before its series was stored, so start the join again."
+            )
+        self._staging.check_outside(self._folder)
+        writer.begin(header)
+        self._staging.copy(runner, ZarrArrays(writer.folder, header.layout).write, header.fingerprints)
+        writer.commit(self._ledger)
+
+
+def _merge_into_store(
+    join: Join, folder: Folder, block: int, position: int, previous: str | None, partials: Partials
+) -> str | Findings:
+    """The task: return the name of a block's new working chunk, or its findings if this was its last wave."""
+    if previous:
+        partials = merge_partials(from_arrays(join, read_chunk(folder, previous)), partials)
+    arrays = to_arrays(join, partials)
+    if block >= join.tiling.blocks_finished(position):
+        return write_chunk(folder, block, position, list(arrays.values()))
+    # A kill between these writes tears nothing: the ledger names `previous` until the wave is committed.
+    root = ZarrArrays(folder, join.layout)
+    for name, array in arrays.items():
+        root.write(name, block * join.layout.tile, array)
+    return Findings.of_block(join, root, block, partials[0])

@@ -1,0 +1,27 @@
+"""A block's partials, as tasks pass them and as the profile's arrays hold them."""
+
+from collections.abc import Sequence
+
+from dmp.engines.join import Join
+from dmp.kernels.partial import Partial, merge
+from dmp.store.layout import Array
+
+# The nearest overall, followed in a join with sides by the nearest to the left and to the right.
+Partials = tuple[Partial, ...]
+
+
+def merge_partials(*blocks: Partials) -> Partials:
+    return tuple(merge(*side) for side in zip(*blocks, strict=True))
+
+
+def to_arrays(join: Join, partials: Partials) -> dict[str, Array]:
+    arrays = [array for partial in partials for array in partial]
+    specs = join.layout.outputs.items()
+    return {
+        name: array.reshape(-1, *spec.shape[1:]) for (name, spec), array in zip(specs, arrays, strict=True)
+    }
+
+
+def from_arrays(join: Join, arrays: Sequence[Array]) -> Partials:
+    shaped = [array.reshape(len(array), join.dimensions, -1) for array in arrays]
+    return tuple(map(Partial, shaped[::2], shaped[1::2]))

@@ -1,0 +1,91 @@
+"""One pass over a series, for its fingerprint and for what is wrong with it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dmp.errors import InputError
+from dmp.io import Series
+from dmp.kernels.rules import MAX_MAGNITUDE, MIN_MAGNITUDE, Floats
+from dmp.store.layout import TIME_OF, Array, Layout
+
+# Takes the name of an input, and maps a function over the first points of its chunks.
+Map = Callable[[str, Callable[[int], Any], range], Iterable[Any]]
+# Takes the name of an array, a first point and values.
+Save = Callable[[str, int, Array], None]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The fingerprint of each input array, and the dimensions that are constant in either series."""
+
+    fingerprints: Mapping[str, str]
+    constant: tuple[int, ...]
+
+
+class _Chunk(NamedTuple):
+    digests: dict[str, bytes]
+    low: Floats
+    high: Floats
+
+
+def survey(
+    inputs: Mapping[str, Series], layout: Layout, save: Save | None, apply: Map | None = None
+) -> Survey:
+    """Read every input a chunk at a time, passing each chunk to `save`."""
+    fingerprints: dict[str, str] = {}
+    constant: set[int] = set()
+    for name, series in inputs.items():
+        starts = range(0, series.points, layout.outlines[name].chunk)
+        read = partial(_survey_chunk, name, series, starts.step, save)
+        chunks = apply(name, read, starts) if apply else map(read, starts)
+        found, low, high = _summarize(chunks, series.dimensions)
+        _check_magnitude(name, low, high)
+        fingerprints |= found
+        constant.update(np.flatnonzero(low == high).tolist())
+    return Survey(fingerprints, tuple(sorted(constant)))
+
+
+def _survey_chunk(name: str, series: Series, length: int, save: Save | None, start: int) -> _Chunk:
+    stop = min(start + length, series.points)
+    values = series.read(start, stop)
+    arrays = {name: values} | ({TIME_OF[name]: series.time.read(start, stop)} if series.time else {})
+    if save:
+        for key, array in arrays.items():
+            save(key, start, array)
+    finite = np.isfinite(values)
+    low, high = values.min(0, where=finite, initial=np.inf), values.max(0, where=finite, initial=-np.inf)
+    return _Chunk({key: _digest(array) for key, array in arrays.items()}, low, high)
+
+
+def _digest(array: Array) -> bytes:
+    if array.dtype.kind == "f":
+        # Equal values must have equal bytes: NaN has many patterns, and zero has two.
+        array = np.select([np.isnan(array), array == 0], [np.nan, 0.0], array)
+    return sha256(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()).digest()
+
+
+def _summarize(chunks: Iterable[_Chunk], dimensions: int) -> tuple[dict[str, str], Floats, Floats]:
+    """A fingerprint is a hash chain over all chunks but the last, then the last's digest. So it can be extended."""
+    chains: dict[str, bytes] = {}
+    last: dict[str, bytes] = {}
+    low, high = np.full(dimensions, np.inf), np.full(dimensions, -np.inf)
+    for chunk in chunks:
+        chains = {key: sha256(chains.get(key, b"") + digest).digest() for key, digest in last.items()}
+        last, low, high = chunk.digests, np.minimum(low, chunk.low), np.maximum(high, chunk.high)
+    return {key: f"{chains.get(key, b'').hex()}:{digest.hex()}" for key, digest in last.items()}, low, high
+
+
+def _check_magnitude(name: str, low: Floats, high: Floats) -> None:
+    for dimension, largest in enumerate(np.maximum(-low, high)):
+        if largest > MAX_MAGNITUDE or 0 < largest < MIN_MAGNITUDE:
+            where = "the series" if name == "series" else "the second series"
+            where = f"dimension {dimension} of {where}" if len(low) > 1 else where
+            raise InputError(
+                f"The largest magnitude in {where} is {largest:.3g}, outside {MIN_MAGNITUDE:g} to "
+                f"{MAX_MAGNITUDE:g}; rescale it, or mark missing values as NaN."
+            )

@@ -1,0 +1,88 @@
+"""What a job will take, worked out from its shape alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import psutil
+
+from dmp.engines.exact import task_bytes
+from dmp.engines.join import Join
+from dmp.errors import InputError
+from dmp.store.layout import CHUNK_VALUES
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The size of a job. Memory is what the job adds to an idle process, for each thread that runs tasks.
+
+    `tasks` is about right, since how many merges there are depends on the number of workers.
+    `store_bytes` is the most that the store takes while the job runs, and 0 if there is none.
+    """
+
+    rows: int
+    dimensions: int
+    window: int
+    pairs: int
+    tile: int
+    tiles: int
+    tasks: int
+    task_bytes: int
+    client_bytes: int
+    store_bytes: int
+
+    @classmethod
+    def of(cls, join: Join, *, stored: bool) -> Self:
+        layout, tiling = join.layout, join.tiling
+        rows, columns = len(tiling.rows_of(0)), len(tiling.columns_of(0))
+        # A self-join tile brings about one merge, for its columns. The tiles of an AB-join share theirs.
+        merges = tiling.count if join.rules.self_join else tiling.blocks
+        staging = 8 * 8 * CHUNK_VALUES
+        return cls(
+            rows=layout.rows,
+            dimensions=join.dimensions,
+            window=layout.window,
+            pairs=tiling.pairs,
+            tile=tiling.side,
+            tiles=tiling.count,
+            tasks=tiling.count + merges,
+            task_bytes=task_bytes(
+                rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors
+            ),
+            client_bytes=staging + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
+            store_bytes=layout.stored_bytes if stored else 0,
+        )
+
+    @property
+    def fits(self) -> bool:
+        """Whether this machine has the memory to be the client. If not, the job is refused."""
+        return self.client_bytes <= psutil.virtual_memory().available
+
+    def check(self) -> None:
+        if not self.fits:
+            raise InputError(
+                f"The series and its profile need {_size(self.client_bytes)} of memory, and this machine has "
+                f"{_size(psutil.virtual_memory().available)} free; give the job a store (store=, --out)."
+            )
+
+    def __str__(self) -> str:
+        lines = {
+            "rows": f"{self.rows:,}",
+            "dimensions": f"{self.dimensions:,}",
+            "window": f"{self.window:,}",
+            "pairs": f"{self.pairs:.3g}",
+            "tiles": f"{self.tiles:,} of side {self.tile:,}",
+            "tasks": f"about {self.tasks:,}",
+            "task memory": _size(self.task_bytes),
+            "client memory": _size(self.client_bytes)
+            + ("" if self.fits else ": too much, so it needs a store"),
+            "store": f"up to {_size(self.store_bytes)}" if self.store_bytes else "none",
+        }
+        return "\n".join(f"{name:<15}{value}" for name, value in lines.items())
+
+
+def _size(count: float) -> str:
+    for unit in ("kB", "MB", "GB", "TB"):
+        count /= 1000
+        if count < 1000:
+            return f"{count:.1f} {unit}"
+    return f"{count / 1000:,.1f} PB"

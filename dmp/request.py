@@ -1,0 +1,202 @@
+"""The arguments of `join`, `submit` and `plan`, validated once."""
+
+import math
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from dmp.arguments import flag, one_of, whole_number
+from dmp.engines.exact import Exact, tile_side
+from dmp.engines.join import Join
+from dmp.errors import InputError
+from dmp.io import Series, open_series, window_points
+from dmp.kernels.rules import MAX_DIMENSIONS, MAX_NEIGHBORS, Rules
+from dmp.store.layout import Layout, Outline
+
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    import numpy as np
+    from distributed import Client
+
+Column = str | int
+Store = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A join, the series that it is to run on, and how to run it."""
+
+    join: Join
+    inputs: Mapping[str, Series]
+    store: Store | None
+    overwrite: bool
+    client: "Client | None"
+    progress: bool | None
+
+
+def request(
+    series: Any,
+    window: "int | np.integer[Any] | str | timedelta | np.timedelta64",
+    *,
+    against: Any = None,
+    columns: Column | Iterable[Column] | None = None,
+    time: Any = None,
+    exclusion: int | None = None,
+    history: int | None = None,
+    neighbors: int = 1,
+    sides: bool = False,
+    normalize: bool = True,
+    flat: Literal["match", "missing"] = "match",
+    include: Column | Iterable[Column] | None = None,
+    worst_first: bool = False,
+    engine: Exact | None = None,
+    device: Literal["auto", "cpu", "gpu"] = "auto",
+    store: Store | None = None,
+    overwrite: bool = False,
+    client: "Client | None" = None,
+    progress: bool | None = None,
+) -> Request:
+    """
+    Args:
+        series: An array, a table, a list or a path, shaped (point,) or (point, dimension).
+        window: A count of points, at least 3, or a duration such as "2h".
+        against: The second series of an AB-join, in which the neighbours are sought.
+        columns: The columns that are the series, by name or position.
+        time: The series' times: a column, an array or `(start, step)`.
+        exclusion: A pair counts only if `abs(i - j) > exclusion`. By default `ceil(window / 4)`.
+        history: A pair counts only if `abs(i - j) <= history`.
+        neighbors: How many nearest neighbours to keep.
+        sides: Also keep the nearest earlier window and the nearest later one.
+        normalize: False gives plain Euclidean distance.
+        flat: "missing" treats windows whose values are all equal like NaN.
+        include: The dimensions that are in every subspace, by name or position.
+        worst_first: Fill subspaces with the dimensions that match worst.
+        engine: By default `Exact()`.
+        device: What tiles run on.
+        store: A path or fsspec URL for the result. The same job resumes there; another is refused.
+        overwrite: Start afresh in a dmp store, whatever job it holds.
+        client: By default the current `distributed` client, or else this machine's threads.
+        progress: Whether to show a bar. By default on a terminal and in a notebook.
+    """
+    engine = _checked_engine(engine, device)
+    first = open_series(series, columns=columns, time=time)
+    points = window_points(window, first)
+    inputs = {"series": first}
+    if against is not None:
+        _refuse_in_ab_join(exclusion=exclusion is not None, history=history is not None, sides=sides)
+        inputs["against"] = _open_against(against, first, points, columns, time)
+    elif exclusion is None:
+        exclusion = math.ceil(points / 4)
+    rules = Rules(
+        window=points,
+        exclusion=None if exclusion is None else whole_number("exclusion", exclusion, 0),
+        history=None if history is None else whole_number("history", history, 0),
+        neighbors=whole_number("neighbors", neighbors, 1, MAX_NEIGHBORS),
+        normalize=flag("normalize", normalize),
+        flat=one_of("flat", flat, ("match", "missing")),
+        include=_positions(include, first),
+        worst_first=flag("worst_first", worst_first),
+        precision=engine.precision,
+    )
+    _check_dimensions(first, rules)
+    if store is not None and not (isinstance(store, str | os.PathLike) and os.fspath(store)):
+        raise InputError(f"The store must be a path or a URL, not {store!r}.")
+    join = Join(rules, _layout(inputs, rules, flag("sides", sides), engine.tile))
+    return Request(join, inputs, store, flag("overwrite", overwrite), client, progress)
+
+
+def _checked_engine(engine: object, device: object) -> Exact:
+    if one_of("device", device, ("auto", "cpu", "gpu")) == "gpu":
+        raise InputError("device='gpu' is not available: this version of dmp has only CPU kernels.")
+    if not isinstance(engine, Exact | None):
+        raise InputError(f"engine must be a dmp.Exact(...), not {engine!r}.")
+    return engine or Exact()
+
+
+def _refuse_in_ab_join(**given: object) -> None:
+    for name, is_given in given.items():
+        if flag(name, is_given):
+            raise InputError(f"{name} applies only to a self-join, so it cannot be used with against.")
+
+
+def _open_against(source: Any, first: Series, window: int, columns: Any, time: Any) -> Series:
+    second = _open_like(source, columns, time if isinstance(time, str | int) else None)
+    if second.dimensions != first.dimensions:
+        raise InputError(
+            f"The two series must have the same dimensions, but their shapes are {first.array.shape} "
+            f"and {second.array.shape}, with time as axis 0."
+        )
+    if first.names and second.names and first.names != second.names and set(first.names) == set(second.names):
+        raise InputError("The two series have their columns in different orders; list them with columns=.")
+    if window > second.points:
+        raise InputError(
+            f"The window of {window:,} points is longer than the second series, which has {second.points:,}."
+        )
+    return second
+
+
+def _open_like(source: Any, columns: Any, time: Any) -> Series:
+    """The choice of columns holds for the second series too, as far as it has columns to choose from."""
+    try:
+        return open_series(source, columns=columns, time=time)
+    except InputError:
+        for fewer in ({"columns": columns}, {}):
+            with suppress(InputError):
+                bare = open_series(source, **fewer)
+                if bare.names is None or fewer:
+                    return bare
+        raise
+
+
+def _positions(include: object, series: Series) -> tuple[int, ...]:
+    if include is None:
+        return ()
+    keys = list(include) if isinstance(include, Iterable) and not isinstance(include, str) else [include]
+    if keys and series.ndim == 1:
+        raise InputError("include chooses among dimensions, but the series has shape (points,).")
+    positions = tuple(_position(key, series) for key in keys)
+    if len(set(positions)) < len(positions):
+        raise InputError(f"include names a dimension twice: {keys!r}.")
+    return positions
+
+
+def _position(key: object, series: Series) -> int:
+    if not isinstance(key, str):
+        return whole_number("A position in include", key, 0, series.dimensions - 1)
+    if key in (series.names or ()):
+        return (series.names or ()).index(key)
+    known = f"are {', '.join(map(repr, series.names))}" if series.names else "have no names"
+    raise InputError(f"include names {key!r}, but the series' dimensions {known}.")
+
+
+def _check_dimensions(series: Series, rules: Rules) -> None:
+    if rules.worst_first and series.ndim == 1:
+        raise InputError("worst_first ranks dimensions, but the series has shape (points,).")
+    too_many = series.dimensions > MAX_DIMENSIONS
+    # A short query may well be wider than it is long. A series joined with itself is not, by this much.
+    if series.dimensions > (series.points if too_many else 8 * series.points) and (
+        too_many or rules.self_join
+    ):
+        raise InputError(
+            f"The series has {series.points:,} points in {series.dimensions:,} dimensions; "
+            f"time is axis 0, so transpose this array of shape {series.array.shape}."
+        )
+    if too_many:
+        raise InputError(
+            f"The series has {series.dimensions:,} dimensions, and the limit is {MAX_DIMENSIONS:,}."
+        )
+
+
+def _layout(inputs: Mapping[str, Series], rules: Rules, sides: bool, tile: int | None) -> Layout:
+    outlines = {name: _outline(series) for name, series in inputs.items()}
+    longest = max(series.points for series in inputs.values()) - rules.window + 1
+    tile = tile or tile_side(longest, rules.window, inputs["series"].dimensions, rules.neighbors)
+    return Layout(outlines["series"], outlines.get("against"), rules.window, rules.neighbors, sides, tile)
+
+
+def _outline(series: Series) -> Outline:
+    dtype, zone = (str(series.time.dtype), series.time.zone) if series.time else (None, None)
+    return Outline(series.points, series.dimensions, series.ndim, series.names, dtype, zone)

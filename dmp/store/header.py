@@ -1,0 +1,117 @@
+"""The root attribute `dmp`, which says what job a store holds."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Literal, Self
+from uuid import uuid4
+
+from dmp.errors import StoreError
+from dmp.store.folder import WORK, Folder
+from dmp.store.layout import Layout, Outline
+from dmp.version import __version__
+
+FORMAT = 1
+METADATA = "zarr.json"
+
+
+@dataclass(frozen=True)
+class Header:
+    """`id` is new each time a store is created or overwritten. `fingerprints` has one entry for each input array."""
+
+    id: str
+    state: Literal["running", "complete"]
+    parameters: Mapping[str, Any]
+    layout: Layout
+    fingerprints: Mapping[str, str]
+    findings: Mapping[str, Any]
+
+    @classmethod
+    def new(
+        cls,
+        parameters: Mapping[str, Any],
+        layout: Layout,
+        fingerprints: Mapping[str, str],
+        constant: Sequence[int],
+    ) -> Self:
+        return cls(
+            uuid4().hex, "running", parameters, layout, fingerprints, {"constant_dimensions": list(constant)}
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "version": __version__,
+            "id": self.id,
+            "state": self.state,
+            "parameters": self.parameters,
+            "rows": self.layout.rows,
+            "series": asdict(self.layout.series),
+            "against": self.layout.against and asdict(self.layout.against),
+            "fingerprints": self.fingerprints,
+            "tiling": {"tile": self.layout.tile},
+            "findings": self.findings,
+        }
+
+    @classmethod
+    def from_json(cls, attribute: Mapping[str, Any]) -> Self:
+        parameters = attribute["parameters"]
+        layout = Layout(
+            _outline(attribute["series"]),
+            attribute["against"] and _outline(attribute["against"]),
+            parameters["window"],
+            parameters["neighbors"],
+            parameters["sides"],
+            attribute["tiling"]["tile"],
+        )
+        return cls(
+            attribute["id"],
+            attribute["state"],
+            parameters,
+            layout,
+            attribute["fingerprints"],
+            attribute["findings"],
+        )
+
+
+def read_header(folder: Folder) -> Header | None:
+    """None where a store may be created. Anything that is neither that nor a dmp store is refused."""
+    if set(folder.names()) <= {WORK}:
+        return None
+    try:
+        attribute = _root_attributes(folder).get("dmp")
+        if attribute is None:
+            raise StoreError(f"{folder} is not a dmp store, so dmp will neither read nor replace it.")
+        if attribute["format"] > FORMAT:
+            raise StoreError(
+                f"The store {folder} has format {attribute['format']}, "
+                f"and this version of dmp reads only format {FORMAT}."
+            )
+        return Header.from_json(attribute)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise StoreError(f"The {METADATA} of {folder} is damaged.") from error
+
+
+def require_header(folder: Folder) -> Header:
+    header = read_header(folder)
+    if header is None:
+        raise StoreError(f"There is no dmp store at {folder}.")
+    return header
+
+
+def write_header(folder: Folder, header: Header) -> None:
+    """Other attributes stay. Consolidated metadata, which would now be stale, does not."""
+    folder.put(METADATA, group_metadata(_root_attributes(folder) | {"dmp": header.to_json()}))
+
+
+def group_metadata(attributes: Mapping[str, Any]) -> bytes:
+    return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=2).encode()
+
+
+def _root_attributes(folder: Folder) -> dict[str, Any]:
+    return dict(json.loads(folder.get(METADATA) or b"{}").get("attributes", {}))
+
+
+def _outline(attribute: Mapping[str, Any]) -> Outline:
+    known = {field.name: attribute[field.name] for field in fields(Outline)}
+    return Outline(**known | {"columns": known["columns"] and tuple(known["columns"])})

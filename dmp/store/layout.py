@@ -1,0 +1,138 @@
+"""The arrays of a profile, wherever they are kept: their names, shapes and chunks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+# Each input's array of times.
+TIME_OF = {"series": "time", "against": "against_time"}
+# The prefixes of the distance and index arrays, when a join has sides.
+SIDES = ("", "left_", "right_")
+ALL_NAMES = (*TIME_OF, *TIME_OF.values(), *(side + kind for side in SIDES for kind in ("distance", "index")))
+
+# Values in a chunk of a series: 1 MiB. Fingerprints are taken by these chunks, so it is part of the format.
+CHUNK_VALUES = 2**17
+
+
+class Arrays(Protocol):
+    """The arrays of one layout, in memory or in a store."""
+
+    def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
+        """A range along axis 0 of each array. Distances and indices that are read together belong together."""
+
+
+class Spec(NamedTuple):
+    """One array, chunked along its first axis only."""
+
+    axes: tuple[str, ...]
+    shape: tuple[int, ...]
+    chunk: int
+    dtype: str
+    fill: float | str
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    @property
+    def chunk_bytes(self) -> int:
+        return self.nbytes // self.shape[0] * self.chunk
+
+    @property
+    def stored_bytes(self) -> int:
+        """The last chunk is stored at full size."""
+        return -(-self.shape[0] // self.chunk) * self.chunk_bytes
+
+    def filled(self, length: int) -> Array:
+        return np.full((length, *self.shape[1:]), self.fill, self.dtype)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A series without its values."""
+
+    points: int
+    dimensions: int
+    ndim: int
+    columns: tuple[str, ...] | None = None
+    time_dtype: str | None = None
+    time_zone: str | None = None
+
+    @property
+    def chunk(self) -> int:
+        return min(self.points, CHUNK_VALUES >> (self.dimensions - 1).bit_length())
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Everything that decides the arrays. A chunk of the profile is one block of `tile` rows."""
+
+    series: Outline
+    against: Outline | None
+    window: int
+    neighbors: int
+    sides: bool
+    tile: int
+
+    @property
+    def rows(self) -> int:
+        return self.series.points - self.window + 1
+
+    @property
+    def outlines(self) -> dict[str, Outline]:
+        return {"series": self.series} | ({"against": self.against} if self.against else {})
+
+    @property
+    def partner(self) -> str:
+        """The input that indices point into."""
+        return "against" if self.against else "series"
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Spec]:
+        specs = {}
+        for name, outline in self.outlines.items():
+            axes = ("point" if name == "series" else "against_point", "dimension")[: outline.ndim]
+            shape = (outline.points, outline.dimensions)[: outline.ndim]
+            specs[name] = Spec(axes, shape, outline.chunk, "float64", np.nan)
+            if outline.time_dtype:
+                fill = "NaT" if outline.time_dtype.startswith("datetime") else 0
+                specs[TIME_OF[name]] = Spec(axes[:1], shape[:1], outline.chunk, outline.time_dtype, fill)
+        return specs
+
+    @cached_property
+    def outputs(self) -> Mapping[str, Spec]:
+        """Distance and then index, for the nearest overall and then for each side."""
+        specs = {}
+        for side in SIDES if self.sides else SIDES[:1]:
+            sizes = {"row": self.rows}
+            if self.series.ndim == 2:
+                sizes["subspace_size"] = self.series.dimensions
+            if self.neighbors > 1 and not side:
+                sizes["neighbor"] = self.neighbors
+            axes, shape, chunk = tuple(sizes), tuple(sizes.values()), min(self.tile, self.rows)
+            specs[f"{side}distance"] = Spec(axes, shape, chunk, "float64", np.inf)
+            specs[f"{side}index"] = Spec(axes, shape, chunk, "int64", -1)
+        return specs
+
+    @cached_property
+    def specs(self) -> Mapping[str, Spec]:
+        return {**self.inputs, **self.outputs}
+
+    @property
+    def stored_bytes(self) -> int:
+        """A bound on the size of a store. A block has its committed chunk and the one that will replace it."""
+        outputs = sum(spec.stored_bytes for spec in self.outputs.values())
+        # In an AB-join a block is finished before the next is begun.
+        working = 2 * sum(spec.chunk_bytes for spec in self.outputs.values()) if self.against else outputs
+        return sum(spec.stored_bytes for spec in self.inputs.values()) + outputs + working
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Every task carries a layout, and need not carry its cache.
+        return Layout, (self.series, self.against, self.window, self.neighbors, self.sides, self.tile)

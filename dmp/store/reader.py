@@ -1,0 +1,72 @@
+"""Reading a store that others may be writing, or may have replaced since it was opened."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dmp.errors import StoreError
+from dmp.store.chunks import ZarrArrays
+from dmp.store.folder import Folder
+from dmp.store.header import Header, require_header
+from dmp.store.layout import Array
+from dmp.store.work import Ledger, read_chunk, read_ledger
+
+
+@dataclass(frozen=True)
+class StoredArrays:
+    """The arrays of the job in `header`. While that is running, its profile is the best committed so far."""
+
+    folder: Folder
+    header: Header
+
+    def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
+        try:
+            if self.header.state == "complete" or names[0] in self.header.layout.inputs:
+                return self._root.read(names, start, stop)
+            return self._read_running(names, start, stop)
+        finally:
+            # A new job writes its header before anything else, so a look afterwards covers the whole read.
+            self._current_header()
+
+    @property
+    def _root(self) -> ZarrArrays:
+        return ZarrArrays(self.folder, self.header.layout)
+
+    def _current_header(self) -> Header:
+        header = require_header(self.folder)
+        if header.id != self.header.id:
+            raise StoreError(f"The store {self.folder} has been overwritten since it was opened.")
+        return header
+
+    def _current_ledger(self) -> Ledger:
+        # In this order, since the ledger goes only after the header says complete.
+        ledger = read_ledger(self.folder)
+        if self._current_header().state == "complete":
+            return Ledger(blocks=self.header.layout.rows)
+        return ledger or Ledger()
+
+    def _read_running(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
+        tile, ledger = self.header.layout.tile, self._current_ledger()
+        blocks: list[list[Array]] = []
+        first, last = start // tile, max(start, stop - 1) // tile
+        while first + len(blocks) <= last:
+            try:
+                blocks.append(self._read_block(names, first + len(blocks), ledger))
+            except StoreError:
+                # The writer deletes a working chunk as soon as a newer ledger has replaced it.
+                stale, ledger = ledger, self._current_ledger()
+                if ledger == stale:
+                    raise
+        wanted = slice(start - first * tile, stop - first * tile)
+        return [np.concatenate(pieces)[wanted] for pieces in zip(*blocks, strict=True)]
+
+    def _read_block(self, names: Sequence[str], block: int, ledger: Ledger) -> list[Array]:
+        layout = self.header.layout
+        start, stop = block * layout.tile, min((block + 1) * layout.tile, layout.rows)
+        if block < ledger.blocks:
+            return self._root.read(names, start, stop)
+        if block in ledger.chunks:
+            chunk = dict(zip(layout.outputs, read_chunk(self.folder, ledger.chunks[block]), strict=True))
+            return [chunk[name] for name in names]
+        return [layout.outputs[name].filled(stop - start) for name in names]
