@@ -1,9 +1,9 @@
 """Discords: the windows that are farthest from their nearest neighbours."""
 
-from dmp.analysis.arguments import whole_number
 from dmp.analysis.greedy import Greedy
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.subspace import widest_size
+from dmp.arguments import whole_number
 
 
 def discords(

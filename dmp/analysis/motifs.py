@@ -5,11 +5,11 @@ from numbers import Real
 
 import numpy as np
 
-from dmp.analysis.arguments import whole_number
 from dmp.analysis.greedy import Greedy
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.mdl import bits_saved
 from dmp.analysis.subspace import flat_rows, telling_dimensions, widest_size
+from dmp.arguments import whole_number
 from dmp.errors import InputError
 
 

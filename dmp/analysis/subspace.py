@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dmp.analysis.arguments import whole_number
 from dmp.analysis.joined import Joined
+from dmp.arguments import whole_number
 from dmp.kernels.distance import by_dimension, ranked_dimensions
 from dmp.kernels.rules import Flags, Floats, Rules
 from dmp.kernels.windows import flat_windows

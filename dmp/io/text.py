@@ -21,7 +21,9 @@ WHITESPACE = r"\s+"
 _DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?!\d)|(?<!\d)(0|\d{4,}),\d")
 _BLANK_OR_COMMENT = re.compile(r"\s*$|#(?!N/A|[,;\t|])")
 # From 3.1 pandas rounds correctly by default, and warns of this option.
-_EXACT_FLOATS = {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+_EXACT_FLOATS: dict[str, Any] = (
+    {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
+)
 
 
 def read_text(path: str) -> Table:

@@ -1,0 +1,90 @@
+"""A profile's motifs and discords, as tables or JSON."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from typer import Option
+
+import dmp
+from dmp.cli.messages import printable
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Report:
+    count: Annotated[int, Option(metavar="N", min=0, help="How many motifs, and how many discords.")] = 3
+    dimensions: Annotated[
+        int | None, Option(metavar="N", min=1, help="The size of the subspace that they are taken from.")
+    ] = None
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of tables.")] = False
+
+    def check(self, dimensions: int) -> None:
+        """Refuse before a join what could not be printed after it."""
+        if self.dimensions is not None and self.dimensions > dimensions:
+            raise dmp.InputError(f"--dimensions is {self.dimensions}, but the series has {dimensions}.")
+
+    def print(self, profile: dmp.Profile) -> None:
+        motifs = [_record(found) for found in profile.motifs(self.count, dimensions=self.dimensions)]
+        discords = [_record(found) for found in profile.discords(self.count, dimensions=self.dimensions)]
+        if self.as_json:
+            print(json.dumps(_summary(profile) | {"motifs": motifs, "discords": discords}, indent=2))
+            return
+        console = Console(markup=False, emoji=False, highlight=False)
+        state = "" if profile.complete else " The join is unfinished, so distances may still fall."
+        console.print(f"{profile.rows:,} rows, window {profile.window:,}.{state}", soft_wrap=True)
+        for title, records in (("Motifs", motifs), ("Discords", discords)) if self.count else ():
+            console.print(f"\n{title}", style="bold")
+            console.print(_table(records) if records else "None.")
+
+
+def _summary(profile: dmp.Profile) -> Record:
+    return {
+        "window": profile.window,
+        "rows": profile.rows,
+        "columns": profile.columns,
+        "complete": profile.complete,
+        "parameters": profile.parameters,
+    }
+
+
+def _record(found: Any) -> Record:
+    return {
+        "row": found.row,
+        "time": _plain_time(found.time),
+        "neighbor": found.neighbor,
+        "distance": found.distance,
+        "dimensions": found.dimensions,
+    }
+
+
+def _plain_time(time: Any) -> Any:
+    """ISO 8601 or a finite number. A missing time is unequal to itself."""
+    if time is None or time != time or time in (math.inf, -math.inf):
+        return None
+    return time.isoformat() if hasattr(time, "isoformat") else time
+
+
+def _table(records: list[Record]) -> Table:
+    keys = [key for key in records[0] if any(record[key] is not None for record in records)]
+    columns = (
+        Column(key, overflow="fold") if key == "dimensions" else Column(key, justify="right", no_wrap=True)
+        for key in keys
+    )
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for record in records:
+        table.add_row(*(_cell(key, record[key]) for key in keys))
+    return table
+
+
+def _cell(key: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if key == "dimensions":
+        return printable(", ".join(map(str, value)))
+    return f"{value:.6g}" if key == "distance" else str(value).replace("T", " ")

@@ -1,0 +1,77 @@
+"""The options that define a join."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import dmp
+
+
+@dataclass(frozen=True)
+class Request:
+    file: Annotated[str, Argument(metavar="FILE", help="The series: CSV or text, .npy, .npz or Zarr.")]
+    window: Annotated[str, Option("--window", "-w", metavar="M", help="Points, or a duration such as 2h.")]
+    against: Annotated[str | None, Option(metavar="FILE", help="Find the neighbours in this series.")] = None
+    column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A name, a position from 0, or 'all'. Repeatable.")
+    ] = None
+    time: Annotated[str | None, Option(metavar="NAME", help="The column of times.")] = None
+    start: Annotated[str | None, Option(metavar="TIME", help="The first point's date or number.")] = None
+    step: Annotated[str | None, Option(metavar="TIME", help="The time between points, with --start.")] = None
+    exclusion: Annotated[
+        int | None, Option(metavar="N", help="Skip pairs up to N apart; by default, M / 4.")
+    ] = None
+    history: Annotated[int | None, Option(metavar="N", help="Skip pairs more than N apart.")] = None
+    neighbors: Annotated[int, Option(metavar="K", help="Keep the K nearest windows.")] = 1
+    sides: Annotated[bool, Option("--sides", help="Also keep the nearest on each side.")] = False
+    normalize: Annotated[bool, Option(help="Z-normalise the windows, or compare raw values.")] = True
+    flat: Annotated[str, Option(metavar="match|missing", help="What flat windows count as.")] = "match"
+    include: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A dimension in every subspace. Repeatable.")
+    ] = None
+    worst_first: Annotated[bool, Option("--worst-first", help="Rank dimensions by worst match.")] = False
+    precision: Annotated[str, Option(metavar="fp64|fp32", help="The precision of the search.")] = "fp64"
+    tile: Annotated[int | None, Option(metavar="N", help="Rows along each side of a tile.")] = None
+    device: Annotated[str, Option(metavar="auto|cpu", help="What runs the tiles.")] = "auto"
+    out: Annotated[
+        str | None, Option("--out", "-o", metavar="STORE", help="Keep the profile here, and resume from it.")
+    ] = None
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace a store that holds another job.")] = False
+
+    def arguments(self) -> dict[str, Any]:
+        """For `dmp.join` and `dmp.plan`, which check them."""
+        return {
+            "series": self.file,
+            "window": _number_or_text(self.window),
+            "against": self.against,
+            "columns": self.column[0] if self.column and len(self.column) == 1 else self.column or None,
+            "time": self._time(),
+            "exclusion": self.exclusion,
+            "history": self.history,
+            "neighbors": self.neighbors,
+            "sides": self.sides,
+            "normalize": self.normalize,
+            "flat": self.flat,
+            "include": [int(name) if name.isdecimal() else name for name in self.include or ()],
+            "worst_first": self.worst_first,
+            "engine": dmp.Exact(precision=self.precision, tile=self.tile),  # type: ignore[arg-type]
+            "device": self.device,
+            "store": self.out,
+            "overwrite": self.overwrite,
+        }
+
+    def _time(self) -> str | tuple[float | str, float | str] | None:
+        if self.start is None and self.step is None:
+            return self.time
+        if self.start is None or self.step is None or self.time is not None:
+            raise dmp.InputError("Give the times either with --time, or with both --start and --step.")
+        return _number_or_text(self.start), _number_or_text(self.step)
+
+
+def _number_or_text(text: str) -> float | str:
+    for number in (int, float):
+        with suppress(ValueError):
+            return number(text)
+    return text
