@@ -4,7 +4,8 @@ import numpy as np
 
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers, Rules
-from dmp.kernels.simd import REGISTER_BYTES, Vector, fma, full, keep_first, lane_count, load, total
+from dmp.kernels.simd import fma, full, keep_first, lane_count, load, total
+from dmp.kernels.vectors import REGISTER_BYTES, Vector
 
 # Four sums in flight hide the latency of an addition.
 UNROLL = 4
@@ -29,6 +30,15 @@ def ranked_dimensions(distances: Floats, rules: Rules) -> Integers:
     """Dimensions in the order in which they enter the subspace."""
     order = np.argsort(-distances if rules.worst_first else distances, kind="stable")
     return np.array([*rules.include, *(k for k in order if k not in rules.include)], np.int64)
+
+
+def subspace_means(distances: Floats, rules: Rules) -> Floats:
+    """From distances shaped (pair, dimension) to their means over each size of subspace."""
+    if distances.shape[1] == 1:
+        return distances
+    ranked = np.sort(np.delete(np.ascontiguousarray(distances), rules.include, axis=1), axis=1)
+    ranked = np.hstack([distances[:, list(rules.include)], ranked[:, ::-1] if rules.worst_first else ranked])
+    return ranked.cumsum(axis=1) / np.arange(1, distances.shape[1] + 1)
 
 
 def _rows_with_slack(window: Floats) -> Floats:
@@ -66,7 +76,13 @@ def centre(values: Floats, start: int, window: int) -> tuple[float, float]:
 
 @inlined
 def normalized_distance(
-    a: Floats, i: int, centre_a: tuple[float, float], b: Floats, j: int, centre_b: tuple[float, float], window: int
+    a: Floats,
+    i: int,
+    centre_a: tuple[float, float],
+    b: Floats,
+    j: int,
+    centre_b: tuple[float, float],
+    window: int,
 ) -> float:
     (offset_a, norm_a), (offset_b, norm_b) = centre_a, centre_b
     if norm_a < FAINTEST or norm_b < FAINTEST:

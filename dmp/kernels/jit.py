@@ -18,7 +18,7 @@ import numpy as np
 from numba import njit, typeof, types
 from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
-from dmp.kernels import simd
+from dmp.kernels.vectors import TARGET
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -86,7 +86,7 @@ def _signature(value: object) -> Hashable:
 
 def _compile(function: FunctionType, signature: Hashable) -> Any:
     variant = FunctionType(function.__code__, function.__globals__)
-    digest = hashlib.sha256(repr((signature, simd.TARGET, _sources_digest())).encode()).hexdigest()
+    digest = hashlib.sha256(repr((signature, TARGET, _sources_digest())).encode()).hexdigest()
     variant.__qualname__ = f"{function.__qualname__}_{digest[:16]}"
     try:
         return njit(variant, nogil=True, cache=True, **_OPTIONS)

@@ -1,249 +1,224 @@
-"""Explicit vectors for Numba, in generic LLVM, at the width of the CPU that compiles them.
+"""Operations on vectors, for use inside kernels.
 
-A vector is a fixed number of registers, so arithmetic on it is an unrolled loop. Operands
-broadcast: a scalar fills every lane, and a shorter vector repeats. Positions are flat offsets
-into C-contiguous arrays, and are not checked.
+Operands broadcast: a scalar fills every lane, and a shorter vector repeats. Positions are flat
+offsets into C-contiguous arrays, and are not checked. A `size` is a constant number of registers,
+or a vector to match lane for lane. Comparisons with NaN are false.
 """
 
 import operator
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
-from llvmlite import binding, ir
-from numba import config, types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from llvmlite import ir
+from numba import types
+from numba.core.typing import templates
+from numba.extending import lower_builtin
 
-# Vectors exist only inside compiled code, where Numba types them.
-Vector: TypeAlias = Any
-Intrinsic: TypeAlias = Callable[..., Any]
-
-_FEATURES = config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
-_NATIVE_BYTES = 64 if "+avx512f" in _FEATURES.split(",") else 32 if "+avx" in _FEATURES.split(",") else 16
-# Any width is correct on any CPU. The tests set this to run the widths of other machines.
-REGISTER_BYTES = int(os.environ.get("DMP_REGISTER_BYTES", _NATIVE_BYTES))
-TARGET = (config.CPU_NAME or binding.get_host_cpu_name(), _FEATURES, REGISTER_BYTES)
-
-_I32, _I64 = ir.IntType(32), ir.IntType(64)
+from dmp.kernels.vectors import I32, I64, Emitter, VectorType, emits, lanewise, longest, operation
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, registers: int) -> None:
-        self.dtype, self.registers = dtype, registers
-        self.width = REGISTER_BYTES * 8 // dtype.bitwidth
-        self.register = ir.VectorType(ir.DoubleType() if dtype.bitwidth == 64 else ir.FloatType(), self.width)
-        self.bits = ir.VectorType(ir.IntType(dtype.bitwidth), self.width)
-        super().__init__(f"Vector({registers} x {self.width} x {dtype})")
+def _sized(array: Any, size: Any) -> VectorType:
+    if isinstance(size, VectorType):
+        return size.like(array)
+    return VectorType(array.dtype.bitwidth, size.literal_value)
 
 
-@register_model(_VectorType)
-class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: _VectorType) -> None:
-        super().__init__(manager, kind, ir.ArrayType(kind.register, kind.registers))
+@operation
+def lanes(_: Any, count: Any) -> Any:
+    """A `size` of so many lanes, whatever the float type."""
+    kind = VectorType(32, count.literal_value // VectorType(32, 1).width)
+    return emits(kind(count), lambda e: [kind.register(None)] * kind.registers)
 
 
-class _Emitter:
-    """The arguments of one intrinsic call, and the LLVM idioms that the intrinsics share."""
-
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
-        self.context, self.builder, self.kinds, self.values = context, builder, signature.args, values
-
-    def fill(self, register: Any, scalar: Any) -> Any:
-        first = self.builder.insert_element(register(ir.Undefined), scalar, _I32(0))
-        return self.builder.shuffle_vector(first, first, ir.VectorType(_I32, register.count)(None))
-
-    def registers(self, argument: int, like: _VectorType | None = None) -> list[Any]:
-        """The registers of an argument, broadcast to `like`."""
-        kind, value = self.kinds[argument], self.values[argument]
-        like = like or kind
-        if isinstance(kind, _VectorType):
-            return [self.builder.extract_value(value, r % kind.registers) for r in range(like.registers)]
-        return [self.fill(like.register, self.context.cast(self.builder, value, kind, like.dtype))] * like.registers
-
-    def address(self, offset: int) -> Any:
-        """Of `array[position + offset]`, these being the first two arguments."""
-        data = self.context.make_array(self.kinds[0])(self.context, self.builder, self.values[0]).data
-        return self.builder.gep(data, [self.builder.add(self.values[1], _I64(offset))])
-
-    def register_addresses(self, kind: _VectorType) -> list[Any]:
-        pointer = kind.register.as_pointer()
-        return [self.builder.bitcast(self.address(r * kind.width), pointer) for r in range(kind.registers)]
-
-    def call(self, name: str, *operands: Any) -> Any:
-        register = operands[0].type
-        name = f"llvm.{name}.v{register.count}{register.element.intrinsic_name}"
-        prototype = ir.FunctionType(register, [register] * len(operands))
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, prototype, name), operands)
-
-    def shuffle(self, a: Any, b: Any, lanes: Sequence[int]) -> Any:
-        return self.builder.shuffle_vector(a, b, ir.VectorType(_I32, len(lanes))(list(lanes)))
-
-    def bits(self, register: Any) -> Any:
-        count = register.type.count
-        return self.builder.bitcast(register, ir.VectorType(ir.IntType(REGISTER_BYTES * 8 // count), count))
-
-    def signs(self, bits: Any) -> Any:
-        negative = self.builder.icmp_signed("<", bits, bits.type(None))
-        return self.builder.zext(self.builder.bitcast(negative, ir.IntType(bits.type.count)), _I64)
+@operation
+def lane_count(_: Any, array: Any, size: Any) -> Any:
+    kind = _sized(array, size)
+    return emits(types.intp(array, size), lambda e: I64(kind.width * kind.registers))
 
 
-def _intrinsic(typer: Callable[..., Any]) -> Intrinsic:
-    defined: Intrinsic = intrinsic(prefer_literal=True)(typer)
-    return defined
-
-
-def _emits(signature: Any, emit: Callable[[_Emitter], Any]) -> Any:
-    """Pair a signature with its code. A list of registers is returned as a vector."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
-        result = emit(_Emitter(context, builder, signature, values))
-        if signature.return_type == types.void:
-            return context.get_dummy_value()
-        return cgutils.pack_array(builder, result) if isinstance(result, list) else result
-
-    return signature, generate
-
-
-def _lanewise(operands: Sequence[Any], emit: Callable[..., Any]) -> Any:
-    kind = max((o for o in operands if isinstance(o, _VectorType)), key=lambda vector: vector.registers)
-
-    def each(e: _Emitter) -> list[Any]:
-        return [emit(e, *group) for group in zip(*(e.registers(n, kind) for n in range(len(operands))), strict=True)]
-
-    return _emits(kind(*operands), each)
-
-
-def _binary(emit: Callable[[_Emitter, Any, Any], Any]) -> Intrinsic:
-    return _intrinsic(lambda _, a, b: _lanewise((a, b), emit))
-
-
-@_intrinsic
-def lane_count(_: Any, array: Any, registers: Any) -> Any:
-    """How many of the array's elements fill so many registers: a constant."""
-    count = _VectorType(array.dtype, 1).width * registers.literal_value
-    return _emits(types.intp(array, registers), lambda e: _I64(count))
-
-
-@_intrinsic
-def full(_: Any, array: Any, scalar: Any, registers: Any) -> Any:
+@operation
+def full(_: Any, array: Any, scalar: Any, size: Any) -> Any:
     """A vector of the array's type, with `scalar` in every lane."""
-    kind = _VectorType(array.dtype, registers.literal_value)
-    return _emits(kind(array, scalar, registers), lambda e: e.registers(1, kind))
+    kind = _sized(array, size)
+    return emits(kind(array, array.dtype, size), lambda e: [e.fill(kind, e.values[1])] * kind.registers)
 
 
-@_intrinsic
-def load(_: Any, array: Any, position: Any, registers: Any) -> Any:
-    kind = _VectorType(array.dtype, registers.literal_value)
-    return _emits(
-        kind(array, types.intp, registers),
-        lambda e: [e.builder.load(at, align=4, typ=kind.register) for at in e.register_addresses(kind)],
+@operation
+def load(_: Any, array: Any, position: Any, size: Any) -> Any:
+    kind = _sized(array, size)
+    return emits(kind(array, types.intp, size), lambda e: e.load(kind, e.values[1]))
+
+
+@operation
+def at(_: Any, array: Any, position: Any) -> Any:
+    """One element, without the cost of allowing for a negative index."""
+    return emits(array.dtype(array, types.intp), lambda e: e.builder.load(e.address(e.values[1])))
+
+
+@operation
+def spread(_: Any, array: Any, position: Any, count: Any, registers: Any) -> Any:
+    """`count` consecutive elements, each filling `registers` registers."""
+    kind = VectorType(array.dtype.bitwidth, count.literal_value * registers.literal_value)
+
+    def emit(e: Emitter) -> list[Any]:
+        filled = [e.fill(kind, e.builder.load(e.address(e.values[1], n))) for n in range(count.literal_value)]
+        return [register for register in filled for _ in range(registers.literal_value)]
+
+    return emits(kind(array, types.intp, count, registers), emit)
+
+
+@operation
+def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
+    """Write the lanes, rounded to the array's type."""
+    kind = vector.like(array)
+    return emits(
+        types.void(array, types.intp, vector), lambda e: e.store(kind, e.values[1], e.converted(2, kind))
     )
 
 
-@_intrinsic
-def spread(_: Any, array: Any, position: Any, count: Any, registers: Any) -> Any:
-    """`count` consecutive elements, each filling `registers` registers."""
-    kind = _VectorType(array.dtype, count.literal_value * registers.literal_value)
-
-    def emit(e: _Emitter) -> list[Any]:
-        filled = [e.fill(kind.register, e.builder.load(e.address(n))) for n in range(count.literal_value)]
-        return [register for register in filled for _ in range(registers.literal_value)]
-
-    return _emits(kind(array, types.intp, count, registers), emit)
+@operation
+def rounded_for(_: Any, array: Any, vector: Any) -> Any:
+    kind = vector.like(array)
+    return emits(kind(array, vector), lambda e: e.converted(1, kind))
 
 
-@_intrinsic
-def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
-    def emit(e: _Emitter) -> None:
-        for register, at in zip(e.registers(2), e.register_addresses(vector), strict=True):
-            e.builder.store(register, at, align=4)
-
-    return _emits(types.void(array, types.intp, vector), emit)
-
-
-@_intrinsic
+@operation
 def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, rounded once where the CPU can."""
-    return _lanewise((a, b, c), lambda e, *operands: e.call("fmuladd", *operands))
+    return lanewise((a, b, c), lambda e, *operands: e.call("fmuladd", *operands))
 
 
-@_intrinsic
-def negative(_: Any, a: Any) -> Any:
-    return _lanewise((a,), lambda e, x: e.builder.fneg(x))
+@operation
+def fnma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """c - a·b, likewise."""
+    return lanewise((a, b, c), lambda e, x, y, z: e.call("fmuladd", e.builder.fneg(x), y, z))
 
 
-@_intrinsic
+@operation
 def sqrt(_: Any, a: Any) -> Any:
-    return _lanewise((a,), lambda e, x: e.call("sqrt", x))
+    return lanewise((a,), lambda e, x: e.call("sqrt", x))
 
 
-@_intrinsic
+@operation
+def where_below(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return lanewise(
+        (a, b, then, otherwise), lambda e, x, y, *choices: e.builder.select(e.below(x, y), *choices)
+    )
+
+
+@operation
+def at_most(_: Any, a: Any, limit: Any) -> Any:
+    """The smaller; `limit` where `a` is NaN."""
+    return lanewise((a, limit), lambda e, x, y: e.builder.select(e.below(x, y), x, y))
+
+
+@operation
+def at_least(_: Any, a: Any, limit: Any) -> Any:
+    """The larger; NaN where `a` is NaN."""
+    return lanewise((a, limit), lambda e, x, y: e.builder.select(e.below(x, y), y, x))
+
+
+@operation
+def either_negative(_: Any, a: Any, b: Any) -> Any:
+    """Lanes whose sign bit is set if either operand's is. Their other bits mean nothing."""
+    return lanewise(
+        (a, b), lambda e, x, y: e.builder.bitcast(e.builder.or_(*map(e.as_integers, (x, y))), x.type)
+    )
+
+
+@operation
 def keep_first(_: Any, vector: Any, count: Any) -> Any:
     """The vector with all but its first `count` lanes zeroed, whatever they held."""
 
-    def emit(e: _Emitter) -> list[Any]:
-        kept = []
-        for r, (register, limit) in enumerate(zip(e.registers(0), e.registers(1, vector), strict=True)):
-            lanes = vector.register([float(r * vector.width + lane) for lane in range(vector.width)])
-            kept.append(e.builder.select(e.builder.fcmp_ordered("<", lanes, limit), register, vector.register(None)))
+    def emit(e: Emitter) -> list[Any]:
+        limit, zero, kept = e.registers(1, vector)[0], vector.register(None), []
+        for r, register in enumerate(e.registers(0)):
+            numbers = vector.register([float(r * vector.width + lane) for lane in range(vector.width)])
+            kept.append(e.builder.select(e.below(numbers, limit), register, zero))
         return kept
 
-    return _emits(vector(vector, types.intp), emit)
+    return emits(vector(vector, types.intp), emit)
 
 
-@_intrinsic
+def _fold(vector: VectorType, combine: Callable[[Emitter, Any, Any], Any]) -> Any:
+    def emit(e: Emitter) -> Any:
+        left = reduce(lambda a, b: combine(e, a, b), e.registers(0))
+        while (half := left.type.count // 2) > 0:
+            left = combine(
+                e, e.shuffle(left, left, range(half)), e.shuffle(left, left, range(half, 2 * half))
+            )
+        return e.builder.extract_element(left, I32(0))
+
+    return emits(vector.scalar(vector), emit)
+
+
+@operation
+def first_of(_: Any, vector: Any) -> Any:
+    return _fold(vector, lambda e, a, b: a)
+
+
+@operation
 def total(_: Any, vector: Any) -> Any:
     """The sum of all lanes, in a fixed order."""
-
-    def emit(e: _Emitter) -> Any:
-        sums = reduce(e.builder.fadd, e.registers(0))
-        while (half := sums.type.count // 2) > 0:
-            sums = e.builder.fadd(e.shuffle(sums, sums, range(half)), e.shuffle(sums, sums, range(half, 2 * half)))
-        return e.builder.extract_element(sums, _I32(0))
-
-    return _emits(vector.dtype(vector), emit)
+    return _fold(vector, lambda e, a, b: e.builder.fadd(a, b))
 
 
-@_intrinsic
+@operation
+def least(_: Any, vector: Any) -> Any:
+    """The smallest lane, of a vector with no NaN."""
+    return _fold(vector, lambda e, a, b: e.builder.select(e.below(a, b), a, b))
+
+
+@operation
 def any_negative(_: Any, vector: Any) -> Any:
-    """Whether any lane has its sign bit set."""
+    """Whether any lane has its sign bit set. This leaves the multipliers free, as a comparison would not."""
 
-    def emit(e: _Emitter) -> Any:
-        return e.builder.icmp_unsigned("!=", e.signs(reduce(e.builder.or_, map(e.bits, e.registers(0)))), _I64(0))
+    def emit(e: Emitter) -> Any:
+        bits = reduce(e.builder.or_, map(e.as_integers, e.registers(0)))
+        return e.builder.icmp_unsigned(
+            "!=", e.bit_mask([e.builder.icmp_signed("<", bits, bits.type(None))]), I64(0)
+        )
 
-    return _emits(types.boolean(vector), emit)
-
-
-@_intrinsic
-def negative_lanes(_: Any, vector: Any) -> Any:
-    """The sign bits of up to 64 lanes."""
-
-    def emit(e: _Emitter) -> Any:
-        masks = [e.builder.shl(e.signs(e.bits(x)), _I64(r * vector.width)) for r, x in enumerate(e.registers(0))]
-        return reduce(e.builder.or_, masks)
-
-    return _emits(types.int64(vector), emit)
+    return emits(types.boolean(vector), emit)
 
 
-@_intrinsic
-def lowest_lane(_: Any, mask: Any) -> Any:
-    return _emits(types.int64(types.int64), lambda e: e.builder.cttz(e.values[0], ir.IntType(1)(1)))
+@operation
+def any_below(_: Any, a: Any, b: Any) -> Any:
+    def emit(e: Emitter) -> Any:
+        flags = map(e.below, e.registers(0, longest(a, b)), e.registers(1, longest(a, b)))
+        return e.builder.icmp_unsigned("!=", e.bit_mask([reduce(e.builder.or_, flags)]), I64(0))
+
+    return emits(types.boolean(a, b), emit)
 
 
-either_negative = _binary(lambda e, a, b: e.builder.bitcast(e.builder.or_(e.bits(a), e.bits(b)), a.type))
+@operation
+def lanes_below(_: Any, a: Any, b: Any) -> Any:
+    """A bit for each lane where a < b."""
+    kind = longest(a, b)
+    return emits(
+        types.int64(a, b), lambda e: e.bit_mask([*map(e.below, e.registers(0, kind), e.registers(1, kind))])
+    )
 
 
-def _overload_operator(python_operator: Any, instruction: str) -> None:
-    operation = _binary(lambda e, a, b: getattr(e.builder, instruction)(a, b))
-
-    @overload(python_operator, inline="always")  # type: ignore[untyped-decorator]
-    def apply(a, b):  # type: ignore[no-untyped-def]
-        if isinstance(a, _VectorType) or isinstance(b, _VectorType):
-            return lambda a, b: operation(a, b)
+@operation
+def first_lane(_: Any, mask: Any) -> Any:
+    return emits(types.int64(types.int64), lambda e: e.builder.cttz(e.values[0], ir.IntType(1)(1)))
 
 
-_overload_operator(operator.add, "fadd")
-_overload_operator(operator.sub, "fsub")
-_overload_operator(operator.mul, "fmul")
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    def define(a: Any, b: Any) -> Any:
+        return lanewise((a, b), lambda e, x, y: getattr(e.builder, instruction)(x, y))
+
+    @templates.infer_global(python_operator)
+    class Typing(templates.AbstractTemplate):  # type: ignore[misc]
+        def generic(self, operands: Any, _: Any) -> Any:
+            return define(*operands)[0] if any(isinstance(o, VectorType) for o in operands) else None
+
+    for kinds in ((VectorType, VectorType), (VectorType, types.Number), (types.Number, VectorType)):
+        lower_builtin(python_operator, *kinds)(lambda *call: define(*call[2].args)[1](*call))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")

@@ -1,28 +1,41 @@
-"""Pairs with a flat window, in one dimension. Their distances are known, so no sweep visits them."""
+"""Pairs with a flat window, in one dimension. Their distances are known, so no walk visits them."""
 
 import math
 
 import numpy as np
 
 from dmp.kernels.cpu.region import Region
+from dmp.kernels.cpu.shape import MARGIN
 from dmp.kernels.partial import Partial, merge
-from dmp.kernels.rules import Flags, Rules
+from dmp.kernels.rules import Flags, Floats, Rules
+from dmp.kernels.windows import Windows
 
 
-def flat_partners(flat: Flags, varying: Flags, partner_flat: Flags, partner_varying: Flags, region: Region, rules: Rules) -> Partial:
-    """Each row's first partners among those pairs, counted from the tile's corner."""
+def with_flat_partners(
+    partial: Partial, own: Windows, other: Windows, region: Region, rules: Rules
+) -> Partial:
+    """Merge in each row's first partners among those pairs."""
+    if not (own.flat.any() or other.flat.any()):
+        return partial
+    (flat, varying), (other_flat, other_varying) = _kinds(own), _kinds(other)
     apart = math.sqrt(rules.window)
+    to_flat, to_varying = np.select([flat, varying], [0.0, apart], np.inf), np.where(flat, apart, np.inf)
     return merge(
-        _first(np.where(flat, 0.0, np.where(varying, apart, np.inf)), partner_flat, region, rules.neighbors),
-        _first(np.where(flat, apart, np.inf), partner_varying, region, rules.neighbors),
+        partial,
+        _first(other_flat, to_flat, region, rules.neighbors),
+        _first(other_varying, to_varying, region, rules.neighbors),
     )
 
 
-def _first(distance: np.ndarray, eligible: Flags, region: Region, count: int) -> Partial:
-    rows = np.arange(region.rows)[:, None, None]
-    beyond = region.rows + region.highest
-    partners = np.append(np.flatnonzero(eligible), beyond)
-    before = np.append(0, eligible.cumsum()).take(rows + region.lowest, mode="clip")
-    chosen = partners.take(before + np.arange(count), mode="clip")
-    found = (chosen <= rows + region.highest) & np.isfinite(distance)[:, None, None]
-    return Partial(np.where(found, distance[:, None, None], np.inf), np.where(found, chosen, -1))
+def _kinds(windows: Windows) -> tuple[Flags, Flags]:
+    return windows.flat[MARGIN:-MARGIN], ~(windows.flat | windows.missing)[MARGIN:-MARGIN]
+
+
+def _first(eligible: Flags, distance: Floats, region: Region, count: int) -> Partial:
+    """For each row, the first eligible columns in its reach, all at that row's `distance`."""
+    rows, distance = np.arange(region.rows)[:, None, None], distance[:, None, None]
+    out_of_reach = region.rows + region.highest
+    skipped = np.append(0, eligible.cumsum()).take(rows + region.lowest, mode="clip")
+    chosen = np.append(np.flatnonzero(eligible), out_of_reach).take(skipped + np.arange(count), mode="clip")
+    found = (chosen <= rows + region.highest) & (distance < np.inf)
+    return Partial(np.where(found, distance, np.inf), np.where(found, chosen, -1))

@@ -1,8 +1,11 @@
-"""Which pairs of a tile count."""
+"""Which pairs of a tile count, and in what order they are visited."""
 
+import math
 from typing import NamedTuple, Self
 
-from dmp.kernels.rules import Block, Rules
+import numpy as np
+
+from dmp.kernels.rules import Block, Integers, Rules
 
 
 class Region(NamedTuple):
@@ -29,3 +32,8 @@ class Region(NamedTuple):
 
     def transposed(self) -> "Region":
         return Region(self.columns, self.rows, -self.highest, -self.lowest)
+
+
+def shuffled(items: Integers) -> Integers:
+    """A fixed order that spreads early items evenly, so that good partners are found early."""
+    return items[np.argsort(np.arange(len(items)) * ((math.sqrt(5) - 1) / 2) % 1)]

@@ -1,6 +1,6 @@
 """The shape of the hot loops, which the CPU's registers decide."""
 
-from dmp.kernels.simd import REGISTER_BYTES
+from dmp.kernels.vectors import REGISTER_BYTES
 
 # A walk follows REGISTERS registers of neighbouring diagonals from each of BANDS rows, so that a load
 # of column terms serves every band. Their product is the running bounds, and half of the CPU's

@@ -1,105 +1,97 @@
 """A tile of one dimension: plan its walks, and choose the float type that screens them."""
 
 import math
-from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from dmp.kernels.cpu.metrics import STEP_ERROR, Correlation, Difference, Metric
-from dmp.kernels.cpu.region import Region
-from dmp.kernels.cpu.shape import BANDS, MARGIN, REGISTERS
+from dmp.kernels.cpu.region import Region, shuffled
+from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen, FloatType, Screen
+from dmp.kernels.cpu.shape import BANDS, MARGIN
 from dmp.kernels.cpu.shortlist import Shortlists
-from dmp.kernels.cpu.sweep import FIELDS, STEP_CYCLES, Group, Screen, Settled, sweep
+from dmp.kernels.cpu.sweep import STEP_CYCLES, Group, Workspace, sweep
 from dmp.kernels.rules import Integers, Rules
-from dmp.kernels.simd import REGISTER_BYTES
 from dmp.kernels.windows import Windows
 
-# By precision: the least gain in a key that counts, the most error allowed in one, and the rounding
-# that an fp32 bound allows for. Twice the error plus the gain is within the fp64 promise of 1e-9.
-# "fp32" allows for typical rounding only, not the worst.
-_LIMITS = {"fp64": (2e-11, 1e-10, 1.01 * 2.0**-24), "fp32": (2e-6, 1e-7, 2.0**-29)}
+
+class _Limits(NamedTuple):
+    """The least gain in a key worth a look, the most error allowed in one, and a bound's slack in fp32."""
+
+    tolerance: float
+    trust: float
+    rounding: float
 
 
-def nearest(rows: Windows, columns: Windows, region: Region, rules: Rules) -> tuple[Integers, Integers | None]:
-    """For each row, and each column of a self-join, its nearest partners, counted from the tile's corner."""
+# Twice the error plus the tolerance is well inside the fp64 promise of 1e-9.
+# "fp32" allows for typical rounding, and not for the worst.
+_LIMITS = {"fp64": _Limits(2e-11, 2e-10, 1.01 * 2.0**-24), "fp32": _Limits(2e-6, 1e-7, 2.0**-29)}
+
+
+def nearest(
+    rows: Windows, columns: Windows, region: Region, rules: Rules
+) -> tuple[Integers, Integers | None]:
+    """The partners of each row, and of each column in a self-join, shaped (row, 1, neighbour)."""
     tile = _Tile(rows, columns, region, rules)
     for top in shuffled(np.arange(0, region.rows, BANDS * tile.height)):
         tile.run_group(int(top))
-    inside = slice(MARGIN, -MARGIN)
-    return tile.by_row.partners[inside], None if tile.by_column is None else tile.by_column.partners[inside]
-
-
-def shuffled(items: Integers) -> Integers:
-    """A fixed order that spreads early items evenly, so that good partners are found early."""
-    return items[np.argsort(np.arange(len(items)) * ((math.sqrt(5) - 1) / 2) % 1)]
+    inside = np.s_[MARGIN:-MARGIN, None]
+    return tile.by_row.partners[inside], tile.by_column and tile.by_column.partners[inside]
 
 
 class _Tile:
     def __init__(self, rows: Windows, columns: Windows, region: Region, rules: Rules) -> None:
-        kind = Correlation if rules.normalize else Difference
-        self.metric: Metric = kind.of(rows, columns, rules.window)
-        self.region, self.height = region, _band_height(region, rules.window)
-        self.tolerance, self.trust, self.fp32_rounding = _LIMITS[rules.precision]
-        self.live_rows = kind.takes_part(rows)[MARGIN:-MARGIN]
-        self.live_columns_before = np.append(0, kind.takes_part(columns)[MARGIN:-MARGIN].cumsum())
-        self.by_row = Shortlists.empty(len(rows.mean), rules.neighbors)
-        self.by_column = Shortlists.empty(len(columns.mean), rules.neighbors) if rules.self_join else None
-        self.settled = Settled(np.empty(BANDS * MARGIN, np.int64), *np.zeros((2, BANDS * MARGIN)))
-
-    @cached_property
-    def fp32(self) -> Screen | None:
-        return self._screen(np.float32, self.fp32_rounding)
-
-    @cached_property
-    def fp64(self) -> Screen | None:
-        return self._screen(np.float64, STEP_ERROR)
+        if rules.normalize:  # Flat windows are paired elsewhere.
+            rows, columns = (w._replace(missing=w.missing | w.flat) for w in (rows, columns))
+        self.metric: Metric = (Correlation if rules.normalize else Difference).of(rows, columns, rules.window)
+        self.region, self.height, self.limits = (
+            region,
+            _band_height(region, rules.window),
+            _LIMITS[rules.precision],
+        )
+        self.missing_rows = rows.missing[MARGIN:-MARGIN]
+        self.columns_before = np.append(0, np.cumsum(~columns.missing[MARGIN:-MARGIN]))
+        self.by_row = Shortlists.of(~rows.missing, rules.neighbors)
+        self.by_column = Shortlists.of(~columns.missing, rules.neighbors) if rules.self_join else None
+        self.screens: dict[FloatType, tuple[Screen, Workspace] | None] = {}
 
     def run_group(self, top: int) -> None:
-        """Screen in fp32, at twice the speed, unless it cannot tell this group's pairs apart."""
-        if not self.live_rows[top : top + BANDS * self.height].any():
+        """Screen in fp32, at twice the speed, for as long as it can tell this group's pairs apart."""
+        if self.missing_rows[top : top + BANDS * self.height].all():
             return
-        group = Group(self.region, top, self.height, self.tolerance, self.trust)
-        lanes = REGISTERS * REGISTER_BYTES // 4
-        walks = self._walks(top, lanes)
-        if len(walks) and self.fp32 is not None:
-            # The first walks meet empty shortlists and waste more than the later ones will.
-            patience = STEP_CYCLES * self.height * (64 + len(walks) / 16)
-            walks = walks[self._sweep(self.fp32, group, walks, patience) :]
-        halves = np.concatenate([walks, walks + lanes // 2])
-        halves = halves[self._meet_live_columns(halves, lanes // 2)]
-        if len(halves) and self.fp64 is not None:
-            self._sweep(self.fp64, group, halves, math.inf)
-
-    def _sweep(self, screen: Screen, group: Group, walks: Integers, patience: float) -> int:
-        return sweep(self.metric, screen, self.settled, group, walks, self.by_row, self.by_column, patience)
-
-    def _walks(self, top: int, lanes: int) -> Integers:
-        """The column at which each walk's first lane meets the top of the bands."""
+        group = Group(self.region, top, self.height, self.limits.trust)
         first = max(top + self.region.lowest, 1 - self.height)
         last = min(top + (BANDS - 1) * self.height + self.region.highest, self.region.columns - 1)
-        walks = np.arange(first, last + 1, lanes)
-        return shuffled(walks[self._meet_live_columns(walks, lanes)])
+        walks = shuffled(self._with_pairs(np.arange(first, last + 1, MARGIN), MARGIN))
+        # Early walks meet empty shortlists, and waste more than later ones will.
+        patience = STEP_CYCLES * (self.height + 1000) * (32 + len(walks) / 16)
+        left = walks[self._sweep(np.float32, group, walks, patience) :]
+        halves = self._with_pairs(np.concatenate([left, left + MARGIN // 2]), MARGIN // 2)
+        self._sweep(np.float64, group, halves, math.inf)
 
-    def _meet_live_columns(self, walks: Integers, lanes: int) -> Any:
-        before = self.live_columns_before
-        return before.take(walks + (self.height + lanes - 1), mode="clip") > before.take(walks, mode="clip")
+    def _with_pairs(self, walks: Integers, lanes: int) -> Integers:
+        """Those that meet a column which is not missing. A walk is named by the first column of its first step."""
+        before = self.columns_before
+        return walks[
+            before.take(walks + (self.height + lanes - 1), mode="clip") > before.take(walks, mode="clip")
+        ]
 
-    def _screen(self, dtype: type[np.floating[Any]], rounding: float) -> Screen | None:
-        streams = self.metric.streams(dtype, rounding)
-        if streams is None:
-            return None
-        rows, columns = streams
-        return Screen(
-            rows,
-            columns,
-            shrink=1 - 8 * rounding,
-            table=np.empty(self.height * FIELDS, dtype),
-            slack=np.empty(self.height * BANDS, dtype),
-            row_points=np.empty(self.metric.window * BANDS, dtype),
-            bounds=np.empty(BANDS * MARGIN, dtype),
-            column_bars=np.full_like(columns.factor, np.inf),
+    def _sweep(self, dtype: FloatType, group: Group, walks: Integers, patience: float) -> int:
+        if len(walks) and dtype not in self.screens:
+            self.screens[dtype] = self._screen(dtype)
+        if len(walks) and (screen := self.screens[dtype]):
+            return sweep(self.metric, *screen, group, walks, self.by_row, self.by_column, patience)
+        return 0
+
+    def _screen(self, dtype: FloatType) -> tuple[Screen, Workspace] | None:
+        metric, tolerance = self.metric, self.limits.tolerance
+        rounding = self.limits.rounding if dtype is np.float32 else STEP_ERROR
+        screen = (
+            CorrelationScreen.of(metric, dtype, rounding, tolerance)
+            if isinstance(metric, Correlation)
+            else DifferenceScreen.of(metric, dtype, rounding, tolerance)
         )
+        return screen and (screen, Workspace.of(screen, self.height, metric.window))
 
 
 def _band_height(region: Region, window: int) -> int:

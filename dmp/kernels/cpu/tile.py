@@ -1,42 +1,42 @@
-"""One tile, from two blocks of the series to partial profiles."""
+"""One tile, from two blocks of a series to partial profiles."""
 
 import numpy as np
 
-from dmp.kernels.cpu import single
-from dmp.kernels.cpu.flats import flat_partners
+from dmp.kernels.cpu import multi, single
+from dmp.kernels.cpu.flats import with_flat_partners
 from dmp.kernels.cpu.region import Region
 from dmp.kernels.cpu.shape import MARGIN
-from dmp.kernels.distance import true_distance
-from dmp.kernels.jit import kernel
-from dmp.kernels.partial import Partial, merge
-from dmp.kernels.rules import Block, Floats, Integers, Rules
-from dmp.kernels.windows import Windows, describe
+from dmp.kernels.measure import Ruler
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Block, Integers, Rules
+from dmp.kernels.windows import describe
 
 
 def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Partial | None]:
+    """The partial of the rows, and in a self-join that of the columns.
+
+    A self-join takes only pairs whose column is later than their row. The first partial then holds
+    right neighbours and the second left ones. The result depends on nothing but the arguments.
+    """
     region = Region.of(rows, columns, rules)
-    a, b = (describe(block.values[:, 0], rules, MARGIN) for block in (rows, columns))
-    by_row, by_column = single.nearest(a, b, region, rules)
-    first = _finish(a, b, by_row, region, rules, columns.start)
-    return first, None if by_column is None else _finish(b, a, by_column, region.transposed(), rules, rows.start)
+    a, b = ([describe(points, rules, MARGIN) for points in block.values.T] for block in (rows, columns))
+    if len(a) == 1:
+        by_row, by_column = single.nearest(a[0], b[0], region, rules)
+    else:
+        by_row, by_column = multi.nearest(a, b, region, rules)
+    left, right = Ruler(a, MARGIN), Ruler(b, MARGIN)
+    return (
+        _partial(left, right, by_row, region, rules, columns.start),
+        None
+        if by_column is None
+        else _partial(right, left, by_column, region.transposed(), rules, rows.start),
+    )
 
 
-def _finish(a: Windows, b: Windows, partners: Integers, region: Region, rules: Rules, start: int) -> Partial:
-    distance = np.empty(partners.shape)
-    _measure(a.values, b.values, partners, rules.window, rules.normalize, distance)
-    partial = Partial(distance[:, None], partners[:, None])
-    if rules.neighbors > 1:
-        order = np.lexsort(partial[::-1])
-        partial = Partial._make(np.take_along_axis(x, order, -1) for x in partial)
-    if rules.normalize and (a.flat.any() or b.flat.any()):
-        kinds = [flags[MARGIN:-MARGIN] for w in (a, b) for flags in (w.flat, ~(w.flat | w.missing))]
-        partial = merge(partial, flat_partners(*kinds, region, rules))
+def _partial(
+    own: Ruler, other: Ruler, partners: Integers, region: Region, rules: Rules, start: int
+) -> Partial:
+    partial = own.measure(other, partners, rules)
+    if rules.normalize and len(own.dimensions) == 1:
+        partial = with_flat_partners(partial, own.dimensions[0], other.dimensions[0], region, rules)
     return Partial(partial.distance, np.where(partial.neighbor < 0, -1, partial.neighbor + start))
-
-
-@kernel
-def _measure(a: Floats, b: Floats, partners: Integers, window: int, normalize: bool, distance: Floats) -> None:
-    for row in range(len(partners)):
-        for k in range(partners.shape[1]):
-            j = partners[row, k]
-            distance[row, k] = np.inf if j < 0 else true_distance(a, MARGIN + row, b, MARGIN + j, window, normalize)

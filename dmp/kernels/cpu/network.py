@@ -1,0 +1,87 @@
+"""Sorting across dimensions with no branch: every lane holds another pair, and sorts by min and max.
+
+Batcher's odd-even mergesort is used twice. Eight wires are sorted, or two eights merged, in
+registers. The same network, with such merges as its comparators, then sorts any number of eights.
+So the code stays small, and is compiled once for every count of dimensions.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from dmp.kernels.jit import inlined
+from dmp.kernels.rules import Integers, Reals
+from dmp.kernels.simd import lane_count
+from dmp.kernels.vectors import Emitter, VectorType, emits, operation
+
+WIRES = 8
+
+
+def _merging(first: int, size: int, gap: int = 1) -> Iterator[tuple[int, int]]:
+    """Comparators that merge the two sorted halves of `size` wires, `gap` apart."""
+    if size == 2:
+        yield first, first + gap
+        return
+    yield from _merging(first, size // 2, 2 * gap)
+    yield from _merging(first + gap, size // 2, 2 * gap)
+    yield from ((first + n * gap, first + (n + 1) * gap) for n in range(1, size - 1, 2))
+
+
+def _sorting(first: int, size: int) -> Iterator[tuple[int, int]]:
+    if size > 1:
+        yield from _sorting(first, size // 2)
+        yield from _sorting(first + size // 2, size // 2)
+        yield from _merging(first, size)
+
+
+def block_merges(blocks: int) -> Integers:
+    """The pairs of eights to merge, in order. Those past the last would hold only inf, and are left out."""
+    pairs = [pair for pair in _sorting(0, 1 << max(blocks - 1, 0).bit_length()) if pair[1] < blocks]
+    return np.array(pairs, np.int64).reshape(-1, 2)
+
+
+@inlined
+def sort_wires(wires: Reals, first: int, used: int, merges: Integers) -> None:
+    """Sort the rows of `wires` from `first` on, in their first `used` places. No value is negative or NaN."""
+    stride = wires.shape[1]
+    for place in range(first * stride, first * stride + used, lane_count(wires, 1)):
+        for block in range(0, len(wires) - first, WIRES):
+            _sort_block(wires, stride, place + block * stride)
+        for n in range(len(merges)):
+            _merge_blocks(
+                wires, stride, place + merges[n, 0] * WIRES * stride, place + merges[n, 1] * WIRES * stride
+            )
+
+
+@operation
+def _sort_block(_: Any, wires: Any, stride: Any, block: Any) -> Any:
+    return emits(types.void(wires, *[types.intp] * 2), lambda e: _emit(e, _sorting(0, WIRES)))
+
+
+@operation
+def _merge_blocks(_: Any, wires: Any, stride: Any, low: Any, high: Any) -> Any:
+    return emits(types.void(wires, *[types.intp] * 3), lambda e: _emit(e, _merging(0, 2 * WIRES)))
+
+
+def _emit(e: Emitter, comparators: Iterator[tuple[int, int]]) -> None:
+    builder, kind = e.builder, VectorType(e.kinds[0].dtype.bitwidth, 1)
+    stride, *blocks = e.values[1:]
+    places = [
+        builder.add(block, builder.mul(stride, stride.type(n))) for block in blocks for n in range(WIRES)
+    ]
+    wires = [e.load(kind, place)[0] for place in places]
+    for low, high in comparators:
+        a, b = wires[low], wires[high]
+        if kind.bits == 32:
+            # Such floats order as their bits do, and more of the CPU's ports compare integers.
+            a, b = e.as_integers(a), e.as_integers(b)
+            less, more = builder.icmp_signed("<", a, b), builder.icmp_signed(">", a, b)
+        else:
+            less, more = e.below(a, b), e.below(b, a)
+        wires[low], wires[high] = (
+            builder.bitcast(builder.select(c, a, b), kind.register) for c in (less, more)
+        )
+    for place, wire in zip(places, wires, strict=True):
+        e.store(kind, place, [wire])

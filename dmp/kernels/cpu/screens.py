@@ -1,0 +1,180 @@
+"""Each metric again, as a cheap *bound* whose rounding is always pushed towards "nearer".
+
+A bound can rule a pair out, and nothing more, so it can run in fp32 at no cost to the answer. A
+pair is worth a look for one of its windows where `bound * the partner's factor + its own bar` is
+negative. The factor is NaN for a window that takes no part, which fails that test whatever the bar.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms
+from dmp.kernels.cpu.scaling import fp32_scale, typical
+from dmp.kernels.cpu.shape import LEG
+from dmp.kernels.jit import with_methods
+from dmp.kernels.rules import Floats, Reals
+from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for, sqrt, where_below
+from dmp.kernels.vectors import Vector
+
+FloatType = type[np.floating[Any]]
+
+
+class Stream(NamedTuple):
+    """A block's terms in the float type of the screen, multiplied by `scale` to fit it."""
+
+    points: Reals
+    level: Reals
+    first: Reals
+    second: Reals
+    factor: Reals
+    start_slack: Reals
+    leg_slack: Reals
+    scale: float
+
+
+@with_methods
+class CorrelationScreen(NamedTuple):
+    """An upper bound on the covariance. Every `LEG` steps it is raised by all that they could lose."""
+
+    rows: Stream
+    columns: Stream
+    tolerance: float
+
+    @classmethod
+    def of(cls, metric: Correlation, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
+        """None if the tile's norms span more than `dtype` can hold."""
+        rows = _covariance_stream(metric.rows, metric.window, dtype, rounding)
+        columns = _covariance_stream(metric.columns, metric.window, dtype, rounding)
+        return cls(rows, columns, tolerance) if rows and columns else None
+
+    def row_point(self, terms: CovarianceTerms, i: int, t: int) -> float:
+        return float((at(terms.values, i + t) - at(terms.mean, i) - at(terms.residue, i)) * self.rows.scale)
+
+    def add_point(self, sums: Vector, row_points: Vector, column_points: Vector, level: Vector) -> Vector:
+        return fma(row_points, column_points - level, sums)
+
+    def start(self, sums: Vector, row_slack: Vector, start_slack: Vector) -> Vector:
+        return fma(row_slack, start_slack, sums)
+
+    def advance(
+        self, bound: Vector, first_i: Vector, second_i: Vector, first_j: Vector, second_j: Vector
+    ) -> Vector:
+        return fma(first_i, second_j, fma(second_i, first_j, bound))
+
+    def loosen(self, bound: Vector, row_slack: Vector, column_slack: Vector) -> Vector:
+        return fma(row_slack, column_slack, bound)
+
+    def bound(self, value: Vector, error: Vector, i: int, j: int) -> Vector:
+        tight = rounded_for(self.rows.points, (value + error) * (self.rows.scale * self.columns.scale))
+        return fma(at(self.rows.leg_slack, i), load(self.columns.leg_slack, j, tight), tight)
+
+    def bars(self, keys: Vector, terms: CovarianceTerms, stream: Stream, position: int) -> Vector:
+        """What it takes to beat these keys by the tolerance."""
+        bars = (1 + self.tolerance - at_most(keys, 3)) * load(terms.norm, position, keys) * stream.scale
+        return where_below(self.tolerance, keys, bars, np.inf)
+
+
+def _covariance_stream(
+    terms: CovarianceTerms, window: int, dtype: FloatType, rounding: float
+) -> Stream | None:
+    live = terms.inverse > 0
+    scale = (
+        fp32_scale(terms.norm.max(), terms.norm.min(where=live, initial=np.inf))
+        if dtype is np.float32
+        else 1.0
+    )
+    if scale is None:
+        return None
+    pivot = typical(terms.values)
+    level = (terms.mean - pivot + terms.residue) * scale
+    squares = (terms.weight * scale) ** 2
+    # A row's leg slack exceeds sqrt(3·rounding) times its norm, and stands in for that norm at the start.
+    start_slack = np.sqrt(rounding / 3) * (
+        (window + 8) * scale * terms.norm + 4 * np.sqrt(window) * abs(level)
+    )
+    leg_slack = np.sqrt(rounding) * np.sqrt(2 * squares + _sums_ahead(np.append(squares[1:], 0)))
+    return Stream(
+        points=((terms.values - pivot) * scale).astype(dtype),
+        level=level.astype(dtype),
+        first=(terms.df * scale).astype(dtype),
+        second=(terms.dg * scale).astype(dtype),
+        factor=np.where(live, terms.inverse / -scale, np.nan).astype(dtype),
+        start_slack=start_slack.astype(dtype),
+        leg_slack=leg_slack.astype(dtype),
+        scale=scale,
+    )
+
+
+def _sums_ahead(terms: Floats) -> Floats:
+    """Sums of `LEG` terms from each position. A running total would lose quiet terms after loud ones."""
+    sums, span = terms.copy(), 1
+    while span < LEG:
+        sums[:-span] = sums[:-span] + sums[span:]
+        span *= 2
+    return sums
+
+
+@with_methods
+class DifferenceScreen(NamedTuple):
+    """A lower bound on d². Every step shrinks it by more than that step could add by rounding.
+
+    Rounding the points themselves to fp32 moves a distance by less than `blur`.
+    """
+
+    rows: Stream
+    columns: Stream
+    tolerance: float
+    shrink: float
+    blur: float
+    largest: float
+
+    @classmethod
+    def of(cls, metric: Difference, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
+        pivot, scale, blur = 0.0, 1.0, 0.0
+        if dtype is np.float32:
+            pivot = typical(metric.rows.values)
+            peak = max(abs(terms.values - pivot).max() for terms in (metric.rows, metric.columns))
+            scale = fp32_scale(peak, peak) or 1.0
+            blur = 6 * rounding * np.sqrt(metric.window) * peak * scale
+
+        def stream(terms: DifferenceTerms) -> Stream:
+            points, factor = ((terms.values - pivot) * scale).astype(dtype), terms.present.astype(dtype)
+            start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
+            unused = np.zeros_like(factor)
+            return Stream(points, unused, points[metric.window :], points, factor, start_slack, unused, scale)
+
+        largest = float(np.finfo(dtype).max)
+        return cls(
+            stream(metric.rows), stream(metric.columns), tolerance, 1 - 8 * rounding, float(blur), largest
+        )
+
+    def row_point(self, terms: DifferenceTerms, i: int, t: int) -> float:
+        return float(at(self.rows.points, i + t))
+
+    def add_point(self, sums: Vector, row_points: Vector, column_points: Vector, level: Vector) -> Vector:
+        apart = row_points - column_points
+        return fma(apart, apart, sums)
+
+    def start(self, sums: Vector, row_slack: Vector, start_slack: Vector) -> Vector:
+        return sums * start_slack
+
+    def advance(
+        self, bound: Vector, first_i: Vector, second_i: Vector, first_j: Vector, second_j: Vector
+    ) -> Vector:
+        entering, leaving = first_i - first_j, second_i - second_j
+        return fnma(leaving, leaving, fma(entering, entering, bound) * self.shrink)
+
+    def loosen(self, bound: Vector, row_slack: Vector, column_slack: Vector) -> Vector:
+        return bound
+
+    def bound(self, value: Vector, error: Vector, i: int, j: int) -> Vector:
+        distance = at_least(sqrt(at_least(value - error, 0)) * self.rows.scale - self.blur, 0)
+        return rounded_for(self.rows.points, distance * distance)
+
+    def bars(self, keys: Vector, terms: DifferenceTerms, stream: Stream, position: int) -> Vector:
+        distance = sqrt(keys * (1 - self.tolerance)) * stream.scale + self.blur
+        return where_below(0, keys, 0 - at_most(distance * distance, self.largest), np.inf)
+
+
+Screen = CorrelationScreen | DifferenceScreen
