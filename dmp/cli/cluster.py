@@ -1,10 +1,13 @@
 """The options that say which workers run a join."""
 
 import logging
+import signal
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -43,19 +46,34 @@ class Cluster:
 def _local_client(workers: int) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
 
-    with warnings.catch_warnings():
-        # Dask then takes a free port, whose address is printed below.
-        warnings.filterwarnings("ignore", "Port 8787 is already in use")
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host=LOOPBACK,
-            dashboard_address=f"{LOOPBACK}:8787",
-            silence_logs=logging.CRITICAL,
-        )
-    with cluster, Client(cluster, set_as_default=False) as client:
+    with ExitStack() as running:
+        with warnings.catch_warnings(), _interrupts_held():
+            # Dask then takes a free port, whose address is printed below.
+            warnings.filterwarnings("ignore", "Port 8787 is already in use")
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host=LOOPBACK,
+                dashboard_address=f"{LOOPBACK}:8787",
+                silence_logs=logging.CRITICAL,
+            )
+            client = running.enter_context(Client(running.enter_context(cluster), set_as_default=False))
         tell(f"Dashboard: {client.dashboard_link}")
         yield client
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers inherit this mask, so the Ctrl-C that a terminal sends to them all stops only the client."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it later would lift the mask.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _remote_client(address: str) -> "Client":
