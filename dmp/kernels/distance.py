@@ -4,7 +4,7 @@ import numpy as np
 
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers, Rules
-from dmp.kernels.simd import fma, full, keep_first, lane_count, load, total
+from dmp.kernels.simd import at, fma, full, keep_first, lane_count, load, total
 from dmp.kernels.vectors import REGISTER_BYTES, Vector
 
 # Four sums in flight hide the latency of an addition.
@@ -36,7 +36,7 @@ def subspace_means(distances: Floats, rules: Rules) -> Floats:
     """From distances shaped (pair, dimension) to their means over each size of subspace."""
     if distances.shape[1] == 1:
         return distances
-    ranked = np.sort(np.delete(np.ascontiguousarray(distances), rules.include, axis=1), axis=1)
+    ranked = np.sort(np.delete(distances, rules.include, axis=1), axis=1)
     ranked = np.hstack([distances[:, list(rules.include)], ranked[:, ::-1] if rules.worst_first else ranked])
     return ranked.cumsum(axis=1) / np.arange(1, distances.shape[1] + 1)
 
@@ -63,7 +63,7 @@ def true_distance(a: Floats, i: int, b: Floats, j: int, window: int, normalize: 
 @inlined
 def centre(values: Floats, start: int, window: int) -> tuple[float, float]:
     """A window's mean less its first value, and its norm."""
-    lanes, first = lane_count(values, UNROLL), values[start]
+    lanes, first = lane_count(values, UNROLL), at(values, start)
     sums = squares = full(values, 0, UNROLL)
     for t in range(0, window, lanes):
         sums = sums + within(load(values, start + t, UNROLL) - first, window - t)
@@ -87,7 +87,7 @@ def normalized_distance(
     (offset_a, norm_a), (offset_b, norm_b) = centre_a, centre_b
     if norm_a < FAINTEST or norm_b < FAINTEST:
         return 0.0 if max(norm_a, norm_b) < FAINTEST else np.sqrt(window)
-    first_a, first_b, inverse_a, inverse_b = a[i], b[j], 1 / norm_a, 1 / norm_b
+    first_a, first_b, inverse_a, inverse_b = at(a, i), at(b, j), 1 / norm_a, 1 / norm_b
     squares = full(a, 0, UNROLL)
     for t in range(0, window, lane_count(a, UNROLL)):
         unit_a = (load(a, i + t, UNROLL) - first_a - offset_a) * inverse_a

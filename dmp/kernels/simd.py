@@ -53,7 +53,11 @@ def load(_: Any, array: Any, position: Any, size: Any) -> Any:
 @operation
 def at(_: Any, array: Any, position: Any) -> Any:
     """One element, without the cost of allowing for a negative index."""
-    return emits(array.dtype(array, types.intp), lambda e: e.builder.load(e.address(e.values[1])))
+
+    def emit(e: Emitter) -> Any:
+        return e.context.unpack_value(e.builder, array.dtype, e.address(e.values[1]))
+
+    return emits(array.dtype(array, types.intp), emit)
 
 
 @operation

@@ -8,10 +8,13 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+from dmp.kernels.rules import FloatType, Reals
 
 # Vectors exist only inside compiled code, where Numba types them.
 Vector: TypeAlias = Any
@@ -23,6 +26,13 @@ REGISTER_BYTES = int(os.environ.get("DMP_REGISTER_BYTES", _NATIVE_BYTES))
 TARGET = (config.CPU_NAME or binding.get_host_cpu_name(), _FEATURES, REGISTER_BYTES)
 
 I32, I64 = ir.IntType(32), ir.IntType(64)
+
+
+def aligned_zeros(size: int, dtype: FloatType) -> Reals:
+    """An array that starts on a cache line, since a vector that straddles two costs double."""
+    itemsize = np.dtype(dtype).itemsize
+    spare = np.zeros(size + 64 // itemsize, dtype)
+    return spare[-spare.ctypes.data % 64 // itemsize :][:size]
 
 
 class VectorType(types.Type):  # type: ignore[misc]

@@ -6,14 +6,16 @@ import numpy as np
 
 from dmp.kernels.distance import FAINTEST, SLACK, centre
 from dmp.kernels.jit import inlined, kernel
-from dmp.kernels.rules import Flags, Floats, Rules
+from dmp.kernels.rules import Flags, Floats, Integers, Rules
 
+# Missing windows on each side of a block, for lanes that hang over its edge: the most of any kernel.
+MARGIN = 64
 # A sum of squares that exceeds its centred value by more than this has lost too many digits.
 _MAX_CANCELLATION = 1024.0
 
 
 class Windows(NamedTuple):
-    """One dimension of a block.
+    """A block, as arrays of one shape: (dimension, place). Window i starts at place `MARGIN + i`.
 
     `values` has its gaps filled, so that a recurrence can pass through them. A window's mean is
     `mean + residue`, the second holding what rounding cut from the first: on a large offset that is
@@ -28,18 +30,27 @@ class Windows(NamedTuple):
     flat: Flags
 
 
-def describe(points: Floats, rules: Rules, margin: int = 0) -> Windows:
-    """Describe the windows of one dimension, with `margin` missing ones added at each end."""
-    window = rules.window
-    finite = np.isfinite(points)
-    values = np.pad(_fill_gaps(points, finite), (margin, margin + SLACK), mode="edge")
-    mean, residue, norm = np.empty((3, len(points) - window + 1 + 2 * margin))
-    _moments(values, window, mean, residue, norm)
-    missing = np.pad(_count_in_windows(~finite, window) > 0, margin, constant_values=True)
+def describe(points: Floats, rules: Rules) -> Windows:
+    """Describe the windows of points shaped (point, dimension)."""
+    finite, inside = np.isfinite(points), slice(MARGIN, MARGIN + len(points) - rules.window + 1)
+    beyond = cache_friendly(len(points) + 2 * MARGIN + SLACK) - len(points) - MARGIN
+    values = np.pad(
+        np.ascontiguousarray(_fill_gaps(points, finite).T), ((0, 0), (MARGIN, beyond)), mode="edge"
+    )
+    mean, residue, norm = np.zeros((3, *values.shape))
+    for k in range(len(values)):
+        _moments(values[k], rules.window, mean[k], residue[k], norm[k])
+    missing = np.full(values.shape, True)
+    missing[:, inside] = False if finite.all() else _count_in_windows(~finite, rules.window).T > 0
     flat = (norm < FAINTEST) & ~missing
     if rules.flat == "missing":
         return Windows(values, mean, residue, norm, missing | flat, np.zeros_like(flat))
     return Windows(values, mean, residue, norm, missing, flat)
+
+
+def cache_friendly(length: int) -> int:
+    """A row length of an odd number of cache lines, so that one place in successive rows changes cache set."""
+    return (-(-length // 16) | 1) * 16
 
 
 def flat_windows(values: Floats, window: int) -> Flags:
@@ -48,7 +59,7 @@ def flat_windows(values: Floats, window: int) -> Flags:
     return _count_in_windows(changes, window - 1) == 0
 
 
-def _count_in_windows(flags: Flags, window: int) -> np.ndarray:
+def _count_in_windows(flags: Flags, window: int) -> Integers:
     running = np.zeros((len(flags) + 1, *flags.shape[1:]), np.int64)
     np.cumsum(flags, axis=0, out=running[1:])
     return running[window:] - running[:-window]
@@ -57,9 +68,10 @@ def _count_in_windows(flags: Flags, window: int) -> np.ndarray:
 def _fill_gaps(points: Floats, finite: Flags) -> Floats:
     if finite.all():
         return points
-    if not finite.any():
-        return np.zeros_like(points)
-    return points[np.maximum.accumulate(np.where(finite, np.arange(len(points)), finite.argmax()))]
+    last_finite = np.maximum.accumulate(
+        np.where(finite, np.arange(len(points))[:, None], finite.argmax(axis=0))
+    )
+    return np.take_along_axis(np.where(finite, points, 0.0), last_finite, axis=0)
 
 
 @inlined
@@ -77,7 +89,8 @@ def _moments(values: Floats, window: int, mean: Floats, residue: Floats, norm: F
     Each `window`-th point is an anchor, so every window holds one. Sums run outwards from it, and a
     window adds one leftward to one rightward sum. No point outside a window affects its rounding.
     """
-    for first in range(0, len(mean), window):
+    count = len(values) - SLACK - window + 1
+    for first in range(0, count, window):
         anchor = first + window - 1
         level = values[anchor]
         sum_high = sum_low = squares_high = squares_low = 0.0
@@ -85,10 +98,10 @@ def _moments(values: Floats, window: int, mean: Floats, residue: Floats, norm: F
             rise = values[row] - level
             sum_high, sum_low = _add_exactly(sum_high, sum_low, rise)
             squares_high, squares_low = _add_exactly(squares_high, squares_low, rise * rise)
-            if row < len(mean):
+            if row < count:
                 mean[row], norm[row] = sum_high + sum_low, squares_high + squares_low
         sum_high = sum_low = squares_high = squares_low = 0.0
-        for row in range(first, min(first + window, len(mean))):
+        for row in range(first, min(first + window, count)):
             rise = values[row + window - 1] - level
             sum_high, sum_low = _add_exactly(sum_high, sum_low, rise)
             squares_high, squares_low = _add_exactly(squares_high, squares_low, rise * rise)

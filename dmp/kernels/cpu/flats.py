@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from dmp.kernels.cpu.region import Region
-from dmp.kernels.cpu.shape import MARGIN
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Flags, Floats, Rules
-from dmp.kernels.windows import Windows
+from dmp.kernels.windows import MARGIN, Windows
 
 
 def with_flat_partners(
@@ -17,7 +16,7 @@ def with_flat_partners(
     """Merge in each row's first partners among those pairs."""
     if not (own.flat.any() or other.flat.any()):
         return partial
-    (flat, varying), (other_flat, other_varying) = _kinds(own), _kinds(other)
+    (flat, varying), (other_flat, other_varying) = _kinds(own, region.rows), _kinds(other, region.columns)
     apart = math.sqrt(rules.window)
     to_flat, to_varying = np.select([flat, varying], [0.0, apart], np.inf), np.where(flat, apart, np.inf)
     return merge(
@@ -27,8 +26,9 @@ def with_flat_partners(
     )
 
 
-def _kinds(windows: Windows) -> tuple[Flags, Flags]:
-    return windows.flat[MARGIN:-MARGIN], ~(windows.flat | windows.missing)[MARGIN:-MARGIN]
+def _kinds(windows: Windows, count: int) -> tuple[Flags, Flags]:
+    inside = np.s_[0, MARGIN : MARGIN + count]
+    return windows.flat[inside], ~(windows.flat | windows.missing)[inside]
 
 
 def _first(eligible: Flags, distance: Floats, region: Region, count: int) -> Partial:

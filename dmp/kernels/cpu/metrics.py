@@ -3,12 +3,15 @@
 A metric carries a *value* from the pairs (i, j...) to (i + 1, j + 1...) in O(1), with a bound on
 its rounding *error*, and turns it into a *key* that grows with distance. When the error has grown
 too large to trust the key, the caller starts again from `direct`, which costs O(window).
+Here i and j are flat places in the arrays of `Windows`, so they choose the dimension too.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from dmp.kernels.cpu.shape import LEG
+from dmp.kernels.distance import SLACK
 from dmp.kernels.jit import with_methods
 from dmp.kernels.rules import Floats, Reals
 from dmp.kernels.simd import at, fma, fnma, full, load
@@ -20,7 +23,11 @@ STEP_ERROR = 8 * 2.0**-53
 
 
 class CovarianceTerms(NamedTuple):
-    """`inverse` is 1 / norm; it is 0 for a flat window and NaN for a missing one."""
+    """`inverse` is 1 / norm; it is 0 for a flat window and NaN for a missing one.
+
+    A step's error is in proportion to `weight[i] * weight[j]`, and a leg's to that of `leg_weight`.
+    `leg_inverse` is the largest `inverse` in the leg.
+    """
 
     values: Floats
     mean: Floats
@@ -30,20 +37,37 @@ class CovarianceTerms(NamedTuple):
     df: Reals
     dg: Reals
     weight: Reals
+    leg_weight: Reals
+    leg_inverse: Reals
 
     @classmethod
     def of(cls, windows: Windows, window: int) -> Self:
         values, mean, residue, norm, missing, flat = windows
-        leaving, entering = values[: len(mean) - 1], values[window : window + len(mean) - 1]
-        df, dg, weight, inverse = np.zeros((4, len(mean)))
-        df[:-1] = (entering - leaving) / 2
-        dg[:-1] = (entering - mean[1:] - residue[1:]) + (leaving - mean[:-1] - residue[:-1])
+        df, dg, squares, inverse = np.zeros((4, *values.shape))
+        steps = values.shape[1] - SLACK - window
+        now, then = np.s_[:, :steps], np.s_[:, 1 : steps + 1]
+        leaving, entering = values[now], values[:, window : window + steps]
+        df[now] = (entering - leaving) / 2
+        dg[now] = (entering - mean[then] - residue[then]) + (leaving - mean[now] - residue[now])
         # By Cauchy-Schwarz, weight[i] * weight[j] exceeds the summed sizes of all that a step rounds.
-        weight[:-1] = np.maximum(norm[:-1], norm[1:])
-        weight = np.sqrt(3 * weight**2 + 8 * df**2 + 2 * dg**2)
+        squares[now] = 3 * np.maximum(norm[now], norm[then]) ** 2 + 8 * df[now] ** 2 + 2 * dg[now] ** 2
+        # The extra terms are for the roundings at both ends of a leg.
+        leg_squares = _over_leg(np.add, squares) + squares + np.roll(squares, -LEG, axis=1)
         np.divide(1, norm, out=inverse, where=~(missing | flat))
+        leg_inverse = _over_leg(np.maximum, inverse)
         inverse[missing] = np.nan
-        return cls(values, mean, residue, norm, inverse, df, dg, weight)
+        return cls(
+            values, mean, residue, norm, inverse, df, dg, np.sqrt(squares), np.sqrt(leg_squares), leg_inverse
+        )
+
+
+def _over_leg(combine: np.ufunc, terms: Floats) -> Floats:
+    """Combine `LEG` terms from each place, by doubling. A running total would lose quiet terms after loud ones."""
+    combined, span = terms.copy(), 1
+    while span < LEG:
+        combined[:, :-span] = combine(combined[:, :-span], combined[:, span:])
+        span *= 2
+    return combined
 
 
 @with_methods
@@ -78,10 +102,23 @@ class Correlation(NamedTuple):
         value = fma(at(a.df, i), load(b.dg, j, value), fma(at(a.dg, i), load(b.df, j, value), value))
         return value, fma(self.step_error * at(a.weight, i), load(b.weight, j, value), error)
 
-    def key(self, value: Vector, error: Vector, i: int, j: int) -> tuple[Vector, Vector, Vector]:
-        """The key, NaN for a missing window; its error; and the unit in which errors are judged."""
+    def key(self, value: Vector, error: Vector, i: int, j: int) -> tuple[Vector, Vector]:
+        """The key, NaN for a missing window, and its error."""
         inverse = load(self.columns.inverse, j, value) * at(self.rows.inverse, i)
-        return fnma(value, inverse, 1), error * inverse, full(self.rows.inverse, 1, value)
+        return fnma(value, inverse, 1), error * inverse
+
+    def leg_error(self, before: Vector, after: Vector, i: int, j: int) -> tuple[Vector, Vector]:
+        """The error after a leg from (i, j), and a bound on its keys' errors.
+
+        `after` is what `step` gave. Leaving it unused here takes its cost out of the caller's loop.
+        """
+        a, b = self.rows, self.columns
+        error = fma(self.step_error * at(a.leg_weight, i), load(b.leg_weight, j, before), before)
+        return error, error * (load(b.leg_inverse, j, before) * at(a.leg_inverse, i))
+
+    def unit(self, key: Vector) -> Vector:
+        """What a key's error is judged against: the promise is absolute here, and relative for raw distance."""
+        return full(self.rows.inverse, 1, key)
 
 
 class DifferenceTerms(NamedTuple):
@@ -127,9 +164,15 @@ class Difference(NamedTuple):
         grown = fma(entering, entering, value)
         return fnma(leaving, leaving, grown), fma(grown, self.step_error, error)
 
-    def key(self, value: Vector, error: Vector, i: int, j: int) -> tuple[Vector, Vector, Vector]:
+    def key(self, value: Vector, error: Vector, i: int, j: int) -> tuple[Vector, Vector]:
         key = value * load(self.columns.present, j, value) * at(self.rows.present, i)
-        return key, error, key
+        return key, error
+
+    def leg_error(self, before: Vector, after: Vector, i: int, j: int) -> tuple[Vector, Vector]:
+        return after, after
+
+    def unit(self, key: Vector) -> Vector:
+        return key
 
 
 Metric = Correlation | Difference

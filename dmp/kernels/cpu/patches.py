@@ -1,6 +1,6 @@
 """The kernel for several dimensions: the (MP)^N of Raoofy's dissertation, a patch of pairs at a time.
 
-A *walk* follows `LANES` neighbouring diagonals down a band of rows, in *patches* of `STEPS` steps.
+A *walk* follows `LANES` neighbouring diagonals down a band of rows, in *patches* of `LEG` steps.
 A patch passes through three loops, each of which keeps its own state in registers: the recurrence
 of one dimension after another; a sort across dimensions; and the running sums, which are offered
 to the shortlists of each subspace size.
@@ -13,31 +13,40 @@ import numpy as np
 from dmp.kernels.cpu.metrics import Metric
 from dmp.kernels.cpu.network import sort_wires
 from dmp.kernels.cpu.region import Region
-from dmp.kernels.cpu.shape import MARGIN
+from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers, Reals
-from dmp.kernels.simd import any_below, at, at_least, at_most, fma, lanes, load, rounded_for, sqrt, store
-from dmp.kernels.vectors import REGISTER_BYTES
+from dmp.kernels.simd import (
+    any_below,
+    at,
+    at_least,
+    at_most,
+    fma,
+    full,
+    lanes,
+    load,
+    rounded_for,
+    sqrt,
+    store,
+)
+from dmp.kernels.vectors import REGISTER_BYTES, Vector
+from dmp.kernels.windows import MARGIN
 
-# In fp64, a value and an error for each lane fill half of AVX2's registers.
+# Four registers of fp64: enough to hide the recurrence's latency, and to share each row's terms.
 LANES = 2 * REGISTER_BYTES // 4
-# More steps spread the cost of turning to another dimension; fewer keep the patch in the cache.
-STEPS = 32
 
 
 class Recurrence(NamedTuple):
-    """Every dimension's terms, one after another, `row_stride` and `column_stride` apart.
+    """The metric of every dimension, and when to start it afresh.
 
     `carried` is `exact` or its copy in fp32, whose values are `scale` times as large. A flat window
-    takes its `discount` off a key. A key may err by `floor` units plus `slope` times itself.
+    takes its `discount` off a key, in the float type of the sums. A key may err by `floor` units plus `slope` times itself.
     """
 
     exact: Metric
     carried: Metric
     scale: Floats
-    row_stride: int
-    column_stride: int
     row_discount: Reals
     column_discount: Reals
     floor: float
@@ -45,15 +54,19 @@ class Recurrence(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """`wires` has a row of distances for each dimension. The first `fixed` are not sorted; `order` reads them."""
+    """`wires` has a row of distances for each of `dimensions`. The first `fixed` are left unsorted.
+
+    `ranks` is the order in which the rows are then summed.
+    """
 
     value: Reals
     error: Reals
     wires: Reals
     sums: Reals
+    dimensions: Integers
     fixed: int
     merges: Integers
-    order: Integers
+    ranks: Integers
 
 
 @kernel
@@ -65,49 +78,92 @@ def sweep(
     height: int,
     walks: Integers,
     by_row: Shortlists,
-    by_column: Shortlists,
+    by_column: Shortlists | None,
 ) -> None:
     """Run the walks that start at these columns, down `height` rows from `top`."""
+    row_stride, column_stride = recurrence.row_discount.shape[1], recurrence.column_discount.shape[1]
     for column in walks:
         first, stop = max(0, 1 - LANES - column), min(height, region.columns - column)
-        for step in range(first, stop, STEPS):
-            i, j, steps = MARGIN + top + step, MARGIN + column + step, min(STEPS, stop - step)
-            for dimension in range(len(work.order)):
-                _fill_wire(recurrence, work, dimension, i, j, steps, step == first)
+        for step in range(first, stop, LEG):
+            i, j, steps = top + step, column + step, min(LEG, stop - step)
+            for wire, k in enumerate(work.dimensions):
+                places = k * row_stride + MARGIN + i, k * column_stride + MARGIN + j
+                _fill_wire(recurrence, work, wire, places, steps, step == first)
             sort_wires(work.wires, work.fixed, steps * LANES, work.merges)
             for lane in range(LANES):
                 work.sums[lane] = 0 if region.lowest <= column + lane - top <= region.highest else np.inf
-            for place in range(LANES, steps * LANES, LANES):
-                store(work.sums, place, load(work.sums, 0, lanes(LANES)))
-            for size in range(len(work.order)):
-                row, first_column = size * recurrence.row_stride + i, size * recurrence.column_stride + j
-                wire = work.order[size] * work.wires.shape[1]
-                for s in range(steps):
-                    sums = load(work.sums, s * LANES, lanes(LANES)) + load(
-                        work.wires, wire + s * LANES, lanes(LANES)
-                    )
-                    store(work.sums, s * LANES, sums)
-                    by_row.offer_to_one(row + s, sums, j + s - MARGIN)
-                    by_column.offer_to_each(first_column + s, sums, i + s - MARGIN)
+            for s in range(1, steps):
+                store(work.sums, s * LANES, load(work.sums, 0, lanes(LANES)))
+            for size, wire in enumerate(work.ranks):
+                places = size * row_stride + MARGIN + i, size * column_stride + MARGIN + j
+                _offer_sums(work, wire, places, steps, i, j, by_row, by_column)
 
 
 @inlined
 def _fill_wire(
-    recurrence: Recurrence, work: Workspace, dimension: int, i: int, j: int, steps: int, fresh: bool
+    recurrence: Recurrence, work: Workspace, wire: int, places: tuple[int, int], steps: int, fresh: bool
 ) -> None:
-    """One dimension's distances over a patch, in units common to all dimensions."""
-    i, j = i + dimension * recurrence.row_stride, j + dimension * recurrence.column_stride
-    metric, state, wire = recurrence.carried, dimension * LANES, dimension * work.wires.shape[1]
+    """One dimension's distances over a patch. It runs unchecked, and again with care if that proves too inexact."""
+    metric, (i, j), state, out = recurrence.carried, places, wire * LANES, wire * work.wires.shape[1]
     value, error = load(work.value, state, lanes(LANES)), load(work.error, state, lanes(LANES))
+    scale = recurrence.scale[work.dimensions[wire]]
+    if fresh:
+        value, error = _restart(recurrence, work, scale, i, j)
+    end_value, end_error, least_key = value, error, full(work.value, np.inf, value)
     for s in range(steps):
-        key, doubt, unit = metric.key(value, error, i + s, j + s)
-        if fresh or any_below(fma(key, recurrence.slope, unit * recurrence.floor), doubt):
-            exact_value, exact_error = recurrence.exact.direct(i + s, j + s, value)
-            value = rounded_for(work.value, exact_value * recurrence.scale[dimension])
-            error = rounded_for(work.error, exact_error * recurrence.scale[dimension])
-            key, fresh = metric.key(value, error, i + s, j + s)[0], False
-        key = key - load(recurrence.column_discount, j + s, key) - at(recurrence.row_discount, i + s)
-        store(work.wires, wire + s * LANES, sqrt(at_most(at_least(rounded_for(work.wires, key), 0), np.inf)))
-        value, error = metric.step(value, error, i + s, j + s)
-    store(work.value, state, value)
-    store(work.error, state, error)
+        key = metric.key(end_value, end_error, i + s, j + s)[0]
+        least_key = at_most(key, least_key)
+        store(work.wires, out + s * LANES, _distance(recurrence, work, key, i + s, j + s))
+        end_value, end_error = metric.step(end_value, end_error, i + s, j + s)
+    end_error, doubt = metric.leg_error(error, end_error, i, j)
+    if _too_inexact(recurrence, least_key, doubt):
+        for s in range(steps):
+            key, doubt = metric.key(value, error, i + s, j + s)
+            if _too_inexact(recurrence, key, doubt):
+                value, error = _restart(recurrence, work, scale, i + s, j + s)
+                key = metric.key(value, error, i + s, j + s)[0]
+            store(work.wires, out + s * LANES, _distance(recurrence, work, key, i + s, j + s))
+            value, error = metric.step(value, error, i + s, j + s)
+        end_value, end_error = value, error
+    store(work.value, state, end_value)
+    store(work.error, state, end_error)
+
+
+@inlined
+def _restart(recurrence: Recurrence, work: Workspace, scale: float, i: int, j: int) -> tuple[Vector, Vector]:
+    value, error = recurrence.exact.direct(i, j, lanes(LANES))
+    return rounded_for(work.value, value * scale), rounded_for(work.error, error * scale)
+
+
+@inlined
+def _too_inexact(recurrence: Recurrence, key: Vector, doubt: Vector) -> bool:
+    return bool(any_below(fma(key, recurrence.slope, recurrence.carried.unit(key) * recurrence.floor), doubt))
+
+
+@inlined
+def _distance(recurrence: Recurrence, work: Workspace, key: Vector, i: int, j: int) -> Vector:
+    """In units common to all dimensions; inf for a missing window."""
+    key = rounded_for(work.wires, key)
+    key = key - load(recurrence.column_discount, j, key) - at(recurrence.row_discount, i)
+    return sqrt(at_most(at_least(key, 0), np.inf))
+
+
+@inlined
+def _offer_sums(
+    work: Workspace,
+    wire: int,
+    places: tuple[int, int],
+    steps: int,
+    i: int,
+    j: int,
+    by_row: Shortlists,
+    by_column: Shortlists | None,
+) -> None:
+    """Add a wire to the running sums, and offer them to the shortlists of the next subspace size."""
+    for s in range(steps):
+        sums = load(work.sums, s * LANES, lanes(LANES))
+        sums = sums + load(work.wires, wire * work.wires.shape[1] + s * LANES, sums)
+        store(work.sums, s * LANES, sums)
+        by_row.offer_to_one(places[0] + s, sums, j + s)
+        if by_column is not None:
+            by_column.offer_to_each(places[1] + s, sums, i + s)

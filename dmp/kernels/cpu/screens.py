@@ -5,19 +5,16 @@ pair is worth a look for one of its windows where `bound * the partner's factor 
 negative. The factor is NaN for a window that takes no part, which fails that test whatever the bar.
 """
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms
 from dmp.kernels.cpu.scaling import fp32_scale, typical
-from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.jit import with_methods
-from dmp.kernels.rules import Floats, Reals
+from dmp.kernels.rules import FloatType, Reals
 from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for, sqrt, where_below
 from dmp.kernels.vectors import Vector
-
-FloatType = type[np.floating[Any]]
 
 
 class Stream(NamedTuple):
@@ -86,14 +83,12 @@ def _covariance_stream(
     )
     if scale is None:
         return None
-    pivot = typical(terms.values)
+    pivot = typical(terms.values).item()
     level = (terms.mean - pivot + terms.residue) * scale
-    squares = (terms.weight * scale) ** 2
     # A row's leg slack exceeds sqrt(3·rounding) times its norm, and stands in for that norm at the start.
     start_slack = np.sqrt(rounding / 3) * (
         (window + 8) * scale * terms.norm + 4 * np.sqrt(window) * abs(level)
     )
-    leg_slack = np.sqrt(rounding) * np.sqrt(2 * squares + _sums_ahead(np.append(squares[1:], 0)))
     return Stream(
         points=((terms.values - pivot) * scale).astype(dtype),
         level=level.astype(dtype),
@@ -101,18 +96,9 @@ def _covariance_stream(
         second=(terms.dg * scale).astype(dtype),
         factor=np.where(live, terms.inverse / -scale, np.nan).astype(dtype),
         start_slack=start_slack.astype(dtype),
-        leg_slack=leg_slack.astype(dtype),
+        leg_slack=(terms.leg_weight * (np.sqrt(rounding) * scale)).astype(dtype),
         scale=scale,
     )
-
-
-def _sums_ahead(terms: Floats) -> Floats:
-    """Sums of `LEG` terms from each position. A running total would lose quiet terms after loud ones."""
-    sums, span = terms.copy(), 1
-    while span < LEG:
-        sums[:-span] = sums[:-span] + sums[span:]
-        span *= 2
-    return sums
 
 
 @with_methods
@@ -133,7 +119,7 @@ class DifferenceScreen(NamedTuple):
     def of(cls, metric: Difference, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
         pivot, scale, blur = 0.0, 1.0, 0.0
         if dtype is np.float32:
-            pivot = typical(metric.rows.values)
+            pivot = typical(metric.rows.values).item()
             peak = max(abs(terms.values - pivot).max() for terms in (metric.rows, metric.columns))
             scale = fp32_scale(peak, peak) or 1.0
             blur = 6 * rounding * np.sqrt(metric.window) * peak * scale
@@ -142,7 +128,9 @@ class DifferenceScreen(NamedTuple):
             points, factor = ((terms.values - pivot) * scale).astype(dtype), terms.present.astype(dtype)
             start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
             unused = np.zeros_like(factor)
-            return Stream(points, unused, points[metric.window :], points, factor, start_slack, unused, scale)
+            return Stream(
+                points, unused, points[:, metric.window :], points, factor, start_slack, unused, scale
+            )
 
         largest = float(np.finfo(dtype).max)
         return cls(

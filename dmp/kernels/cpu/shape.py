@@ -7,8 +7,8 @@ from dmp.kernels.vectors import REGISTER_BYTES
 # registers: 16 with AVX-512 and NEON, 8 with AVX2.
 BANDS = 4
 REGISTERS = 2 if REGISTER_BYTES == 32 else 4
-# Steps between two additions of slack: a power of two. Each addition costs a quarter of a step, and a
-# longer leg loosens the bound earlier before a loud stretch.
+# Rounding is accounted for in legs of so many steps: a power of two. A longer leg costs less, but is
+# wary of a loud stretch from further off, and makes a patch of many dimensions outgrow the cache.
 LEG = 32
-# Missing windows on each side of a block, for lanes that hang over its edge.
-MARGIN = REGISTERS * REGISTER_BYTES // 4
+# The lanes of a band in fp32. It has half as many in fp64.
+MAX_LANES = REGISTERS * REGISTER_BYTES // 4

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dmp.kernels.cpu.shape import MARGIN
 from dmp.kernels.jit import with_methods
-from dmp.kernels.rules import Flags, Reals
+from dmp.kernels.rules import Flags, FloatType, Reals
 from dmp.kernels.simd import any_below, at, first_lane, full, lanes_below, least, load, store, where_below
 from dmp.kernels.vectors import Vector
+from dmp.kernels.windows import MARGIN
 
 
 @with_methods
@@ -25,7 +25,7 @@ class Shortlists(NamedTuple):
     offered: Reals
 
     @classmethod
-    def of(cls, is_open: Flags, length: int, dtype: type[np.floating[Any]] = np.float64) -> Self:
+    def of(cls, is_open: Flags, length: int, dtype: FloatType = np.float64) -> Self:
         """Empty lists. An entry that is not open takes nothing."""
         keys = np.where(is_open, dtype(np.inf), dtype(-np.inf)).reshape(-1, 1).repeat(length, axis=1)
         worst = keys.reshape(-1) if length == 1 else keys[:, -1].copy()

@@ -7,12 +7,12 @@ import numpy as np
 
 from dmp.kernels.cpu.metrics import STEP_ERROR, Correlation, Difference, Metric
 from dmp.kernels.cpu.region import Region, shuffled
-from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen, FloatType, Screen
-from dmp.kernels.cpu.shape import BANDS, MARGIN
+from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen, Screen
+from dmp.kernels.cpu.shape import BANDS, MAX_LANES
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.cpu.sweep import STEP_CYCLES, Group, Workspace, sweep
-from dmp.kernels.rules import Integers, Rules
-from dmp.kernels.windows import Windows
+from dmp.kernels.rules import FloatType, Integers, Rules
+from dmp.kernels.windows import MARGIN, Windows
 
 
 class _Limits(NamedTuple):
@@ -30,13 +30,12 @@ _LIMITS = {"fp64": _Limits(2e-11, 2e-10, 1.01 * 2.0**-24), "fp32": _Limits(2e-6,
 
 def nearest(
     rows: Windows, columns: Windows, region: Region, rules: Rules
-) -> tuple[Integers, Integers | None]:
-    """The partners of each row, and of each column in a self-join, shaped (row, 1, neighbour)."""
+) -> tuple[Shortlists, Shortlists | None]:
+    """The shortlists of the rows, and in a self-join of the columns."""
     tile = _Tile(rows, columns, region, rules)
     for top in shuffled(np.arange(0, region.rows, BANDS * tile.height)):
         tile.run_group(int(top))
-    inside = np.s_[MARGIN:-MARGIN, None]
-    return tile.by_row.partners[inside], tile.by_column and tile.by_column.partners[inside]
+    return tile.by_row, tile.by_column
 
 
 class _Tile:
@@ -49,8 +48,8 @@ class _Tile:
             _band_height(region, rules.window),
             _LIMITS[rules.precision],
         )
-        self.missing_rows = rows.missing[MARGIN:-MARGIN]
-        self.columns_before = np.append(0, np.cumsum(~columns.missing[MARGIN:-MARGIN]))
+        self.missing_rows = rows.missing[0, MARGIN:]
+        self.columns_before = np.append(0, np.cumsum(~columns.missing[0, MARGIN:]))
         self.by_row = Shortlists.of(~rows.missing, rules.neighbors)
         self.by_column = Shortlists.of(~columns.missing, rules.neighbors) if rules.self_join else None
         self.screens: dict[FloatType, tuple[Screen, Workspace] | None] = {}
@@ -62,11 +61,11 @@ class _Tile:
         group = Group(self.region, top, self.height, self.limits.trust)
         first = max(top + self.region.lowest, 1 - self.height)
         last = min(top + (BANDS - 1) * self.height + self.region.highest, self.region.columns - 1)
-        walks = shuffled(self._with_pairs(np.arange(first, last + 1, MARGIN), MARGIN))
+        walks = shuffled(self._with_pairs(np.arange(first, last + 1, MAX_LANES), MAX_LANES))
         # Early walks meet empty shortlists, and waste more than later ones will.
         patience = STEP_CYCLES * (self.height + 1000) * (32 + len(walks) / 16)
         left = walks[self._sweep(np.float32, group, walks, patience) :]
-        halves = self._with_pairs(np.concatenate([left, left + MARGIN // 2]), MARGIN // 2)
+        halves = self._with_pairs(np.concatenate([left, left + MAX_LANES // 2]), MAX_LANES // 2)
         self._sweep(np.float64, group, halves, math.inf)
 
     def _with_pairs(self, walks: Integers, lanes: int) -> Integers:

@@ -16,7 +16,7 @@ import numpy as np
 from dmp.kernels.cpu.metrics import Metric
 from dmp.kernels.cpu.region import Region
 from dmp.kernels.cpu.screens import Screen
-from dmp.kernels.cpu.shape import BANDS, LEG, MARGIN, REGISTERS
+from dmp.kernels.cpu.shape import BANDS, LEG, MAX_LANES, REGISTERS
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers, Reals
@@ -35,7 +35,8 @@ from dmp.kernels.simd import (
     spread,
     store,
 )
-from dmp.kernels.vectors import Vector
+from dmp.kernels.vectors import Vector, aligned_zeros
+from dmp.kernels.windows import MARGIN
 
 ALL_REGISTERS = BANDS * REGISTERS
 # The bands' terms are interleaved in one table, so that a step reads one run of memory.
@@ -73,10 +74,10 @@ class Workspace(NamedTuple):
     def of(cls, screen: Screen, height: int, window: int) -> "Workspace":
         closed = np.full_like(screen.columns.factor, np.inf)
         table, slack, points, bounds = (
-            np.zeros(size, closed.dtype)
-            for size in (height * FIELDS, height * BANDS, window * BANDS, MARGIN * BANDS)
+            aligned_zeros(size, closed.dtype.type)
+            for size in (height * FIELDS, height * BANDS, window * BANDS, MAX_LANES * BANDS)
         )
-        excluded, value, error = np.zeros((3, MARGIN * BANDS))
+        excluded, value, error = aligned_zeros(3 * MAX_LANES * BANDS, np.float64).reshape(3, -1)
         return cls(table, slack, points, closed, bounds, excluded, value, error, np.zeros(BANDS, np.int64))
 
 
@@ -188,8 +189,8 @@ def _settle(
     if trusted:
         for back in range(behind, 0, -1):
             value, error = metric.step(value, error, i - back, j - back)
-        _, doubt, unit = metric.key(value, error, i, j)
-        trusted = not any_below(unit * group.trust, doubt + excluded)
+        keys, doubt = metric.key(value, error, i, j)
+        trusted = not any_below(metric.unit(keys) * group.trust, doubt + excluded)
     if not trusted:
         value, error = metric.direct(i, j, value)
         cycles += POINT_CYCLES * metric.window
@@ -202,7 +203,7 @@ def _settle(
     if by_row.offer_to_one(i, keys, j - MARGIN):
         work.table[step * FIELDS + BAR + band] = _row_bar(metric, screen, by_row, i)
         cycles = 0
-    if by_column is not None:
+    if by_column is not None:  # noqa: SIM102 (Numba prunes only a bare test for None)
         if by_column.offer_to_each(j, keys, i - MARGIN):
             keys = load(by_column.worst, j, keys)
             store(work.column_bars, j, screen.bars(keys, metric.columns, screen.columns, j))

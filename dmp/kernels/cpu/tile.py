@@ -5,11 +5,11 @@ import numpy as np
 from dmp.kernels.cpu import multi, single
 from dmp.kernels.cpu.flats import with_flat_partners
 from dmp.kernels.cpu.region import Region
-from dmp.kernels.cpu.shape import MARGIN
-from dmp.kernels.measure import Ruler
+from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.measure import Measurable, measure
 from dmp.kernels.partial import Partial
-from dmp.kernels.rules import Block, Integers, Rules
-from dmp.kernels.windows import describe
+from dmp.kernels.rules import Block, Rules
+from dmp.kernels.windows import MARGIN, describe
 
 
 def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Partial | None]:
@@ -19,24 +19,21 @@ def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Parti
     right neighbours and the second left ones. The result depends on nothing but the arguments.
     """
     region = Region.of(rows, columns, rules)
-    a, b = ([describe(points, rules, MARGIN) for points in block.values.T] for block in (rows, columns))
-    if len(a) == 1:
-        by_row, by_column = single.nearest(a[0], b[0], region, rules)
-    else:
-        by_row, by_column = multi.nearest(a, b, region, rules)
-    left, right = Ruler(a, MARGIN), Ruler(b, MARGIN)
+    a, b = (Measurable.of(describe(block.values, rules)) for block in (rows, columns))
+    nearest = single.nearest if rows.values.shape[1] == 1 else multi.nearest
+    by_row, by_column = nearest(a.windows, b.windows, region, rules)
     return (
-        _partial(left, right, by_row, region, rules, columns.start),
-        None
-        if by_column is None
-        else _partial(right, left, by_column, region.transposed(), rules, rows.start),
+        _partial(a, b, by_row, region, rules, columns.start),
+        by_column and _partial(b, a, by_column, region.transposed(), rules, rows.start),
     )
 
 
 def _partial(
-    own: Ruler, other: Ruler, partners: Integers, region: Region, rules: Rules, start: int
+    own: Measurable, other: Measurable, lists: Shortlists, region: Region, rules: Rules, start: int
 ) -> Partial:
-    partial = own.measure(other, partners, rules)
-    if rules.normalize and len(own.dimensions) == 1:
-        partial = with_flat_partners(partial, own.dimensions[0], other.dimensions[0], region, rules)
+    dimensions = len(own.windows.values)
+    partners = lists.partners.reshape(dimensions, -1, rules.neighbors)[:, MARGIN : MARGIN + region.rows]
+    partial = measure(own, other, np.ascontiguousarray(partners.swapaxes(0, 1), np.int64), rules)
+    if rules.normalize and dimensions == 1:
+        partial = with_flat_partners(partial, own.windows, other.windows, region, rules)
     return Partial(partial.distance, np.where(partial.neighbor < 0, -1, partial.neighbor + start))
