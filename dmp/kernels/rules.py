@@ -11,7 +11,10 @@ Reals = NDArray[np.floating[Any]]
 FloatType = type[np.floating[Any]]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Precision = Literal["fp64", "fp32", "fp16", "mixed", "fp16c"]
 
+# Only a GPU has these.
+HALF_PRECISIONS: tuple[Precision, ...] = ("fp16", "mixed", "fp16c")
 MAX_NEIGHBORS = 128
 MAX_DIMENSIONS = 1024
 # Sums of squares must stay inside float64, so a series' largest magnitude is 0 or lies between these.
@@ -30,7 +33,7 @@ class Rules:
     flat: Literal["match", "missing"] = "match"
     include: tuple[int, ...] = ()
     worst_first: bool = False
-    precision: Literal["fp64", "fp32"] = "fp64"
+    precision: Precision = "fp64"
 
     @property
     def self_join(self) -> bool:

@@ -1,0 +1,137 @@
+"""The little that a device must offer, and how CuPy offers it."""
+
+import importlib
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmp.kernels.cuda.layout import Struct
+
+
+class NoDeviceError(RuntimeError):
+    """CuPy, the NVIDIA driver or the GPU is missing."""
+
+
+class Buffer(Protocol):
+    """Device memory, which is freed with its last reference."""
+
+    @property
+    def ptr(self) -> int: ...
+
+
+class Stream(Protocol):
+    """A queue of work. Calls return at once, and their buffers must outlive the work."""
+
+    def allocate(self, size: int) -> Buffer:
+        """Raises `MemoryError` if the device is full."""
+
+    def upload(self, array: NDArray[Any], buffer: Buffer) -> None: ...
+
+    def download(self, buffer: Buffer, size: int) -> NDArray[np.uint8]:
+        """Bytes that are there once the stream is synchronised."""
+
+    def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None: ...
+
+    def record(self) -> object:
+        """An event that passes once the work queued so far is done."""
+
+    def wait(self, event: Any) -> None: ...
+
+    def synchronize(self) -> None: ...
+
+
+class Backend(Protocol):
+    def free_memory(self) -> int: ...
+
+    def compile(self, source: str, options: tuple[str, ...]) -> object: ...
+
+    def stream(self) -> Stream: ...
+
+
+def device_count() -> int:
+    """How many GPUs this process can use: 0 with no CuPy or no driver."""
+    try:
+        return int(_cupy().cuda.runtime.getDeviceCount())
+    except NoDeviceError:
+        return 0
+
+
+def _cupy() -> Any:
+    try:
+        cupy = importlib.import_module("cupy")
+    except ImportError as error:
+        raise NoDeviceError(
+            "a GPU needs CuPy, which could not be imported: pip install 'dask-matrix-profile[gpu]'"
+        ) from error
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        raise NoDeviceError(f"CuPy finds no NVIDIA driver or no GPU ({error})") from error
+    return cupy
+
+
+class CupyBackend:
+    """One of this process's GPUs. The current device belongs to the thread, so every call sets its own."""
+
+    def __init__(self, number: int = 0) -> None:
+        self.cupy, self.number = _cupy(), number
+        if not 0 <= number < device_count():
+            raise NoDeviceError(f"there is no GPU {number}: this process sees {device_count()}")
+        self.pool = self.cupy.cuda.MemoryPool()
+
+    def selected(self) -> Any:
+        return self.cupy.cuda.Device(self.number)
+
+    def free_memory(self) -> int:
+        with self.selected():
+            return int(self.cupy.cuda.runtime.memGetInfo()[0])
+
+    def compile(self, source: str, options: tuple[str, ...]) -> object:
+        with self.selected():
+            module = self.cupy.RawModule(code=source, options=options)
+            module.compile()
+        return module
+
+    def stream(self) -> Stream:
+        return _CupyStream(self)
+
+
+class _CupyStream:
+    def __init__(self, backend: CupyBackend) -> None:
+        self.backend, self.cuda = backend, backend.cupy.cuda
+        with backend.selected():
+            self.stream = self.cuda.Stream(non_blocking=True)
+
+    def allocate(self, size: int) -> Buffer:
+        with self.backend.selected(), self.stream:
+            buffer: Buffer = self.backend.pool.malloc(size)
+        return buffer
+
+    def upload(self, array: NDArray[Any], buffer: Any) -> None:
+        # The driver has read pageable memory by the time that this returns.
+        with self.backend.selected():
+            buffer.copy_from_host_async(array.ctypes.data, array.nbytes, self.stream)
+
+    def download(self, buffer: Any, size: int) -> NDArray[np.uint8]:
+        # A copy into pageable memory would block the host until the stream's kernels were done.
+        with self.backend.selected():
+            pinned = self.cuda.alloc_pinned_memory(size)
+            buffer.copy_to_host_async(pinned.ptr, size, self.stream)
+        return np.frombuffer(pinned, np.uint8, size)
+
+    def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None:
+        with self.backend.selected(), self.stream:
+            module.get_function(kernel)((blocks,), (threads,), (argument,))
+
+    def record(self) -> object:
+        with self.backend.selected():
+            return self.stream.record()
+
+    def wait(self, event: Any) -> None:
+        with self.backend.selected():
+            self.stream.wait_event(event)
+
+    def synchronize(self) -> None:
+        with self.backend.selected():
+            self.stream.synchronize()

@@ -1,0 +1,110 @@
+"""One GPU: tiles in flight on its streams, and the blocks that it keeps between them."""
+
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Hashable, Sequence
+
+from dmp.kernels.cpu.region import Region
+from dmp.kernels.cuda import launch
+from dmp.kernels.cuda.backend import Backend, CupyBackend, Stream
+from dmp.kernels.cuda.launch import Program, Resident, Running
+from dmp.kernels.cuda.variant import OPTIONS, Shape, Variant, refusal
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Block, Rules
+
+# Tiles in flight. Others fill the card while one is copied, or runs its small first rounds.
+_STREAMS = 4
+_DEFAULT_SHAPE = Shape()
+
+
+class Device:
+    """Runs tiles on `backend`, by default this process's first GPU. Threads may share it, and take turns.
+
+    Blocks stay on the device within `budget` bytes, by default a quarter of its free memory.
+    """
+
+    def __init__(
+        self, backend: Backend | None = None, *, budget: int | None = None, shape: Shape = _DEFAULT_SHAPE
+    ) -> None:
+        self._backend, self._shape = backend or CupyBackend(), shape
+        self._budget = self._backend.free_memory() // 4 if budget is None else budget
+        self._streams = [self._backend.stream() for _ in range(_STREAMS)]
+        self._programs: dict[Variant, Program] = {}
+        self._blocks: OrderedDict[Hashable, Resident] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def join_tiles(
+        self, pairs: Sequence[tuple[Block, Block]], rules: Rules, job: Hashable
+    ) -> list[tuple[Partial, Partial | None]]:
+        """What `cpu.join_tile` gives for each pair of blocks. No result depends on the other pairs.
+
+        `job` stands for the values of the series: a block is known again by it, its start and its length.
+        Raises `MemoryError` only if a single tile does not fit on an otherwise empty device.
+        """
+        results = []
+        running: deque[Running] = deque()
+        with self._lock:
+            try:
+                while (number := len(results) + len(running)) < len(pairs):
+                    stream = self._streams[number % _STREAMS]
+                    if len(running) == _STREAMS or not self._start(
+                        stream, pairs[number], rules, job, running
+                    ):
+                        results.append(running[0].finish())
+                        running.popleft()
+                return results + [tile.finish() for tile in running]
+            finally:
+                for stream in self._streams:  # After an error too, no kernel may outlive its memory.
+                    stream.synchronize()
+
+    def _start(
+        self, stream: Stream, pair: tuple[Block, Block], rules: Rules, job: Hashable, running: deque[Running]
+    ) -> bool:
+        """Add a tile to those running. False if there is no room until one of them is done."""
+        program, dimensions = self._program(pair, rules), pair[0].values.shape[1]
+        # The two series of an AB-join have blocks with the same start.
+        keys = [
+            (job, rules, 0 if rules.self_join else side, block.start, len(block.values))
+            for side, block in enumerate(pair)
+        ]
+        while True:
+            try:
+                for key, block in zip(keys, pair, strict=True):
+                    if key not in self._blocks:
+                        self._blocks[key] = launch.describe(program, stream, block, rules)
+                    self._blocks.move_to_end(key)
+                blocks = self._blocks[keys[0]], self._blocks[keys[1]]
+                running.append(
+                    launch.start(program, stream, blocks, Region.of(*pair, rules), rules, dimensions)
+                )
+            except MemoryError:
+                stream.synchronize()
+                if self._evict(0, keep=keys):
+                    continue
+                if running:
+                    return False
+                raise
+            self._evict(self._budget, keep=())
+            return True
+
+    def _evict(self, budget: int, keep: Sequence[Hashable]) -> bool:
+        """Drop the blocks least lately used. A running tile keeps its own until it is done."""
+        count, size = len(self._blocks), sum(block.size for block in self._blocks.values())
+        for key in list(self._blocks):
+            if size <= budget:
+                break
+            if key not in keep:
+                size -= self._blocks.pop(key).size
+        return len(self._blocks) < count
+
+    def _program(self, pair: tuple[Block, Block], rules: Rules) -> Program:
+        dimensions, side = (
+            pair[0].values.shape[1],
+            max(len(block.values) for block in pair) - rules.window + 1,
+        )
+        if reason := refusal(rules, dimensions, side):
+            raise ValueError(reason)
+        variant = Variant.of(rules, dimensions, self._shape)
+        if variant not in self._programs:
+            self._programs[variant] = Program(variant, self._backend.compile(variant.source(), OPTIONS))
+        return self._programs[variant]

@@ -1,0 +1,88 @@
+// What lies on the device, and where. layout.py mirrors the structs that kernels take.
+//
+// A thread holds `WIRES` dimensions, and `LANES` neighbouring threads share a pair of windows.
+// Arrays are shaped (wire, place, lane), so that a warp reads one run of memory whatever the two are.
+// Window i is at place `MARGIN + i`. The margins are missing windows, for walks that hang over an edge.
+#include "precision.cuh"
+
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+// Lets a rare path take the argument by reference, with no copy of it on the stack.
+#define ARGUMENT const __grid_constant__
+
+using Word = unsigned long long;
+
+// The neighbouring diagonals of one thread.
+constexpr int SPAN = PACKS * PACKED;
+
+enum Kind : unsigned char { MISSING = 0, VARYING = 1, FLAT = 2 };
+
+// `offset` is a window's mean less its first point, and `norm` the length of the centred window.
+struct Moments {
+    double offset, norm;
+};
+
+// What the step from a window to the next needs: df and dg, or for raw distance the points that leave and enter.
+// `inverse` is 1 / norm, or 0 unless the window varies. `base` is its share of a key, inf if it is missing.
+template <class T> struct alignas(sizeof(T) == 2 ? 8 : 16) Term {
+    T first, second, inverse, base;
+};
+
+// Of the windows that a thread meets in a leg: their joint weight, largest norm and largest inverse.
+struct Leg {
+    Wide weight, peak, inverse;
+};
+
+// A point less the one before it, and less its own window's mean. Both are small whatever the level.
+struct Rise {
+    float from_previous, from_mean;
+};
+
+// `terms`, `legs` and `rises` are scaled to suit the mode. In fp64, `terms` is `exact`.
+struct Block {
+    double* values;
+    bool* gaps;
+    Moments* moments;
+    Kind* kinds;
+    unsigned* kinds_by_chunk;
+    Word* tallies;
+    Term<double>* exact;
+    double* weights;
+    Term<Real>* terms;
+    Leg* legs;
+    Rise* rises;
+    long long start;
+    int rows, places;
+
+    INLINE int entries() const { return WIRES * places * LANES; }
+    INLINE int entry(int wire, int window, int lane) const {
+        return (wire * places + MARGIN + window) * LANES + lane;
+    }
+    // A power of two that brings one dimension's typical norm near 1.
+    INLINE double scale(int entry) const {
+        if (PRECISION == FP64) return 1;
+        const Word tally = tallies[entry % LANES * WIRES + entry / LANES / places];
+        return tally ? __longlong_as_double((2046 - unsigned(tally) / (tally >> 32)) << 52) : 1;
+    }
+};
+
+struct Rules {
+    int window, dimensions, neighbors, included, worst_first, flat_is_missing;
+};
+
+// The diagonals from `diagonal` on, followed down rows [top, stop) by one thread block.
+struct Walk {
+    int top, stop, diagonal;
+};
+
+// Pairs count where lowest <= column - row <= highest. `by_column` is null in an AB-join.
+// Errors are in units of one step's rounding: a direct sum errs by `fresh`, and a key may by `budget`.
+struct Tile {
+    Block rows, columns;
+    Word *by_row, *by_column;
+    const Walk* walks;
+    double fresh, budget;
+    int lowest, highest;
+    Rules rules;
+};
+
+INLINE long long thread_number() { return (long long)blockIdx.x * THREADS + threadIdx.x; }

@@ -1,0 +1,68 @@
+"""The structs that kernels take, field for field as in the CUDA source. A pointer is its address."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmp.kernels.cuda.variant import CHUNK, Variant
+from dmp.kernels.rules import HALF_PRECISIONS, Rules
+
+Struct = NDArray[np.void]
+
+
+def _struct(*groups: tuple[Any, str]) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for kind, names in groups for name in names.split()], align=True)
+
+
+BLOCK = _struct(
+    (np.uint64, "values gaps moments kinds kinds_by_chunk tallies exact weights terms legs rises"),
+    (np.int64, "start"),
+    (np.int32, "rows places"),
+)
+RULES = _struct((np.int32, "window dimensions neighbors included worst_first flat_is_missing"))
+SOURCE = _struct((BLOCK, "block"), (np.uint64, "points"), (RULES, "rules"))
+TILE = _struct(
+    (BLOCK, "rows columns"),
+    (np.uint64, "by_row by_column walks"),
+    (np.float64, "fresh budget"),
+    (np.int32, "lowest highest"),
+    (RULES, "rules"),
+)
+MEASUREMENT = _struct((TILE, "tile"), (np.uint64, "distance neighbor"))
+
+
+def struct(kind: np.dtype[np.void], **fields: Any) -> Struct:
+    """An array of one element, which is how CuPy passes a struct by value. Fields not given are 0."""
+    value = np.zeros(1, kind)
+    for name, field in fields.items():
+        value[name] = field
+    return value
+
+
+def rules_struct(rules: Rules, dimensions: int) -> Struct:
+    return struct(
+        RULES,
+        window=rules.window,
+        dimensions=dimensions,
+        neighbors=rules.neighbors,
+        included=len(rules.include),
+        worst_first=rules.worst_first,
+        flat_is_missing=rules.flat == "missing",
+    )
+
+
+def array_bytes(variant: Variant, rows: int, entries: int) -> dict[str, int]:
+    """The size of each array of a block that the variant uses."""
+    each = {"values": 8, "gaps": 1, "moments": 16, "kinds": 1, "exact": 32}
+    if variant.precision != "fp64":
+        each |= {
+            "weights": 8,
+            "legs": 12,
+            "rises": 8,
+            "terms": 8 if variant.precision in HALF_PRECISIONS else 16,
+        }
+    elif variant.normalize:
+        each |= {"weights": 8, "legs": 24}
+    summaries = {"kinds_by_chunk": 4 * (rows // CHUNK + 1), "tallies": 8 * variant.wires * variant.lanes}
+    return summaries | {name: size * entries for name, size in each.items()}

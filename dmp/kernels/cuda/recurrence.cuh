@@ -1,0 +1,156 @@
+// The two distances as recurrences down a diagonal, each with a bound on its rounding.
+//
+//     cov[i+1, j+1] = cov[i, j] + df[i]·dg[j] + dg[i]·df[j]                  (SCAMP's)
+//     d²[i+1, j+1] = d²[i, j] + (a[i+m] - b[j+m])² - (a[i] - b[j])²
+//
+// Error grows with the loudest windows passed, so a quiet pair after them needs a direct sum. When
+// that happens follows from the data alone, never from the best so far, so every key repeats its bits.
+// Here `a` and `b` are entries of the rows and of the columns, so they choose the dimension too.
+#include "layout.cuh"
+
+template <class T, class Terms> INLINE T advanced(T covariance, const Terms& row, const Terms& column) {
+    return fused(row.first, column.second, fused(row.second, column.first, covariance));
+}
+
+// The covariance, or d².
+RARE double direct_sum(const Tile& tile, int a, int b) {
+    const double *x = tile.rows.values + a, *y = tile.columns.values + b;
+    const double x_offset = tile.rows.moments[a].offset, y_offset = tile.columns.moments[b].offset;
+    double sum = 0;
+    for (int t = 0; t < tile.rules.window * LANES; t += LANES) {
+        sum = NORMALIZE ? fma(x[t] - x[0] - x_offset, y[t] - y[0] - y_offset, sum)
+                        : fma(x[t] - y[t], x[t] - y[t], sum);
+    }
+    return sum;
+}
+
+// One diagonal in fp64, whose error is checked at every step.
+struct Checked {
+    double value = 0, error = infinity();
+
+    // The key of this pair, which is d² / 2m or raw d², and a step to the next.
+    INLINE double next(const Tile& tile, int a, int b) {
+        const Term<double> row = tile.rows.exact[a], column = tile.columns.exact[b];
+        const double base = row.base + column.base;
+#if NORMALIZE
+        const double gain = row.inverse * column.inverse;
+        if (!(error * gain <= tile.budget)) {
+            value = direct_sum(tile, a, b);
+            error = tile.fresh * tile.rows.moments[a].norm * tile.columns.moments[b].norm;
+        }
+        const double key = fma(-value, gain, base);
+        value = advanced(value, row, column);
+        error = fma(tile.rows.weights[a], tile.columns.weights[b], error);
+#else
+        if (base == 0 && !(error <= tile.budget * value)) {
+            value = direct_sum(tile, a, b);
+            error = tile.fresh * value;
+        }
+        const double key = value + base, leaving = row.first - column.first, entering = row.second - column.second;
+        const double grown = fma(entering, entering, value);
+        value = fma(-leaving, leaving, grown);
+        error += fabs(grown);
+#endif
+        return key;
+    }
+};
+
+// A block's points one after another, less the first of them. Lower modes need no fp64 for it.
+struct Points {
+    const Block& block;
+    const int first;
+    int read = 0;
+    Wide point = 0;
+
+    INLINE Wide next() {
+        const int entry = first + LANES * read++;
+        if (PRECISION == FP64) return Wide(block.values[entry] - block.values[first]);
+        return entry == first ? point : point += block.rises[entry].from_previous;
+    }
+    // The n-th point less the mean of the window that it starts.
+    INLINE Wide from_mean(int n) const {
+        const int entry = first + LANES * n;
+        return PRECISION == FP64 ? Wide(-block.moments[entry].offset) : block.rises[entry].from_mean;
+    }
+};
+
+// Part n of pack p is diagonal `n * PACKS + p` of a thread.
+struct Packs {
+    Pack value[PACKS];
+};
+
+// The covariances of one row with `SPAN` columns. The columns' points rotate through registers.
+RARE Packs first_covariances(const Tile& tile, int a, int b) {
+    Points row{tile.rows, a}, column{tile.columns, b};
+    const Wide row_mean = -row.from_mean(0);
+    Wide points[SPAN], means[SPAN];
+    Dot dots[PACKS];
+#pragma unroll
+    for (int n = 0; n < SPAN; ++n) {
+        points[n] = column.next();
+        means[n] = points[n] - column.from_mean(n);
+    }
+    for (int left = tile.rules.window; left > 0; left -= SPAN) {
+#pragma unroll
+        for (int t = 0; t < SPAN; ++t) {
+            const Wide centred = row.next() - row_mean;
+#pragma unroll
+            for (int p = 0; p < PACKS; ++p) {
+                Wide own[PACKED];
+#pragma unroll
+                for (int n = 0; n < PACKED; ++n) own[n] = points[(t + n * PACKS + p) % SPAN] - means[n * PACKS + p];
+                if (t < left) dots[p].add(centred, own);
+            }
+            points[t] = column.next();
+        }
+    }
+    Packs packs;
+#pragma unroll
+    for (int p = 0; p < PACKS; ++p) packs.value[p] = dots[p].total();
+    return packs;
+}
+
+// A thread's diagonals in the mode's type. One bound covers them all, and is checked once in `LEG` steps.
+struct Run : Packs {
+    Wide error = infinity();
+
+    INLINE Run() : Packs{} {}
+
+    // Whether the next leg can run unchecked. If not, it goes from `hand_over` to `take_back`.
+    // The whole warp must call this. It restarts together, since it would wait for one thread anyway.
+    INLINE bool enter_leg(const Tile& tile, int a, int b) {
+        const Leg row = tile.rows.legs[a], column = tile.columns.legs[b];
+        const Wide added = row.weight * column.weight, fresh = Wide(tile.fresh) * row.peak * column.peak;
+        const auto suffices = [&](Wide before) {
+            return (before + added) * (row.inverse * column.inverse) <= Wide(tile.budget);
+        };
+        if (__any_sync(WHOLE_WARP, !suffices(error) && suffices(fresh))) {
+            static_cast<Packs&>(*this) = first_covariances(tile, a, b);
+            error = fresh;
+        }
+        const bool unchecked = suffices(error);
+        if (unchecked || !isfinite(added)) error += added;
+        return unchecked;
+    }
+
+    INLINE void hand_over(const Tile& tile, int a, int b, Checked* diagonals) const {
+        const double unscale = 1 / (tile.rows.scale(a) * tile.columns.scale(b));
+#pragma unroll
+        for (int n = 0; n < SPAN; ++n) {
+            const Wide carried = part(value[n % PACKS], n / PACKS);
+            diagonals[n] = isfinite(carried) ? Checked{carried * unscale, error * unscale} : Checked{};
+        }
+    }
+
+    INLINE void take_back(const Tile& tile, int a, int b, const Checked* diagonals) {
+        const double scale = tile.rows.scale(a) * tile.columns.scale(b);
+        double most = 0;
+#pragma unroll
+        for (int n = 0; n < SPAN; ++n) most = greater(most, diagonals[n].error);
+#pragma unroll
+        for (int p = 0; p < PACKS; ++p) {
+            value[p] = packed(Wide(diagonals[p].value * scale), Wide(diagonals[SPAN - PACKS + p].value * scale));
+        }
+        error = Wide(most * scale);
+    }
+};

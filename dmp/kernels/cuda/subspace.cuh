@@ -1,0 +1,84 @@
+// From a pair's distance in each dimension to their sums over each size of subspace.
+//
+// A thread sorts its own wires by Batcher's odd-even network, in registers. Where `LANES` threads
+// share a pair they then merge by a bitonic network, through shuffles. Rank r ends in lane r / WIRES.
+// `mask` names the threads that make the call together.
+#include "layout.cuh"
+
+template <class T> INLINE void order(T& low, T& high) {
+    const T least = lesser(low, high);
+    high = greater(low, high);
+    low = least;
+}
+
+// One layer of the network, and those after it. Comparators past the last wire would only meet inf.
+template <int RUN = 1, int GAP = 1, class T> INLINE void sort_wires(T (&wires)[WIRES]) {
+#pragma unroll
+    for (int w = GAP % RUN; w + GAP < WIRES; ++w) {
+        const bool is_low = (w - GAP % RUN) % (2 * GAP) < GAP;
+        if (is_low && w / (2 * RUN) == (w + GAP) / (2 * RUN)) order(wires[w], wires[w + GAP]);
+    }
+    if constexpr (GAP > 1) {
+        sort_wires<RUN, GAP / 2>(wires);
+    } else if constexpr (2 * RUN < WIRES) {
+        sort_wires<2 * RUN, 2 * RUN>(wires);
+    }
+}
+
+// One layer of the merge of `SIZE` lanes, and those after it. A merge opens by meeting its other half reversed.
+template <int SIZE = 2, int GAP = 1, class T> INLINE void merge_lanes(T (&wires)[WIRES], int lane, unsigned mask) {
+    constexpr bool opens = 2 * GAP == SIZE;
+    T met[WIRES];
+#pragma unroll
+    for (int w = 0; w < WIRES; ++w) {
+        met[w] = __shfl_xor_sync(mask, wires[opens ? WIRES - 1 - w : w], opens ? SIZE - 1 : GAP);
+    }
+#pragma unroll
+    for (int w = 0; w < WIRES; ++w) wires[w] = lane & GAP ? greater(wires[w], met[w]) : lesser(wires[w], met[w]);
+    if constexpr (GAP > 1) {
+        merge_lanes<SIZE, GAP / 2>(wires, lane, mask);
+    } else {
+#pragma unroll
+        for (int gap = WIRES / 2; gap; gap /= 2) {
+#pragma unroll
+            for (int w = 0; w < WIRES; ++w) {
+                if (!(w & gap)) order(wires[w], wires[w | gap]);
+            }
+        }
+        if constexpr (SIZE < LANES) merge_lanes<2 * SIZE, SIZE>(wires, lane, mask);
+    }
+}
+
+// Included dimensions sort as -inf, which keeps their places free. The worst come first by changing sign.
+template <class T> INLINE void rank(T (&wires)[WIRES], const Rules& rules, int lane, unsigned mask) {
+    T given[WIRES];
+#pragma unroll
+    for (int w = 0; RANKED && w < WIRES; ++w) {
+        given[w] = wires[w];
+        if (rules.worst_first && lane * WIRES + w < rules.dimensions) wires[w] = -wires[w];
+        if (lane * WIRES + w < rules.included) wires[w] = filled<T>(-infinity());
+    }
+    sort_wires(wires);
+    if constexpr (LANES > 1) merge_lanes(wires, lane, mask);
+#pragma unroll
+    for (int w = 0; RANKED && w < WIRES; ++w) {
+        if (rules.worst_first && lane * WIRES + w < rules.dimensions) wires[w] = -wires[w];
+        if (lane * WIRES + w < rules.included) wires[w] = given[w];
+    }
+}
+
+template <class T> INLINE void accumulate(T (&sums)[WIRES], int lane, unsigned mask) {
+#pragma unroll
+    for (int w = 1; w < WIRES; ++w) sums[w] += sums[w - 1];
+    if constexpr (LANES > 1) {
+        T before = __shfl_up_sync(mask, sums[WIRES - 1], 1, LANES);
+        if (lane == 0) before = 0;
+#pragma unroll
+        for (int gap = 1; gap < LANES - 1; gap *= 2) {
+            const T earlier = __shfl_up_sync(mask, before, gap, LANES);
+            if (lane >= gap) before += earlier;
+        }
+#pragma unroll
+        for (int w = 0; w < WIRES; ++w) sums[w] += before;
+    }
+}

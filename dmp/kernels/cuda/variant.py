@@ -1,0 +1,119 @@
+"""Which build of the CUDA source serves a join, and the source of that build."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple, Self, get_args
+
+from dmp.kernels.rules import HALF_PRECISIONS, Precision, Rules
+
+# Rounding is accounted for in legs of so many steps. A longer one is wary of a loud stretch from further off.
+LEG = 32
+# The steps between two loads of shared memory, of which fp64 then takes 43 of a block's 48 KiB.
+STAGE = 128
+# A search for flat windows skips this many at a time: a power of two, near the root of a block's rows.
+CHUNK = 256
+# What a word can spare for the partner and still keep the fp64 promise.
+PARTNER_BITS = 21
+# Entries are counted in 32 bits, with room for margins and for dimensions rounded up to a power of two.
+_MAX_VALUES = 2**29
+# More dimensions to a thread would spill registers in fp64, so lanes share them until a warp runs out.
+_WIRES, _WARP = 8, 32
+
+# Nothing is fused unless the source says so. An approximate root in fp32 is one instruction.
+OPTIONS = ("--std=c++17", "--fmad=false", "--prec-sqrt=false")
+
+
+class Shape(NamedTuple):
+    """The threads of a block, in whole warps, and in one dimension the packs of diagonals of each."""
+
+    threads: int = 128
+    packs: int = 8
+
+
+def refusal(rules: Rules, dimensions: int, side: int) -> str | None:
+    """Why a GPU cannot run this join in tiles of `side` rows, or None if it can."""
+    if rules.precision in HALF_PRECISIONS and not rules.normalize:
+        return f"precision={rules.precision!r} cannot hold raw distances: use normalize=True, or 'fp64'"
+    if side > 2**PARTNER_BITS:
+        return f"a tile on a GPU has at most {2**PARTNER_BITS} rows, not {side}: give a smaller tile"
+    if (side + rules.window) * dimensions > _MAX_VALUES:
+        return f"tile={side} and window={rules.window} are too large for a GPU in {dimensions} dimensions"
+    return None
+
+
+class Variant(NamedTuple):
+    """All that is fixed when the source is compiled. `ranked` is for `include` and `worst_first`."""
+
+    precision: Precision
+    normalize: bool
+    wires: int
+    lanes: int
+    ranked: bool
+    shape: Shape
+
+    @classmethod
+    def of(cls, rules: Rules, dimensions: int, shape: Shape) -> Self:
+        padded = 1 << (dimensions - 1).bit_length()
+        lanes = min(max(padded // _WIRES, 1), _WARP)
+        return cls(
+            # Raw points keep their level, which can take all the digits of fp32.
+            precision=rules.precision if rules.normalize else "fp64",
+            normalize=rules.normalize,
+            wires=dimensions if lanes == 1 else padded // lanes,
+            lanes=lanes,
+            ranked=dimensions > 1 and bool(rules.include or rules.worst_first),
+            shape=shape,
+        )
+
+    @property
+    def single(self) -> bool:
+        return self.normalize and self.wires == 1
+
+    @property
+    def packs(self) -> int:
+        return self.shape.packs if self.single else 1
+
+    @property
+    def span(self) -> int:
+        """The diagonals of a thread."""
+        return self.packs * (2 if self.precision in HALF_PRECISIONS else 1)
+
+    @property
+    def width(self) -> int:
+        """The diagonals of a walk."""
+        return self.shape.threads // self.lanes * self.span
+
+    @property
+    def margin(self) -> int:
+        """The furthest that a walk reads past either end of a block."""
+        return self.width + (STAGE if self.single else 0) + 2 * (LEG + self.span)
+
+    def source(self) -> str:
+        """One text with no includes of ours, since CuPy's cache would not notice an edit to those."""
+        macros = {
+            "PRECISION": get_args(Precision).index(self.precision),
+            "NORMALIZE": self.normalize,
+            "SINGLE": self.single,
+            "RANKED": self.ranked,
+            "WIRES": self.wires,
+            "LANES": self.lanes,
+            "THREADS": self.shape.threads,
+            "PACKS": self.packs,
+            "MARGIN": self.margin,
+            "LEG": LEG,
+            "STAGE": STAGE,
+            "CHUNK": CHUNK,
+            "PARTNER_BITS": PARTNER_BITS,
+        }
+        defined = "".join(f"#define {name} {int(value)}\n" for name, value in macros.items())
+        return defined + _expanded("single.cu" if self.single else "multi.cu", set())
+
+
+def _expanded(name: str, seen: set[str]) -> str:
+    if name in seen:
+        return ""
+    seen.add(name)
+    text = (Path(__file__).parent / name).read_text("utf-8")
+    # CuPy writes the source to a file in the locale's encoding. Only comments go beyond ASCII.
+    text = text.encode("ascii", "replace").decode()
+    return re.sub(r'^#include "(.+)"$', lambda match: _expanded(match[1], seen), text, flags=re.MULTILINE)

@@ -1,0 +1,146 @@
+"""A backend that runs the CUDA source on the host. Nothing that it gives is a GPU result.
+
+`Device(Shim())` takes the place of a card. It needs g++ on x86-64 Linux.
+"""
+
+import ctypes
+import functools
+import hashlib
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import weakref
+from collections import Counter, deque
+from pathlib import Path
+
+import numpy as np
+
+HERE = Path(__file__).parent
+BUILDS = HERE.parents[2] / "build" / "shim"
+AVAILABLE = bool(shutil.which("g++")) and (sys.platform, platform.machine()) == ("linux", "x86_64")
+
+_FLAGS = [
+    "-std=c++20",
+    "-fPIC",
+    "-mfma",
+    "-mf16c",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fvisibility=hidden",
+]
+_LIBC = ctypes.CDLL(None)
+_LIBC.malloc.restype, _LIBC.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
+_LIBC.free.argtypes = [ctypes.c_void_p]
+# A build's shared memory is static, so a process runs one launch at a time.
+_LAUNCHING = threading.Lock()
+
+
+def _built(suffix, text, flags):
+    parts = b"".join(path.read_bytes() for path in sorted([*HERE.glob("*.h"), *HERE.glob("*.cpp")]))
+    path = BUILDS / (hashlib.sha256(repr((text, _FLAGS, flags)).encode() + parts).hexdigest()[:24] + suffix)
+    if not path.exists():
+        BUILDS.mkdir(parents=True, exist_ok=True)
+        environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        with tempfile.TemporaryDirectory(dir=BUILDS) as scratch:
+            out = Path(scratch, path.name)
+            command = ["g++", *_FLAGS, f"-I{HERE}", *flags, "-o", out, "-x", "c++", "-"]
+            subprocess.run(command, input=text, text=True, check=True, env=environment)
+            out.replace(path)
+    return path
+
+
+@functools.cache
+def library(source, sanitizer=None):
+    """The path of a build, which is made once and kept."""
+    processors = ["-DTWO_PROCESSORS"] if sanitizer == "thread" else []
+    scheduler = _built(".o", '#include "scheduler.cpp"', ["-c", "-O2", *processors])
+    kernels = re.findall(r"^KERNEL (\w+)\(ARGUMENT (\w+)", source, flags=re.MULTILINE)
+    exports = "".join(f"EXPORT_KERNEL({name}, {argument})\n" for name, argument in kernels)
+    text = f'#include "cuda.h"\n{source}\n#pragma GCC visibility push(default)\n{exports}'
+    checks = ["-O1", "-g1", f"-fsanitize={sanitizer}"] if sanitizer else ["-O2"]
+    return _built(".so", text, ["-shared", *checks, *processors, str(scheduler)])
+
+
+class Shim:
+    """A device of `memory` bytes. Each `seed` runs blocks and threads in another order."""
+
+    def __init__(self, *, memory=2**32, seed=0, sanitizer=None):
+        self.memory, self.seed, self.sanitizer = memory, seed, sanitizer
+        self.used = self.peak = 0
+        self.launches = Counter()
+
+    def free_memory(self):
+        return self.memory - self.used
+
+    def compile(self, source, options):
+        return ctypes.CDLL(str(library(source, self.sanitizer)))
+
+    def stream(self):
+        return _Stream(self)
+
+
+class _Buffer:
+    """From malloc, so that the address sanitizer knows its ends. It holds NaN before and after its life."""
+
+    def __init__(self, shim, size):
+        if size > shim.free_memory():
+            raise MemoryError(f"the shim has no room for {size} bytes")
+        shim.used += size
+        shim.peak = max(shim.peak, shim.used)
+        self.ptr = _LIBC.malloc(size)
+        ctypes.memset(self.ptr, 0xFF, size)
+        weakref.finalize(self, self._free, shim, self.ptr, size)
+
+    @staticmethod
+    def _free(shim, ptr, size):
+        shim.used -= size
+        ctypes.memset(ptr, 0xFF, size)
+        _LIBC.free(ptr)
+
+
+class _Stream:
+    """Work runs as late as it may, so that a missing wait or an early free gives a wrong answer."""
+
+    def __init__(self, shim):
+        self.shim, self.queue, self.done = shim, deque(), 0
+
+    def allocate(self, size):
+        return _Buffer(self.shim, size)
+
+    def upload(self, array, buffer):
+        self.queue.append(functools.partial(ctypes.memmove, buffer.ptr, array.tobytes(), array.nbytes))
+
+    def download(self, buffer, size):
+        array, ptr = np.full(size, 0xFF, np.uint8), buffer.ptr
+        self.queue.append(lambda: ctypes.memmove(array.ctypes.data, ptr, size))
+        return array
+
+    def launch(self, module, kernel, blocks, threads, argument):
+        assert ctypes.c_int.in_dll(module, f"{kernel}_argument_size").value == argument.nbytes
+        self.shim.launches[kernel] += 1
+        self.queue.append(
+            functools.partial(self._run, module[f"launch_{kernel}"], blocks, threads, argument.tobytes())
+        )
+
+    def _run(self, function, blocks, threads, argument):
+        with _LAUNCHING:
+            function(blocks, threads, self.shim.seed, argument)
+
+    def record(self):
+        return functools.partial(self._run_until, self.done + len(self.queue))
+
+    def wait(self, event):
+        self.queue.append(event)
+
+    def synchronize(self):
+        self._run_until(self.done + len(self.queue))
+
+    def _run_until(self, count):
+        while self.done < count:
+            self.done += 1
+            self.queue.popleft()()

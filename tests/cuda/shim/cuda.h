@@ -1,0 +1,67 @@
+// As much of CUDA C++ as the kernels use, on the host. It proves their logic, and says nothing of a GPU's speed.
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "scheduler.h"
+
+#define __global__
+#define __device__
+#define __grid_constant__
+#define __launch_bounds__(...)
+#define __forceinline__ inline
+#define __noinline__ __attribute__((noinline))
+#define __shared__ static PER_PROCESSOR
+
+using std::isfinite;
+using std::max;
+using std::min;
+using std::sqrt;
+
+#define threadIdx (Index{shim::thread()})
+#define blockIdx (Index{shim::block()})
+struct Index {
+    unsigned x;
+};
+
+inline float __uint_as_float(unsigned x) { return std::bit_cast<float>(x); }
+inline unsigned __float_as_uint(float x) { return std::bit_cast<unsigned>(x); }
+inline double __longlong_as_double(long long x) { return std::bit_cast<double>(x); }
+inline long long __double_as_longlong(double x) { return std::bit_cast<long long>(x); }
+inline int __double2hiint(double x) { return int(__double_as_longlong(x) >> 32); }
+
+// Relaxed, as on a GPU, so that the thread sanitizer takes none of them for a barrier.
+template <class T> T __ldca(const T* at) { return __atomic_load_n(at, __ATOMIC_RELAXED); }
+template <class T> T __ldcg(const T* at) { return __atomic_load_n(at, __ATOMIC_RELAXED); }
+template <class T> T atomicAdd(T* at, T x) { return __atomic_fetch_add(at, x, __ATOMIC_RELAXED); }
+template <class T> T atomicOr(T* at, T x) { return __atomic_fetch_or(at, x, __ATOMIC_RELAXED); }
+template <class T> T atomicMin(T* at, T x) {
+    shim::maybe_yield();
+    T old = __ldcg(at);
+    while (x < old && !__atomic_compare_exchange_n(at, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+    return old;
+}
+
+inline void __syncthreads() { shim::barrier(); }
+inline bool __any_sync(unsigned mask, bool vote) { return shim::any(mask, vote); }
+
+template <class T> T from_lane(unsigned mask, T value, unsigned lane) {
+    unsigned long long bits = 0;
+    std::memcpy(&bits, &value, sizeof value);
+    bits = shim::shuffle(mask, bits, lane);
+    std::memcpy(&value, &bits, sizeof value);
+    return value;
+}
+template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned flip) {
+    return from_lane(mask, value, (threadIdx.x % 32) ^ flip);
+}
+template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned gap, unsigned width) {
+    return from_lane(mask, value, threadIdx.x % 32 - (threadIdx.x % width < gap ? 0 : gap));
+}
+
+#define EXPORT_KERNEL(name, Argument)                                                                 \
+    extern "C" const int name##_argument_size = sizeof(Argument);                                     \
+    extern "C" void launch_##name(unsigned blocks, unsigned threads, unsigned seed, const void* at) { \
+        shim::launch(blocks, threads, seed, [](const void* at) { name(*(const Argument*)at); }, at);  \
+    }

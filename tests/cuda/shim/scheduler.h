@@ -1,0 +1,18 @@
+// The threads of a launch. `seed` orders blocks and threads, and chooses where a thread is interrupted.
+
+// Under the thread sanitizer two processors run blocks at once, each with its own shared memory.
+#ifdef TWO_PROCESSORS
+#define PER_PROCESSOR thread_local
+#else
+#define PER_PROCESSOR
+#endif
+
+namespace shim {
+void launch(unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument);
+unsigned thread();
+unsigned block();
+void maybe_yield();
+void barrier();
+bool any(unsigned mask, bool vote);
+unsigned long long shuffle(unsigned mask, unsigned long long bits, unsigned lane);
+}  // namespace shim
