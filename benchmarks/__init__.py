@@ -1,0 +1,1 @@
+"""dmp timed beside its peers. Run `python -m benchmarks --help`; docs/benchmarks.md gives the method."""

@@ -1,0 +1,89 @@
+"""Time dmp beside its peers, check the answers, and rewrite the tables of docs/benchmarks.md."""
+
+import argparse
+import os
+import sys
+import traceback
+from pathlib import Path
+
+from benchmarks import cases, report
+from benchmarks.timing import in_fresh_process, timed
+from benchmarks.workloads import Settings, UnavailableError
+
+RESULTS = Path(__file__).parent / "results.json"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+
+# Every process runs one thread, so a second core is used only by a second process.
+ENVIRONMENT = {
+    "DASK_NUM_WORKERS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONWARNINGS": "ignore::UserWarning",  # Some workloads are chosen for what dmp and STUMPY warn of.
+}
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="cases or tables to run (default: all)")
+    parser.add_argument("--list", action="store_true", help="list the tables and their cases")
+    parser.add_argument("--whole", action="store_true", help="run mstump in full, which takes hours")
+    parser.add_argument(
+        "--shrink", type=int, default=1, metavar="N", help="divide lengths by N; save nothing"
+    )
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.names if name not in {*cases.CASES, *cases.TABLES}]:
+        parser.error(f"no case or table is named {', '.join(unknown)}; see --list")
+    if arguments.shrink < 1:
+        parser.error("--shrink must be at least 1")
+    return arguments
+
+
+def measure(name: str, settings: Settings) -> list[report.Row]:
+    available, wanted = os.sched_getaffinity(0), cases.CASES[name].cores
+    if len(available) < wanted:
+        raise UnavailableError(f"it needs {wanted} cores")
+    os.sched_setaffinity(0, sorted(available)[-wanted:])
+    try:
+        return in_fresh_process(cases.measure, name, settings)
+    finally:
+        os.sched_setaffinity(0, available)
+
+
+def publish(name: str, rows: list[report.Row]) -> None:
+    results = report.load(RESULTS) | {name: report.Result(report.machine(), rows)}
+    report.save(RESULTS, results)
+    PAGE.write_text(report.render(PAGE.read_text("utf-8"), cases.TABLES, results), "utf-8")
+
+
+def run(name: str, settings: Settings) -> bool:
+    """False if the case failed. A missed target is a result, and no failure."""
+    try:
+        seconds, rows = timed(lambda: measure(name, settings))
+    except UnavailableError as reason:
+        print(f"{name}: skipped, since {reason}\n", flush=True)
+    except Exception:
+        traceback.print_exc()
+        return False
+    else:
+        print(f"{name}: took {seconds:.0f} s\n{report.table(rows)}\n", flush=True)
+        if settings.shrink == 1:
+            publish(name, rows)
+    return True
+
+
+def main() -> None:
+    arguments = parse()
+    if arguments.list:
+        for table, names in cases.TABLES.items():
+            print(f"{table}: {' '.join(names)}")
+        return
+    os.environ.update(ENVIRONMENT)
+    settings = Settings(arguments.shrink, arguments.whole)
+    chosen = [name for given in arguments.names or cases.TABLES for name in cases.TABLES.get(given, [given])]
+    if failed := [name for name in chosen if not run(name, settings)]:
+        sys.exit(f"Failed: {' '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What the cases measure. Each measure returns rows of the tables."""
