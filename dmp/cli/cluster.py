@@ -78,8 +78,10 @@ def _interrupts_held() -> Iterator[None]:
 
 def _remote_client(address: str) -> "Client":
     from distributed import Client
+    from distributed.comm.addressing import resolve_address
 
     try:
+        resolve_address(address)  # A client that fails on this itself hangs for a minute as it closes.
         return Client(address, set_as_default=False)
     except ValueError as error:
         raise dmp.InputError(f"{address!r} is not a scheduler's address, such as tcp://host:8786.") from error

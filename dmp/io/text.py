@@ -109,6 +109,8 @@ def _has_header(head: pd.DataFrame) -> bool:
             f"The file has words on two lines, {first.iloc[0]!r:.40} and {second.iloc[0]!r:.40}; "
             "leave only the line of column names above the values."
         )
+    if len(first) == 1 and below.notna().any().sum() > 2:
+        raise InputError(f"The file has a title, {first.iloc[0]!r:.40}, above its values; remove it.")
     return True
 
 

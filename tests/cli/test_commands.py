@@ -148,6 +148,13 @@ def test_a_running_scheduler(run, client):
     assert client.cluster.scheduler.n_tasks > 10
 
 
+@pytest.mark.parametrize("address", ["127.0.0.1", "tpc://127.0.0.1:1", "127.0.0.1:port"])
+def test_a_malformed_address_is_bad_input(run, address):
+    code, _, err = run("join walk.npy -w 16 --scheduler", address)
+    assert code == 2
+    assert "is not a scheduler's address" in err
+
+
 def test_demo_finds_what_it_planted(run):
     places = re.findall(r"planted at (.+), found at (.+) \(", run("demo").out)
     assert places == [("3000 and 16000", "3000 and 16000"), ("9500", "9500")]

@@ -21,7 +21,7 @@ LONG_JOIN = "join long.npy --window 16 --tile 256 --out p.zarr"
 
 @pytest.fixture
 def start(monkeypatch):
-    """Start the long join in a process group, as a shell does, and wait until it has found something."""
+    """Start the long join in a process group, as a shell does."""
     np.save("long.npy", np.random.default_rng(0).normal(size=7_000))
     monkeypatch.setenv("DASK_NUM_WORKERS", "2")
     started = []
@@ -30,9 +30,6 @@ def start(monkeypatch):
         words = f"{LONG_JOIN} {options}".split()
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         started.append(process := subprocess.Popen(DMP + words, start_new_session=True, **pipes))
-        while not has_begun():
-            assert process.poll() is None, process.communicate()
-            time.sleep(0.1)
         return process
 
     yield start
@@ -69,6 +66,9 @@ def test_a_scheduler_that_does_not_answer_exits_1():
 @pytest.mark.parametrize("options", ["", "--workers 2"])
 def test_ctrl_c_exits_130_and_leaves_a_store_to_resume(start, run, options):
     process = start(options)
+    while not has_begun():
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.1)
     os.killpg(process.pid, signal.SIGINT)
     out, err = process.communicate(timeout=60)
     assert (process.returncode, out) == (130, "")

@@ -124,6 +124,7 @@ def test_columns_by_name_position_or_all(read):
         ("level\n1,234\n2,345\n", "the text '1,234' at point 0"),
         ("Report,\n,\n" + CLEAN, "two lines, 'Report' and 'when'"),
         (CLEAN.replace("level\n", "level\nday,m\n"), "two lines, 'when' and 'day'"),
+        ("Report,,\n,,\n1,2,3\n4,5,6\n", "a title, 'Report'"),
         ("Report\n" + CLEAN, "the text 'when,level' at point 0"),
         (CLEAN + "Total,-1.5\n", "'Total' at point 3, among dates"),
         ("a,b\n1,2,3\n4,5,6\n", "Expected 2 fields in line 2, saw 3"),
