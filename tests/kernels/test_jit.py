@@ -1,0 +1,66 @@
+"""Numba's cache must serve the right kernel, or none."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections import namedtuple
+from pathlib import Path
+
+import numba
+import pytest
+
+import dmp.kernels.cpu
+
+PROGRAM = """
+import numpy as np
+from kernels_copy import add
+print(add(np.array([1.5])), add(np.array([1], np.int32)))
+"""
+KERNEL = """
+from dmp.kernels.jit import kernel
+from dmp.kernels.step import step
+
+@kernel
+def add(array):
+    return step(array[0])
+"""
+STEP = "from dmp.kernels.jit import inlined\n\n@inlined\ndef step(x):\n    return x + {}\n"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A copy of the kernels, with one more whose helper is in another file."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(dmp.kernels.__file__).parent, tmp_path / "dmp/kernels", ignore=ignore)
+    (tmp_path / "dmp/__init__.py").touch()
+    (tmp_path / "dmp/kernels/step.py").write_text(STEP.format(1))
+    (tmp_path / "kernels_copy.py").write_text(KERNEL)
+    return tmp_path
+
+
+def run(folder, **variables):
+    environment = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"} | variables
+    return subprocess.check_output(
+        [sys.executable, "-B", "-c", PROGRAM], cwd=folder, env=environment, text=True
+    )
+
+
+def test_each_variant_is_cached_alone_and_an_edit_to_a_helper_is_noticed(folder):
+    assert run(folder) == "2.5 2\n"
+    assert len(list(folder.rglob("*.nbi"))) == 2
+    assert run(folder, NUMBA_DEBUG_CACHE="1").count("data loaded") == 2
+    (folder / "dmp/kernels/step.py").write_text(STEP.format(10))
+    assert run(folder) == "11.5 11\n"
+
+
+def test_kernels_run_with_nowhere_to_cache_them(folder):
+    (folder / "__pycache__").touch()
+    nowhere = str(folder / "__pycache__/home")
+    assert run(folder, HOME=nowhere, XDG_CACHE_HOME=nowhere) == "2.5 2\n"
+    assert not list(folder.rglob("*.nbi"))
+
+
+def test_our_method_names_stay_free_for_other_programs():
+    Span = namedtuple("Span", ["start", "step"])
+    assert numba.njit(lambda span: span.start + span.step)(Span(1, 2)) == 3

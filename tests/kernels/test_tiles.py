@@ -1,0 +1,131 @@
+"""The CPU kernels against brute force, tile by tile, with no Dask in between."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dmp.kernels.cpu import join_tile
+from dmp.kernels.partial import merge
+from dmp.kernels.rules import Block, Rules
+from tests.hostile import SHAPES, hostile
+from tests.oracle import Oracle, as_columns
+
+EXAMPLES = int(os.environ.get("DMP_EXAMPLES", 150))
+seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
+seeds = st.integers(0, 2**32)
+
+
+def check(series, rules, against=None, rows=None):
+    """Join in one tile, and check both of its partials."""
+    options = {name: value for name, value in vars(rules).items() if name != "precision"}
+    oracle, exact = Oracle(series, against=against, **options), rules.precision == "fp64"
+    a = Block(0, as_columns(series))
+    later, earlier = join_tile(a, a if against is None else Block(0, as_columns(against)), rules)
+    if against is not None:
+        assert earlier is None
+        oracle.check(*later, rows=rows, exact=exact)
+        return
+    oracle.check(*merge(later, earlier), rows=rows, exact=exact)
+    oracle.check(*earlier.nearest(1), rows=rows, side="left", exact=exact)
+
+
+def check_at_random(rng, longest, dimensions=None, **fixed):
+    """Draw a series and rules. One seed drives it all, which varies more than drawing each part would."""
+    window = int(rng.choice([3, 4, 8, 17, 33, 64, 130]))
+    points, other = rng.integers(window, longest, 2)
+    rules = Rules(
+        window,
+        exclusion=int(rng.choice([0, 1, window // 4, 70])),
+        history=rng.choice([None, None, 5, 100]),
+        neighbors=int(rng.choice([1, 1, 2, 7])),
+        flat=rng.choice(["match", "match", "missing"]),
+        include=tuple(rng.permutation(dimensions or 0)[: rng.choice([0, 0, 1, 3])].tolist()),
+        worst_first=bool(dimensions and rng.random() < 0.3),
+        **fixed,
+    )
+    both = hostile(rng, points + other, dimensions)
+    rows = rng.permutation(points - window + 1)[:40]
+    if rng.random() < 0.3:
+        check(both[:points], replace(rules, exclusion=None, history=None), both[points:], rows)
+    else:
+        check(both[:points], rules, rows=rows)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@seeded
+@given(seeds)
+def test_one_dimension(normalize, seed):
+    check_at_random(np.random.default_rng(seed), 1500, normalize=normalize)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@seeded
+@given(seeds)
+def test_several_dimensions(normalize, seed):
+    rng = np.random.default_rng(seed)
+    check_at_random(rng, 300, int(rng.choice([2, 3, 8, 9, 19])), normalize=normalize)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@settings(seeded, max_examples=EXAMPLES // 3)
+@given(seeds)
+def test_fp32_reports_true_distances_on_any_data(normalize, seed):
+    rng = np.random.default_rng(seed)
+    check_at_random(rng, 300, rng.choice([None, 2, 9]), normalize=normalize, precision="fp32")
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_long_enough_for_several_groups_of_bands(shape, normalize):
+    rng = np.random.default_rng(0)
+    check(SHAPES[shape](rng, 9000), Rules(40, 10, normalize=normalize), rows=rng.integers(0, 8961, 25))
+
+
+@pytest.mark.parametrize("dimensions", [None, 2])
+def test_a_window_long_enough_to_cancel_the_quick_moments(dimensions):
+    rng = np.random.default_rng(0)
+    series = rng.normal(size=(4000, dimensions or 1))
+    series[1999] = 1e6
+    check(series, Rules(2000, 100), rows=rng.integers(0, 2001, 5))
+
+
+@pytest.mark.parametrize("dimensions", [65, 256, 300])
+def test_very_many_dimensions(dimensions):
+    series = np.random.default_rng(0).normal(size=(120, dimensions)).cumsum(axis=0)
+    check(series, Rules(10, 3), rows=range(0, 111, 10))
+
+
+@pytest.mark.parametrize("dimensions", [1, 3])
+def test_the_most_neighbours(dimensions):
+    series = np.random.default_rng(0).normal(size=(400, dimensions))
+    check(series, Rules(10, 3, neighbors=128), rows=range(0, 391, 13))
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("dimensions", [1, 5])
+def test_fp32_nearly_always_finds_the_nearest(dimensions, normalize):
+    block = Block(0, np.random.default_rng(0).normal(size=(3000, dimensions)).cumsum(axis=0))
+    rules = Rules(64, 16, normalize=normalize, precision="fp32")
+    found, oracle = merge(*join_tile(block, block, rules)), Oracle(block.values, 64, normalize=normalize)
+    rows = np.arange(0, 2937, 15)
+    nearest = np.array([oracle.row(row).min(axis=0) for row in rows])
+    assert np.mean(found.distance[rows, :, 0] <= nearest * (1 + 1e-4)) > 0.995
+
+
+@pytest.mark.skipif("DMP_REGISTER_BYTES" in os.environ, reason="this is the run that it starts")
+@pytest.mark.parametrize("register_bytes", [16, 32, 64], ids=["NEON", "AVX2", "AVX-512"])
+def test_the_widths_of_other_processors(register_bytes):
+    from dmp.kernels.vectors import REGISTER_BYTES
+
+    if register_bytes == REGISTER_BYTES:
+        pytest.skip("this is the width of every other test")
+    environment = {**os.environ, "DMP_REGISTER_BYTES": str(register_bytes), "DMP_EXAMPLES": "40"}
+    tests = [f"{__file__}::{name}[True]" for name in ("test_one_dimension", "test_several_dimensions")]
+    run = subprocess.run([sys.executable, "-m", "pytest", *tests], env=environment, capture_output=True)
+    assert run.returncode == 0, run.stdout.decode()
