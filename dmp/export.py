@@ -74,8 +74,11 @@ def _whole(arrays: Arrays, name: str, spec: Spec) -> Any:
         return arrays.read([name], 0, spec.shape[0])[0]
     import dask.array
 
+    from dmp.store.reader import StoredArrays
+
+    assert isinstance(arrays, StoredArrays)
     chunk = spec.chunk * max(1, LAZY_CHUNK_BYTES // spec.chunk_bytes)
-    lazy = _LazyArray(arrays, name, spec.shape, np.dtype(spec.dtype))
+    lazy = _LazyArray(arrays, name, spec.shape, np.dtype(spec.dtype), arrays.folder.as_zarr())
     chunks = (chunk, *spec.shape[1:])
     return dask.array.from_array(
         lazy, chunks, name=f"read-{name}-{uuid4().hex}", fancy=False, meta=spec.filled(0)
@@ -90,6 +93,7 @@ class _LazyArray:
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
+    origin: object  # Tells a join that is given this array which store it must not overwrite.
 
     @property
     def ndim(self) -> int:

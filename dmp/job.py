@@ -18,7 +18,7 @@ from dmp.progress import Meter, Progress, bar, wants_bar
 
 
 class Job:
-    """A join that a thread of this process drives. It stops, leaving a store resumable, if the process exits."""
+    """A join that a thread of this process drives. If the process exits it stops, and can be resumed."""
 
     def __init__(self, destination: Destination, runner: Runner, progress: bool | None) -> None:
         self._destination, self._runner, self._shows_bar = destination, runner, wants_bar(progress)
@@ -44,7 +44,7 @@ class Job:
         return self._outcome.done()
 
     def snapshot(self) -> Profile:
-        """The best neighbours committed so far. Every distance in it is true, and none is below the final one."""
+        """The best neighbours committed so far, with their true distances."""
         while not self._prepared.wait(POLL_SECONDS):
             if self.done():
                 return self._outcome.result()

@@ -5,16 +5,20 @@ from typing import Self
 
 import psutil
 
-from dmp.engines.exact import task_bytes
+from dmp.engines.exact import task_bytes, waiting_bytes
 from dmp.engines.join import Join
 from dmp.errors import InputError
 from dmp.store.layout import CHUNK_VALUES
 
+# Reading, hashing and writing one chunk of a series makes about eight copies of it.
+STAGING_BYTES = 8 * 8 * CHUNK_VALUES
+
 
 @dataclass(frozen=True)
 class Plan:
-    """The size of a job. Memory is what the job adds to an idle process, for each thread that runs tasks.
+    """The size of a job. Memory is what the job adds to an idle process.
 
+    `thread_bytes` is the peak for each thread that runs tasks: a task, and partials that await their merges.
     `tasks` is about right, since how many merges there are depends on the number of workers.
     `store_bytes` is the most that the store takes while the job runs, and 0 if there is none.
     """
@@ -27,6 +31,7 @@ class Plan:
     tiles: int
     tasks: int
     task_bytes: int
+    thread_bytes: int
     client_bytes: int
     store_bytes: int
 
@@ -36,7 +41,7 @@ class Plan:
         rows, columns = len(tiling.rows_of(0)), len(tiling.columns_of(0))
         # A self-join tile brings about one merge, for its columns. The tiles of an AB-join share theirs.
         merges = tiling.count if join.rules.self_join else tiling.blocks
-        staging = 8 * 8 * CHUNK_VALUES
+        task = task_bytes(rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors)
         return cls(
             rows=layout.rows,
             dimensions=join.dimensions,
@@ -45,10 +50,10 @@ class Plan:
             tile=tiling.side,
             tiles=tiling.count,
             tasks=tiling.count + merges,
-            task_bytes=task_bytes(
-                rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors
-            ),
-            client_bytes=staging + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
+            task_bytes=task,
+            thread_bytes=task + waiting_bytes(join),
+            client_bytes=STAGING_BYTES
+            + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
             store_bytes=layout.stored_bytes if stored else 0,
         )
 
@@ -73,6 +78,7 @@ class Plan:
             "tiles": f"{self.tiles:,} of side {self.tile:,}",
             "tasks": f"about {self.tasks:,}",
             "task memory": _size(self.task_bytes),
+            "thread memory": _size(self.thread_bytes),
             "client memory": _size(self.client_bytes)
             + ("" if self.fits else ": too much, so it needs a store"),
             "store": f"up to {_size(self.store_bytes)}" if self.store_bytes else "none",

@@ -22,7 +22,7 @@ Subspace = tuple[str, ...] | tuple[int, ...]
 class Match:
     """A window and its nearest neighbour.
 
-    `time` is that of the row's first point: a `pandas.Timestamp`, a number, or None if the series has no times.
+    `time` is that of the row's first point: a `pandas.Timestamp`, a number, or None if there are no times.
     `dimensions` is the subspace of the match, and None for a series shaped (point,).
     """
 
@@ -36,7 +36,7 @@ class Match:
 class Profile:
     """For each row, the distance to its nearest neighbour and that neighbour's index.
 
-    Arrays are shaped (row[, subspace size][, neighbour]) and are read-only. Stored ones are loaded on first use.
+    Arrays are read-only and shaped (row[, subspace size][, neighbour]). Stored ones load on first use.
     """
 
     def __init__(self, join: Join, arrays: Arrays, complete: bool) -> None:

@@ -73,7 +73,7 @@ def bar(read: Callable[[], Progress]) -> Iterator[None]:
 
     console = Console(stderr=True, highlight=False)
     if read().done:
-        console.print(f"Resuming: skipping the {read().fraction:.0%} of pairs that are already done.")
+        console.print(f"Skipping the {read().fraction:.0%} of pairs that the store already holds.")
     with Live(console=console, get_renderable=render, redirect_stdout=False, redirect_stderr=False):
         yield
     if not console.is_terminal and not console.is_jupyter:

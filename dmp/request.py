@@ -175,19 +175,16 @@ def _position(key: object, series: Series) -> int:
 def _check_dimensions(series: Series, rules: Rules) -> None:
     if rules.worst_first and series.ndim == 1:
         raise InputError("worst_first ranks dimensions, but the series has shape (points,).")
-    too_many = series.dimensions > MAX_DIMENSIONS
-    # A short query may well be wider than it is long. A series joined with itself is not, by this much.
-    if series.dimensions > (series.points if too_many else 8 * series.points) and (
-        too_many or rules.self_join
-    ):
+    points, dimensions = series.points, series.dimensions
+    # A short query may be far wider than it is long. A series that is joined with itself is not.
+    widest = min(8 * points, MAX_DIMENSIONS) if rules.self_join else MAX_DIMENSIONS
+    if dimensions > max(points, widest):
         raise InputError(
-            f"The series has {series.points:,} points in {series.dimensions:,} dimensions; "
+            f"The series has {points:,} points in {dimensions:,} dimensions; "
             f"time is axis 0, so transpose this array of shape {series.array.shape}."
         )
-    if too_many:
-        raise InputError(
-            f"The series has {series.dimensions:,} dimensions, and the limit is {MAX_DIMENSIONS:,}."
-        )
+    if dimensions > MAX_DIMENSIONS:
+        raise InputError(f"The series has {dimensions:,} dimensions, and the limit is {MAX_DIMENSIONS:,}.")
 
 
 def _layout(inputs: Mapping[str, Series], rules: Rules, sides: bool, tile: int | None) -> Layout:

@@ -1,5 +1,3 @@
-"""The installed version."""
+"""The version of dmp, which stores record."""
 
-from importlib.metadata import version
-
-__version__ = version("dask-matrix-profile")
+__version__ = "0.1.0"

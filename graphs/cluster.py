@@ -12,7 +12,7 @@ from dask.task_spec import Task
 from dask.typing import Key
 from distributed import Client, Future, WorkerPlugin, get_worker
 
-from .runner import POLL_SECONDS, Finish, Runner, Wave, as_graph
+from .runner import POLL_SECONDS, Compute, Runner, Wave, as_graph
 
 T = TypeVar("T")
 
@@ -46,27 +46,23 @@ class ClusterRunner(Runner):
         self.client.register_plugin(_Shared(value), name=name)
         return partial(_get_shared, name)
 
-    def start(self, wave: Wave) -> Finish:
-        tiles = self._submit(wave.full_tiles) + self._submit(wave.small_tiles)
-        reductions = self._submit(wave.reductions, priority=1)
+    def start(self, wave: Wave) -> Compute:
+        tiles = [
+            future
+            for tasks in (wave.full, wave.small)
+            for future in self._submit(tasks, [task.key for task in tasks], priority=0)
+        ]
         self._unreported |= dict.fromkeys(tiles, wave.on_tile)
-        wanted = set(wave.outputs)
-        outputs = [future for future in tiles + reductions if future.key in wanted]
 
-        def finish(tasks: Sequence[Task]) -> list[Any]:
-            results = self.compute(tasks)
-            outputs.clear()
-            return results
+        def compute(tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
+            futures = self._submit(tasks, wanted, priority=1)
+            tiles.clear()  # A tile's partials can now go as soon as they have been merged.
+            return self._gather(futures)
 
-        return finish
+        return compute
 
-    def compute(self, tasks: Sequence[Task]) -> list[Any]:
-        self.raise_if_cancelled()
-        futures = self._submit(tasks, priority=1)
-        for future in futures:
-            self._wait(future)
-        self._report_tiles()
-        return list(self.client.gather(futures))
+    def compute(self, tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
+        return self._gather(self._submit(tasks, wanted, priority=1))
 
     def close(self) -> None:
         for future in list(self._futures):
@@ -76,23 +72,28 @@ class ClusterRunner(Runner):
                 with suppress(OSError):  # What was shared has gone with the scheduler.
                     self.client.unregister_worker_plugin(name)
 
-    def _submit(self, tasks: Sequence[Task], priority: int = 0) -> list[Future[Any]]:
+    def _submit(self, tasks: Sequence[Task], wanted: Sequence[Key], priority: int) -> list[Future[Any]]:
+        self.raise_if_cancelled()
         if not tasks:
             return []
-        keys = [task.key for task in tasks]
         # With no FIFO timeout, each submission runs after the earlier ones of its priority.
-        futures = self.client.get(as_graph(tasks), keys, sync=False, priority=priority, fifo_timeout=0)
+        futures = self.client.get(
+            as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0
+        )
         self._futures.update(futures)
         return list(futures)
 
-    def _wait(self, future: Future[Any]) -> None:
-        while not future.done():
-            self.raise_if_cancelled()
-            self._report_tiles()
-            with suppress(TimeoutError):
-                future.exception(POLL_SECONDS)
-        if future.status != "finished":
-            future.result()
+    def _gather(self, futures: list[Future[Any]]) -> list[Any]:
+        for future in futures:
+            while not future.done():
+                self.raise_if_cancelled()
+                self._report_tiles()
+                with suppress(TimeoutError):
+                    future.exception(POLL_SECONDS)
+            if future.status != "finished":
+                future.result()
+        self._report_tiles()
+        return list(self.client.gather(futures))
 
     def _report_tiles(self) -> None:
         for future in [future for future in self._unreported if future.status == "finished"]:

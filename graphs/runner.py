@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
-from dask.task_spec import Task
+from dask.task_spec import GraphNode, Task
 from dask.typing import Key
 
 T = TypeVar("T")
@@ -15,16 +15,15 @@ T = TypeVar("T")
 # A waiting runner looks this often for a cancellation, and for tiles to report.
 POLL_SECONDS = 0.1
 
-Finish = Callable[[Sequence[Task]], list[Any]]
+# Takes tasks and the keys that are wanted of them, and returns those results.
+Compute = Callable[[Sequence[Task], Sequence[Key]], list[Any]]
 
 
 class Wave(NamedTuple):
-    """Tiles and their reductions. No task in it depends on another wave."""
+    """Tiles, which depend on nothing. The small ones start last, to even out the end of a job."""
 
-    full_tiles: list[Task]
-    small_tiles: list[Task]  # These start last, to even out the end of a job.
-    reductions: list[Task]
-    outputs: list[Key]
+    full: list[Task]
+    small: list[Task]
     on_tile: Callable[[Key], None]
 
 
@@ -48,12 +47,12 @@ class Runner(ABC):
         """Return a small callable by which any task can get a large value."""
 
     @abstractmethod
-    def start(self, wave: Wave) -> Finish:
-        """Queue a wave behind the earlier ones. Return a `compute` whose tasks may use the wave's outputs."""
+    def start(self, wave: Wave) -> Compute:
+        """Queue a wave behind the others. Return a one-off `compute` whose tasks may refer to its tiles."""
 
     @abstractmethod
-    def compute(self, tasks: Sequence[Task]) -> list[Any]:
-        """Run tasks ahead of the queued tiles, and return their results."""
+    def compute(self, tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
+        """Run tasks ahead of any queued tiles, and return the wanted results."""
 
     @abstractmethod
     def close(self) -> None:
@@ -71,5 +70,5 @@ class Runner(ABC):
             raise CancelledError("The job was cancelled.")
 
 
-def as_graph(tasks: Sequence[Task]) -> dict[Key, Task]:
+def as_graph(tasks: Sequence[GraphNode]) -> dict[Key, GraphNode]:
     return {task.key: task for task in tasks}

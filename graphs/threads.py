@@ -8,10 +8,10 @@ from typing import Any, TypeVar
 import dask.config
 import dask.threaded
 from dask.system import CPU_COUNT
-from dask.task_spec import Task
+from dask.task_spec import DataNode, GraphNode, Task
 from dask.typing import Key
 
-from .runner import POLL_SECONDS, Finish, Runner, Wave, as_graph
+from .runner import POLL_SECONDS, Compute, Runner, Wave, as_graph
 
 T = TypeVar("T")
 
@@ -41,21 +41,22 @@ class ThreadRunner(Runner):
     def share(self, value: T) -> Callable[[], T]:
         return lambda: value
 
-    def start(self, wave: Wave) -> Finish:
+    def start(self, wave: Wave) -> Compute:
         while not self._all_started.wait(POLL_SECONDS):
             self.raise_if_cancelled()
         self._all_started = Event()
-        outputs = self._schedulers.submit(self._run, wave, self._all_started)
+        tiles = self._schedulers.submit(self._run, wave, self._all_started)
 
-        def finish(tasks: Sequence[Task]) -> list[Any]:
-            while not wait([outputs], POLL_SECONDS).done:
+        def compute(tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
+            while not wait([tiles], POLL_SECONDS).done:
                 self.raise_if_cancelled()
-            return self._compute(tasks, outputs.result())
+            return self.compute([*(DataNode(*tile) for tile in tiles.result()), *tasks], wanted)
 
-        return finish
+        return compute
 
-    def compute(self, tasks: Sequence[Task]) -> list[Any]:
-        return self._compute(tasks, {})
+    def compute(self, tasks: Sequence[GraphNode], wanted: Sequence[Key]) -> list[Any]:
+        self.raise_if_cancelled()
+        return list(dask.threaded.get(as_graph(tasks), list(wanted), pool=self._urgent_pool, callbacks=[]))
 
     def close(self) -> None:
         self.cancel()
@@ -64,37 +65,21 @@ class ThreadRunner(Runner):
         self._tile_pool.shutdown(wait=False, cancel_futures=True)
         self._schedulers.shutdown(wait=False)
 
-    def _compute(self, tasks: Sequence[Task], known: dict[Key, Any]) -> list[Any]:
-        self.raise_if_cancelled()
-        keys = [task.key for task in tasks]
-        return list(dask.threaded.get(as_graph(tasks), keys, known, pool=self._urgent_pool, callbacks=[]))
+    def _run(self, wave: Wave, all_started: Event) -> list[tuple[Key, Any]]:
+        graph = as_graph(wave.full + wave.small)
+        keys = list(graph)
 
-    def _run(self, wave: Wave, all_started: Event) -> dict[Key, Any]:
-        tiles = wave.full_tiles + wave.small_tiles
-        rank = {task.key: place for place, task in enumerate(tiles)}
-        unstarted = set(rank)
+        def keep_order(_: object, state: dict[str, Any]) -> None:
+            state["ready"][:] = reversed(keys)
 
-        def order_tiles(graph: object, state: dict[str, Any]) -> None:
-            state["ready"].sort(key=rank.get, reverse=True)
-
-        def before_task(key: Key, *_: object) -> None:
+        def before_tile(key: Key, *_: object) -> None:
             self.raise_if_cancelled()
-            unstarted.discard(key)
-            if not unstarted:
+            if key == keys[-1]:
                 all_started.set()
 
-        def after_task(key: Key, *_: object) -> None:
-            if key in rank:
-                wave.on_tile(key)
-
+        callbacks = (None, keep_order, before_tile, lambda key, *_: wave.on_tile(key), None)
         try:
-            results = dask.threaded.get(
-                as_graph(tiles + wave.reductions),
-                wave.outputs,
-                {},
-                pool=self._tile_pool,
-                callbacks=[(None, order_tiles, before_task, after_task, None)],
-            )
+            results = dask.threaded.get(graph, keys, pool=self._tile_pool, callbacks=[callbacks])
         finally:
             all_started.set()
-        return dict(zip(wave.outputs, results, strict=True))
+        return list(zip(keys, results, strict=True))

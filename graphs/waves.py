@@ -17,7 +17,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from dask.task_spec import Task, TaskRef
 from dask.typing import Key
 
-from .runner import Finish, Runner, Wave
+from .runner import Compute, Runner, Wave
 from .tiling import Tile, Tiling
 
 P = TypeVar("P")
@@ -47,8 +47,8 @@ class Destination(Protocol[P_contra]):
 
 class _Queued(NamedTuple):
     end: int
-    sources: dict[int, list[Key]]
-    finish: Finish
+    tiles_by_block: dict[int, list[Key]]
+    compute: Compute
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,7 @@ class Waves(Generic[P]):
         wave = next(queued, None)
         while wave is not None:
             following = next(queued, None)
-            merged = wave.finish([self._merge_task(destination, wave, block) for block in wave.sources])
-            destination.commit(wave.end, dict(zip(wave.sources, merged, strict=True)))
+            destination.commit(wave.end, self._merge_wave(wave, destination))
             wave = following
 
     def _queue_waves(self, position: int) -> Iterator[_Queued]:
@@ -83,39 +82,43 @@ class Waves(Generic[P]):
         full: list[Task] = []
         small: list[Task] = []
         pairs: dict[Key, int] = {}
-        sources: dict[int, list[Key]] = defaultdict(list)
+        tiles_by_block: dict[int, list[Key]] = defaultdict(list)
         for tile in tiles:
             key = self.runner.key("join-tile", *tile)
             pairs[key] = self.tiling.pairs_in(tile)
             is_full = 4 * pairs[key] > 3 * self.tiling.side**2
             (full if is_full else small).append(Task(key, self.join, tile))
             for block in self.tiling.blocks_of(tile):
-                sources[block].append(key)
-        reductions = [task for block in sources for task in self._reduce(block, sources[block], end)]
-        outputs = list({key for keys in sources.values() for key in keys})
-        wave = Wave(full, small, reductions, outputs, lambda key: self.on_pairs(pairs[key]))
-        return _Queued(end, sources, self.runner.start(wave))
+                tiles_by_block[block].append(key)
+        compute = self.runner.start(Wave(full, small, lambda key: self.on_pairs(pairs[key])))
+        return _Queued(end, tiles_by_block, compute)
 
-    def _reduce(self, block: int, keys: list[Key], end: int) -> list[Task]:
-        """Build a tree over `keys`, and leave in that list the few tasks at its top."""
-        tasks: list[Task] = []
-        while len(keys) > FAN_IN:
-            key = self.runner.key("reduce-block", block, end, len(tasks))
-            tasks.append(Task(key, _reduce_block, self.merge, block, *map(TaskRef, keys[:FAN_IN])))
-            keys[:] = [*keys[FAN_IN:], key]
-        return tasks
+    def _merge_wave(self, wave: _Queued, destination: Destination[P]) -> dict[int, Any]:
+        trees = {
+            block: list(self._tree(block, wave.end, tiles, destination.merger(block, wave.end)))
+            for block, tiles in wave.tiles_by_block.items()
+        }
+        tasks = [task for tree in trees.values() for task in tree]
+        return dict(zip(trees, wave.compute(tasks, [tree[-1].key for tree in trees.values()]), strict=True))
 
-    def _merge_task(self, destination: Destination[P], wave: _Queued, block: int) -> Task:
-        key = self.runner.key("merge-block", block, wave.end)
-        merger = destination.merger(block, wave.end)
-        return Task(key, _merge_block, merger, self.merge, block, *map(TaskRef, wave.sources[block]))
+    def _tree(self, block: int, end: int, tiles: list[Key], merger: Callable[[P], Any]) -> Iterator[Task]:
+        """The reductions of one block, and last its merge."""
+        sources = [TaskRef(key) for key in tiles]
+        while len(sources) > FAN_IN:
+            key = self.runner.key("reduce-block", block, end, len(sources))
+            yield Task(key, _reduce_block, self.merge, block, *sources[:FAN_IN])
+            sources = [*sources[FAN_IN:], TaskRef(key)]
+        yield Task(
+            self.runner.key("merge-block", block, end), _merge_block, merger, self.merge, block, *sources
+        )
 
 
 def map_in_waves(runner: Runner, action: str, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, in tasks named for `action`, with a bounded number of them on the scheduler."""
     numbered = enumerate(items)
     while wave := list(islice(numbered, _wave_size(runner, 16))):
-        yield from runner.compute([Task(runner.key(action, number), function, item) for number, item in wave])
+        tasks = [Task(runner.key(action, number), function, item) for number, item in wave]
+        yield from runner.compute(tasks, [task.key for task in tasks])
 
 
 def _wave_size(runner: Runner, tasks_per_thread: int) -> int:

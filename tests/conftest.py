@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from threading import Event
 
 import pytest
 
@@ -24,3 +25,27 @@ def client():
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "profile.zarr"
+
+
+@pytest.fixture
+def gate(monkeypatch):
+    """Hold a job on two threads part-way: tiles from row 120 on wait until the event is set."""
+    import dask
+
+    from dmp.kernels import cpu
+
+    opened, join_tile = Event(), cpu.join_tile
+
+    def gated(rows, *rest):
+        assert rows.start < 120 or opened.wait(60)
+        return join_tile(rows, *rest)
+
+    monkeypatch.setattr(cpu, "join_tile", gated)
+    with dask.config.set(num_workers=2):
+        yield opened
+    opened.set()

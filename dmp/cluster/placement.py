@@ -52,17 +52,24 @@ def cluster_errors(runner: Runner) -> Iterator[None]:
         yield
         return
     from distributed import KilledWorker
-    from distributed.client import ClosedClientError
+    from distributed.comm.core import CommClosedError
 
+    from dmp.graphs.cluster import ClusterRunner
+
+    assert isinstance(runner, ClusterRunner)
     try:
         yield
     except KilledWorker as error:
         raise ClusterError(
             f"Workers kept dying while they ran {error.task}; their logs may show a lack of memory."
         ) from error
-    except (CancelledError, ClosedClientError, OSError) as error:
+    except Exception as error:
         runner.raise_if_cancelled()
-        raise ClusterError(f"The cluster was lost before the job had finished: {error}") from error
+        if isinstance(error, CancelledError | CommClosedError) or runner.client.status != "running":
+            raise ClusterError(
+                "The cluster was closed, restarted or lost before the job finished."
+            ) from error
+        raise
 
 
 def _sees_lease(folder: "Folder") -> bool:

@@ -50,7 +50,7 @@ class Destination(ABC):
 
     @abstractmethod
     def snapshot(self) -> tuple[Arrays, bool]:
-        """All arrays with the profile so far, and whether that is final. Any thread may ask, once prepared."""
+        """The arrays so far, and whether they are final. Any thread may ask, once they are prepared."""
 
     @abstractmethod
     def close(self) -> None:

@@ -48,13 +48,18 @@ def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int
 
 def task_bytes(rows: int, columns: int, dimensions: int, neighbors: int) -> int:
     """The memory of one tile: the kernel's terms and the partials, for each side."""
-    return (rows + columns) * dimensions * (200 + 24 * neighbors)
+    return (rows + columns) * dimensions * (200 + 48 * neighbors)
+
+
+def waiting_bytes(join: Join) -> int:
+    """For each thread, the partials of two waves that may be waiting for their merges."""
+    tiles = min(2 * tiles_per_thread(join), join.tiling.count)
+    return tiles * (2 if join.rules.self_join else 1) * join.layout.block_bytes
 
 
 def tiles_per_thread(join: Join) -> int:
     """The length of a wave. Small partials come of quick tiles, which need long waves to pay for a commit."""
-    block_bytes = sum(spec.chunk_bytes for spec in join.layout.outputs.values())
-    return min(max(2**23 // block_bytes, 4), 16)
+    return min(max(2**23 // join.layout.block_bytes, 4), 16)
 
 
 def run(destination: Destination, runner: Runner, on_pairs: Callable[[int], None]) -> None:

@@ -15,7 +15,7 @@ from dmp.store.layout import Arrays
 
 @dataclass(frozen=True)
 class Findings:
-    """Counts over finished rows: those with any neighbour, and those that are not flat but have a flat one."""
+    """Counts of finished rows: those with a neighbour, and those that are not flat but have a flat one."""
 
     matched_rows: int = 0
     capped_rows: int = 0
@@ -36,9 +36,9 @@ class Findings:
             yield f"No window has a match, so every distance is inf: {_why_unmatched(join)}."
         if self.capped_rows:
             yield (
-                f"Flat windows are the nearest neighbours of {self.capped_rows:,} rows that are not flat, which "
-                f"caps distances at {math.sqrt(join.rules.window):.4g} and can hide discords; if they are gaps or "
-                'a stuck sensor, pass flat="missing".'
+                f"Flat windows are the nearest neighbours of {self.capped_rows:,} rows that are not flat, "
+                f"which caps distances at {math.sqrt(join.rules.window):.4g} and can hide discords; "
+                'if they are gaps or a stuck sensor, pass flat="missing".'
             )
 
 
@@ -59,7 +59,7 @@ def _count_capped(join: Join, inputs: Arrays, block: int, final: Partial) -> int
     if not len(row):
         return 0
     varying = ~flat_windows(join.block(inputs, "series", tiling.rows_of(block)).values, rules.window)
-    neighbor, suspect = final.neighbor[row, size, rank], varying.any(axis=1)[row]
+    neighbor, suspect = final.neighbor[row, size, rank], np.count_nonzero(varying, axis=1)[row] > 0
     row, neighbor = row[suspect], neighbor[suspect]
     capped = np.zeros(len(varying), bool)
     for number in np.unique(neighbor // tiling.side).tolist():

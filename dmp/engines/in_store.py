@@ -139,7 +139,7 @@ class InStore(Destination):
 def _merge_into_store(
     join: Join, folder: Folder, block: int, position: int, previous: str | None, partials: Partials
 ) -> str | Findings:
-    """The task: return the name of a block's new working chunk, or its findings if this was its last wave."""
+    """The task: return the name of the block's new working chunk or, after its last wave, its findings."""
     if previous:
         partials = merge_partials(from_arrays(join, read_chunk(folder, previous)), partials)
     arrays = to_arrays(join, partials)

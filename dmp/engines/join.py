@@ -19,7 +19,8 @@ class Join:
     @classmethod
     def restore(cls, parameters: Mapping[str, Any], layout: Layout) -> Self:
         rules = {field.name: parameters[field.name] for field in fields(Rules)}
-        return cls(Rules(**rules | {"include": tuple(rules["include"])}), layout)
+        rules["include"] = tuple(rules["include"])
+        return cls(Rules(**rules), layout)
 
     @property
     def parameters(self) -> dict[str, Any]:

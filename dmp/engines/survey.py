@@ -65,12 +65,13 @@ def _survey_chunk(name: str, series: Series, length: int, save: Save | None, sta
 def _digest(array: Array) -> bytes:
     if array.dtype.kind == "f":
         # Equal values must have equal bytes: NaN has many patterns, and zero has two.
-        array = np.select([np.isnan(array), array == 0], [np.nan, 0.0], array)
-    return sha256(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()).digest()
+        array = np.where(np.isnan(array), np.nan, array)
+        array += 0.0
+    return sha256(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8).data).digest()
 
 
 def _summarize(chunks: Iterable[_Chunk], dimensions: int) -> tuple[dict[str, str], Floats, Floats]:
-    """A fingerprint is a hash chain over all chunks but the last, then the last's digest. So it can be extended."""
+    """A fingerprint keeps the last chunk's digest out of its hash chain, so that it can be extended."""
     chains: dict[str, bytes] = {}
     last: dict[str, bytes] = {}
     low, high = np.full(dimensions, np.inf), np.full(dimensions, -np.inf)

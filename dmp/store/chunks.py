@@ -1,21 +1,19 @@
-"""The root arrays. Zarr encodes and decodes their chunks in memory; a `Folder` moves the bytes.
+"""The root arrays. Zarr writes their metadata; a chunk is its little-endian values and then their CRC32C.
 
-So every write is synced and fenced, and a missing chunk is an error where Zarr would read fill values.
+Chunks go through a `Folder` and not through Zarr, which syncs nothing, reads a missing chunk as fill
+values, and takes several times as long.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import zarr
 from zarr.abc.buffer import Buffer
-from zarr.buffer import cpu
-from zarr.codecs import Crc32cCodec
-from zarr.storage import MemoryStore, StorePath
+from zarr.codecs import BytesCodec, Crc32cCodec
+from zarr.storage import MemoryStore
 
-from dmp.errors import StoreError
+from dmp.store.checked import damaged, put_checked, require_checked
 from dmp.store.folder import Folder
 from dmp.store.header import METADATA
 from dmp.store.layout import Array, Layout, Spec
@@ -28,56 +26,53 @@ class ZarrArrays:
 
     def create(self) -> None:
         for name, spec in self.layout.specs.items():
-            self.folder.put(f"{name}/{METADATA}", _metadata(spec)[1])
+            self.folder.put(f"{name}/{METADATA}", _metadata(spec))
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
         return [self._read(name, start, stop) for name in names]
 
     def write(self, name: str, start: int, values: Array) -> None:
-        """Write whole chunks, so that a repeated task writes the same bytes."""
+        """Write the whole of the chunk that begins at `start`, so that a repeated task does no harm."""
         spec = self.layout.specs[name]
-        chunks: dict[str, Buffer] = {}
-        _array_over(chunks, spec)[start : start + len(values)] = values.reshape(-1, *spec.shape[1:])
-        for key, chunk in chunks.items():
-            self.folder.put(f"{name}/{key}", chunk.to_bytes())
+        chunk = spec.filled(spec.chunk).astype(_stored_dtype(spec), copy=False)
+        chunk[: len(values)] = values.reshape(-1, *spec.shape[1:])
+        put_checked(self.folder, self._key(name, start // spec.chunk), chunk.view(np.uint8).data)
 
     def _read(self, name: str, start: int, stop: int) -> Array:
         spec = self.layout.specs[name]
         values = np.empty((stop - start, *spec.shape[1:]), spec.dtype)
-        for number in range(start // spec.chunk, -(-stop // spec.chunk)):
-            low, high = max(start, number * spec.chunk), min(stop, (number + 1) * spec.chunk)
-            values[low - start : high - start] = self._read_in_chunk(name, number, slice(low, high))
+        for first in range(start - start % spec.chunk, stop, spec.chunk):
+            low, high = max(start, first), min(stop, first + spec.chunk)
+            chunk = self._read_chunk(self._key(name, first // spec.chunk), spec)
+            values[low - start : high - start] = chunk[low - first : high - first]
         return values
 
-    def _read_in_chunk(self, name: str, number: int, part: slice) -> Any:
-        spec = self.layout.specs[name]
-        key = f"c/{number}" + "/0" * (len(spec.shape) - 1)
-        content = self.folder.get(f"{name}/{key}")
-        if content is None:
-            raise StoreError(f"The chunk {name}/{key} of the store {self.folder} is missing.")
-        try:
-            return _array_over({key: cpu.Buffer.from_bytes(content)}, spec)[part]
-        except ValueError as error:
-            raise StoreError(f"The chunk {name}/{key} of the store {self.folder} is damaged.") from error
+    def _read_chunk(self, key: str, spec: Spec) -> Array:
+        content = require_checked(self.folder, key)
+        if len(content) != spec.chunk_bytes:
+            raise damaged(self.folder, key)
+        return np.frombuffer(content, _stored_dtype(spec)).reshape(spec.chunk, *spec.shape[1:])
+
+    def _key(self, name: str, number: int) -> str:
+        return f"{name}/c/{number}" + "/0" * (len(self.layout.specs[name].shape) - 1)
 
 
-def _array_over(chunks: dict[str, Buffer], spec: Spec) -> "zarr.Array[Any]":
-    path = StorePath(MemoryStore(chunks))
-    return zarr.Array(zarr.AsyncArray(_metadata(spec)[0], path, config={"write_empty_chunks": True}))
+def _stored_dtype(spec: Spec) -> np.dtype[np.generic]:
+    return np.dtype(spec.dtype).newbyteorder("<")
 
 
-@lru_cache(maxsize=64)
-def _metadata(spec: Spec) -> tuple[Any, bytes]:
-    """An array's metadata, parsed and as it is stored."""
+def _metadata(spec: Spec) -> bytes:
     files: dict[str, Buffer] = {}
-    array = zarr.create_array(
+    zarr.create_array(
         MemoryStore(files),
         shape=spec.shape,
         chunks=(spec.chunk, *spec.shape[1:]),
         dtype=spec.dtype,
         fill_value=spec.filled(1).flat[0],
+        filters=None,
+        serializer=BytesCodec(endian="little"),
         compressors=Crc32cCodec(),
         dimension_names=spec.axes,
         zarr_format=3,
     )
-    return array.metadata, files[METADATA].to_bytes()
+    return files[METADATA].to_bytes()

@@ -12,6 +12,7 @@ from uuid import uuid4
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
+from zarr.storage import FsspecStore, LocalStore, StorePath
 
 from dmp.errors import InputError, StoreError
 
@@ -41,7 +42,7 @@ def folder_at(store: object) -> "Folder":
 
 @dataclass(frozen=True)
 class Folder(ABC):
-    """Anyone may read. Only a folder that names a `writer` may write, and only while that writer's lease stands."""
+    """Anyone may read. Only a folder that names a `writer` may write, and only while its lease stands."""
 
     location: str
     writer: str = ""
@@ -83,6 +84,10 @@ class Folder(ABC):
     def contains(self, location: str) -> bool:
         """Whether a path or URL is this folder or lies inside it."""
         return f"{folder_at(location)}/".startswith(f"{self}/")
+
+    @abstractmethod
+    def as_zarr(self) -> StorePath:
+        """This folder as Zarr would name it."""
 
     @abstractmethod
     def leave(self) -> None:
@@ -130,8 +135,11 @@ class Folder(ABC):
 class LocalFolder(Folder):
     """Every change is a rename out of or into the writer's own directory.
 
-    Whoever takes the store over removes that directory, after which the file system itself refuses late writes.
+    Whoever takes the store over removes that directory, so the file system itself refuses late writes.
     """
+
+    def as_zarr(self) -> StorePath:
+        return StorePath(LocalStore(self.location, read_only=True))
 
     def leave(self) -> None:
         with suppress(OSError):
@@ -149,7 +157,8 @@ class LocalFolder(Folder):
                 size -= sum(path.stat().st_size for path in root.rglob("*") if path.is_file())
         if free < size:
             raise StoreError(
-                f"The store {self} needs {size / 1e6:,.1f} MB more, but its disk has {free / 1e6:,.1f} MB free."
+                f"The store {self} needs {size / 1e6:,.1f} MB more, "
+                f"but its disk has only {free / 1e6:,.1f} MB of space."
             )
 
     @property
@@ -194,6 +203,9 @@ class LocalFolder(Folder):
 
 class RemoteFolder(Folder):
     """An fsspec URL. Object stores have no rename, so the lease is checked just before each change."""
+
+    def as_zarr(self) -> StorePath:
+        return StorePath(FsspecStore.from_url(self.location, read_only=True))
 
     def leave(self) -> None:
         with suppress(OSError):

@@ -17,7 +17,7 @@ METADATA = "zarr.json"
 
 @dataclass(frozen=True)
 class Header:
-    """`id` is new each time a store is created or overwritten. `fingerprints` has one entry for each input array."""
+    """`id` is new each time a store is created or overwritten. `fingerprints` are by input array."""
 
     id: str
     state: Literal["running", "complete"]
@@ -114,4 +114,5 @@ def _root_attributes(folder: Folder) -> dict[str, Any]:
 
 def _outline(attribute: Mapping[str, Any]) -> Outline:
     known = {field.name: attribute[field.name] for field in fields(Outline)}
-    return Outline(**known | {"columns": known["columns"] and tuple(known["columns"])})
+    known["columns"] = known["columns"] and tuple(known["columns"])
+    return Outline(**known)

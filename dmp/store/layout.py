@@ -25,7 +25,7 @@ class Arrays(Protocol):
     """The arrays of one layout, in memory or in a store."""
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
-        """A range along axis 0 of each array. Distances and indices that are read together belong together."""
+        """A range along axis 0 of each array. Distances and indices read together belong together."""
 
 
 class Spec(NamedTuple):
@@ -126,11 +126,15 @@ class Layout:
         return {**self.inputs, **self.outputs}
 
     @property
+    def block_bytes(self) -> int:
+        return sum(spec.chunk_bytes for spec in self.outputs.values())
+
+    @property
     def stored_bytes(self) -> int:
-        """A bound on the size of a store. A block has its committed chunk and the one that will replace it."""
+        """The most that a store takes, when each block has a committed chunk and one to replace it."""
         outputs = sum(spec.stored_bytes for spec in self.outputs.values())
         # In an AB-join a block is finished before the next is begun.
-        working = 2 * sum(spec.chunk_bytes for spec in self.outputs.values()) if self.against else outputs
+        working = 2 * self.block_bytes if self.against else outputs
         return sum(spec.stored_bytes for spec in self.inputs.values()) + outputs + working
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -5,7 +5,6 @@ It is never rewritten, and counts for nothing until a ledger names it.
 """
 
 import json
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
@@ -13,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from dmp.errors import StoreError
+from dmp.store.checked import get_checked, put_checked, require_checked
 from dmp.store.folder import WORK, Folder
 from dmp.store.layout import Array
 
@@ -25,7 +24,7 @@ CHUNKS = f"{WORK}/chunks"
 class Ledger:
     """What is committed: the first `tiles` tiles.
 
-    The first `blocks` blocks are final and lie in the root arrays. Others that have been touched lie in `chunks`.
+    The first `blocks` blocks are final, in the root arrays. Any other that has been touched is in `chunks`.
     """
 
     tiles: int = 0
@@ -35,22 +34,20 @@ class Ledger:
 
 
 def read_ledger(folder: Folder) -> Ledger | None:
-    content = _get_checked(folder, LEDGER)
+    content = get_checked(folder, LEDGER)
     if content is None:
         return None
-    entry = json.loads(content)
+    entry = json.loads(bytes(content))
     chunks = {int(block): name for block, name in entry["chunks"].items()}
     return Ledger(entry["tiles"], entry["blocks"], chunks, entry["findings"])
 
 
 def write_ledger(folder: Folder, ledger: Ledger) -> None:
-    _put_checked(folder, LEDGER, json.dumps(asdict(ledger)).encode())
+    put_checked(folder, LEDGER, json.dumps(asdict(ledger)).encode())
 
 
 def read_chunk(folder: Folder, name: str) -> list[Array]:
-    content = _get_checked(folder, f"{CHUNKS}/{name}")
-    if content is None:
-        raise StoreError(f"The chunk {CHUNKS}/{name} of the store {folder} is missing.")
+    content = require_checked(folder, f"{CHUNKS}/{name}")
     file, arrays = BytesIO(content), []
     while file.tell() < len(content):
         arrays.append(np.load(file))
@@ -62,23 +59,5 @@ def write_chunk(folder: Folder, block: int, tiles: int, arrays: Sequence[Array])
     name, file = f"{block}-{tiles}-{folder.writer}", BytesIO()
     for array in arrays:
         np.save(file, array)
-    _put_checked(folder, f"{CHUNKS}/{name}", file.getvalue())
+    put_checked(folder, f"{CHUNKS}/{name}", file.getbuffer())
     return name
-
-
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4, "little")
-
-
-def _put_checked(folder: Folder, key: str, content: bytes) -> None:
-    folder.put(key, content + _checksum(content))
-
-
-def _get_checked(folder: Folder, key: str) -> bytes | None:
-    stored = folder.get(key)
-    if stored is None:
-        return None
-    content, checksum = stored[:-4], stored[-4:]
-    if not content or checksum != _checksum(content):
-        raise StoreError(f"The file {key} of the store {folder} is damaged.")
-    return content
