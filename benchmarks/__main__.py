@@ -27,7 +27,9 @@ def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help="cases or tables to run (default: all)")
     parser.add_argument("--list", action="store_true", help="list the tables and their cases")
-    parser.add_argument("--whole", action="store_true", help="run mstump in full, which takes hours")
+    parser.add_argument(
+        "--whole", action="store_true", help="run mstump in full, which takes about an hour more"
+    )
     parser.add_argument(
         "--shrink", type=int, default=1, metavar="N", help="divide lengths by N; save nothing"
     )
