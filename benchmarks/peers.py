@@ -71,7 +71,7 @@ def quickmp(workload: Workload) -> PeerRun:
 
 @cache
 def _stumpy() -> Any:
-    """STUMPY takes longer to compile than most cases take to run, so its kernels are kept on disk between cases."""
+    """STUMPY is slow to compile, so its kernels are kept on disk between cases."""
     import stumpy
     from stumpy.aamp import _aamp
     from stumpy.mstump import _compute_multi_D
