@@ -128,7 +128,7 @@ class InStore(Destination):
     def _stage(self, runner: Runner, writer: Writer, header: Header) -> None:
         if not self._staging.inputs:
             raise StoreError(
-                f"The job in {self._folder} was stopped before its series was stored, so start the join again."
+                f"The job in {self._folder} stopped before its series was stored, so start the join again."
             )
         self._staging.check_outside(self._folder)
         writer.begin(header)
@@ -139,7 +139,7 @@ class InStore(Destination):
 def _merge_into_store(
     join: Join, folder: Folder, block: int, position: int, previous: str | None, partials: Partials
 ) -> str | Findings:
-    """The task: return the name of the block's new working chunk or, after its last wave, its findings."""
+    """The task. It returns the name of the new working chunk, or findings if the block is final."""
     if previous:
         partials = merge_partials(from_arrays(join, read_chunk(folder, previous)), partials)
     arrays = to_arrays(join, partials)

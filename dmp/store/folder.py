@@ -83,7 +83,7 @@ class Folder(ABC):
 
     def contains(self, location: str) -> bool:
         """Whether a path or URL is this folder or lies inside it."""
-        return f"{folder_at(location)}/".startswith(f"{self}/")
+        return _one_spelling(folder_at(location)).startswith(_one_spelling(self))
 
     @abstractmethod
     def as_zarr(self) -> StorePath:
@@ -246,6 +246,11 @@ class RemoteFolder(Folder):
         filesystem, path = self._locate(key)
         with suppress(FileNotFoundError):
             filesystem.rm(path, recursive=True)
+
+
+def _one_spelling(folder: Folder) -> str:
+    filesystem, path = fsspec.url_to_fs(folder.location)
+    return f"{filesystem.unstrip_protocol(path)}/"
 
 
 def _make_directory(path: Path) -> None:

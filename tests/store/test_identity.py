@@ -111,6 +111,14 @@ def test_overwrite_spares_the_jobs_own_input(store, own):
     assert contents(store) == before
 
 
+def test_overwrite_spares_an_input_at_a_url_but_not_a_store_that_only_begins_alike(tmp_path):
+    url = f"memory://{tmp_path.name}/profile"
+    series = dmp.join(SERIES, 10, store=url).to_xarray().series
+    with pytest.raises(dmp.StoreError, match="reads its series from"):
+        dmp.join(series, 20, store=url, overwrite=True)
+    assert dmp.join(series, 20, store=url[:-1], overwrite=True).window == 20
+
+
 def test_bad_input_does_not_cost_the_store_that_it_was_to_replace(store):
     dmp.join(SERIES, 10, store=store)
     before = contents(store)
