@@ -8,8 +8,8 @@ from dmp.kernels.distance import FAINTEST, SLACK, centre
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
 
-# Missing windows on each side of a block, for lanes that hang over its edge: the most of any kernel.
-MARGIN = 64
+# Missing windows on each side of a block, for vectors that hang over its edge: two of the widest, and a leg.
+MARGIN = 160
 # A sum of squares that exceeds its centred value by more than this has lost too many digits.
 _MAX_CANCELLATION = 1024.0
 
@@ -37,9 +37,7 @@ def describe(points: Floats, rules: Rules) -> Windows:
     values = np.pad(
         np.ascontiguousarray(_fill_gaps(points, finite).T), ((0, 0), (MARGIN, beyond)), mode="edge"
     )
-    mean, residue, norm = np.zeros((3, *values.shape))
-    for k in range(len(values)):
-        _moments(values[k], rules.window, mean[k], residue[k], norm[k])
+    mean, residue, norm = moments(values, rules.window)
     missing = np.full(values.shape, True)
     missing[:, inside] = False if finite.all() else _count_in_windows(~finite, rules.window).T > 0
     flat = (norm < FAINTEST) & ~missing
@@ -48,8 +46,16 @@ def describe(points: Floats, rules: Rules) -> Windows:
     return Windows(values, mean, residue, norm, missing, flat)
 
 
+def moments(values: Floats, window: int) -> Floats:
+    """The `mean`, `residue` and `norm` of the window at each place, stacked."""
+    stacked = np.zeros((3, *values.shape))
+    for k in range(len(values)):
+        _moments(values[k], window, *stacked[:, k])
+    return stacked
+
+
 def cache_friendly(length: int) -> int:
-    """A row length of an odd number of cache lines, so that one place in successive rows changes cache set."""
+    """An odd number of cache lines, so that successive rows of that length fall in different cache sets."""
     return (-(-length // 16) | 1) * 16
 
 

@@ -41,7 +41,8 @@ class Recurrence(NamedTuple):
     """The metric of every dimension, and when to start it afresh.
 
     `carried` is `exact` or its copy in fp32, whose values are `scale` times as large. A flat window
-    takes its `discount` off a key, in the float type of the sums. A key may err by `floor` units plus `slope` times itself.
+    takes its `discount` off a key, in the float type of the sums.
+    A key may err by `floor` units plus `slope` times itself.
     """
 
     exact: Metric
@@ -103,10 +104,11 @@ def sweep(
 def _fill_wire(
     recurrence: Recurrence, work: Workspace, wire: int, places: tuple[int, int], steps: int, fresh: bool
 ) -> None:
-    """One dimension's distances over a patch. It runs unchecked, and again with care if that proves too inexact."""
+    """One dimension's distances over a patch: unchecked, and again with care if that proves too inexact."""
     metric, (i, j), state, out = recurrence.carried, places, wire * LANES, wire * work.wires.shape[1]
     value, error = load(work.value, state, lanes(LANES)), load(work.error, state, lanes(LANES))
     scale = recurrence.scale[work.dimensions[wire]]
+    metric.prefetch_leg(i, j, LANES)
     if fresh:
         value, error = _restart(recurrence, work, scale, i, j)
     end_value, end_error, least_key = value, error, full(work.value, np.inf, value)

@@ -3,6 +3,9 @@
 A bound can rule a pair out, and nothing more, so it can run in fp32 at no cost to the answer. A
 pair is worth a look for one of its windows where `bound * the partner's factor + its own bar` is
 negative. The factor is NaN for a window that takes no part, which fails that test whatever the bar.
+
+A test covers `hop()` steps. A walk's first bounds are sums of `row_point`s by `add_point`, made safe by
+`start`; they then `advance` each step, `loosen` each leg, and `tighten` to the metric's value when settled.
 """
 
 from typing import NamedTuple, Self
@@ -12,13 +15,13 @@ import numpy as np
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms
 from dmp.kernels.cpu.scaling import fp32_scale, typical
 from dmp.kernels.jit import with_methods
-from dmp.kernels.rules import FloatType, Reals
+from dmp.kernels.rules import Floats, FloatType, Reals
 from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for, sqrt, where_below
 from dmp.kernels.vectors import Vector
 
 
 class Stream(NamedTuple):
-    """A block's terms in the float type of the screen, multiplied by `scale` to fit it."""
+    """A block's terms in the float type of the screen, all but `norm` multiplied by `scale` to fit it."""
 
     points: Reals
     level: Reals
@@ -27,6 +30,7 @@ class Stream(NamedTuple):
     factor: Reals
     start_slack: Reals
     leg_slack: Reals
+    norm: Floats
     scale: float
 
 
@@ -41,9 +45,12 @@ class CorrelationScreen(NamedTuple):
     @classmethod
     def of(cls, metric: Correlation, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
         """None if the tile's norms span more than `dtype` can hold."""
-        rows = _covariance_stream(metric.rows, metric.window, dtype, rounding)
-        columns = _covariance_stream(metric.columns, metric.window, dtype, rounding)
+        rows = covariance_stream(metric.rows, metric.window, dtype, rounding)
+        columns = covariance_stream(metric.columns, metric.window, dtype, rounding)
         return cls(rows, columns, tolerance) if rows and columns else None
+
+    def hop(self) -> int:
+        return 1
 
     def row_point(self, terms: CovarianceTerms, i: int, t: int) -> float:
         return float((at(terms.values, i + t) - at(terms.mean, i) - at(terms.residue, i)) * self.rows.scale)
@@ -62,17 +69,18 @@ class CorrelationScreen(NamedTuple):
     def loosen(self, bound: Vector, row_slack: Vector, column_slack: Vector) -> Vector:
         return fma(row_slack, column_slack, bound)
 
-    def bound(self, value: Vector, error: Vector, i: int, j: int) -> Vector:
+    def tighten(self, bound: Vector, value: Vector, error: Vector, i: int, j: int) -> Vector:
         tight = rounded_for(self.rows.points, (value + error) * (self.rows.scale * self.columns.scale))
         return fma(at(self.rows.leg_slack, i), load(self.columns.leg_slack, j, tight), tight)
 
-    def bars(self, keys: Vector, terms: CovarianceTerms, stream: Stream, position: int) -> Vector:
-        """What it takes to beat these keys by the tolerance."""
-        bars = (1 + self.tolerance - at_most(keys, 3)) * load(terms.norm, position, keys) * stream.scale
+    def bars(self, worst: Floats, terms: CovarianceTerms, stream: Stream, place: int, size: Vector) -> Vector:
+        """What it takes to beat the `worst` keys by the tolerance."""
+        keys = load(worst, place, size)
+        bars = (1 + self.tolerance - at_most(keys, 3)) * load(stream.norm, place, keys) * stream.scale
         return where_below(self.tolerance, keys, bars, np.inf)
 
 
-def _covariance_stream(
+def covariance_stream(
     terms: CovarianceTerms, window: int, dtype: FloatType, rounding: float
 ) -> Stream | None:
     live = terms.inverse > 0
@@ -97,6 +105,7 @@ def _covariance_stream(
         factor=np.where(live, terms.inverse / -scale, np.nan).astype(dtype),
         start_slack=start_slack.astype(dtype),
         leg_slack=(terms.leg_weight * (np.sqrt(rounding) * scale)).astype(dtype),
+        norm=terms.norm,
         scale=scale,
     )
 
@@ -129,13 +138,24 @@ class DifferenceScreen(NamedTuple):
             start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
             unused = np.zeros_like(factor)
             return Stream(
-                points, unused, points[:, metric.window :], points, factor, start_slack, unused, scale
+                points,
+                unused,
+                points[:, metric.window :],
+                points,
+                factor,
+                start_slack,
+                unused,
+                terms.present,
+                scale,
             )
 
         largest = float(np.finfo(dtype).max)
         return cls(
             stream(metric.rows), stream(metric.columns), tolerance, 1 - 8 * rounding, float(blur), largest
         )
+
+    def hop(self) -> int:
+        return 1
 
     def row_point(self, terms: DifferenceTerms, i: int, t: int) -> float:
         return float(at(self.rows.points, i + t))
@@ -156,13 +176,11 @@ class DifferenceScreen(NamedTuple):
     def loosen(self, bound: Vector, row_slack: Vector, column_slack: Vector) -> Vector:
         return bound
 
-    def bound(self, value: Vector, error: Vector, i: int, j: int) -> Vector:
+    def tighten(self, bound: Vector, value: Vector, error: Vector, i: int, j: int) -> Vector:
         distance = at_least(sqrt(at_least(value - error, 0)) * self.rows.scale - self.blur, 0)
         return rounded_for(self.rows.points, distance * distance)
 
-    def bars(self, keys: Vector, terms: DifferenceTerms, stream: Stream, position: int) -> Vector:
+    def bars(self, worst: Floats, terms: DifferenceTerms, stream: Stream, place: int, size: Vector) -> Vector:
+        keys = load(worst, place, size)
         distance = sqrt(keys * (1 - self.tolerance)) * stream.scale + self.blur
         return where_below(0, keys, 0 - at_most(distance * distance, self.largest), np.inf)
-
-
-Screen = CorrelationScreen | DifferenceScreen

@@ -12,3 +12,6 @@ REGISTERS = 2 if REGISTER_BYTES == 32 else 4
 LEG = 32
 # The lanes of a band in fp32. It has half as many in fp64.
 MAX_LANES = REGISTERS * REGISTER_BYTES // 4
+# Steps that one test of their windows' common core can rule out. Hops of 8 are quicker in the hot loop,
+# but let so many more pairs through that most real series run slower.
+HOP = 4

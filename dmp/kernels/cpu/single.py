@@ -1,17 +1,18 @@
-"""A tile of one dimension: plan its walks, and choose the float type that screens them."""
+"""A tile of one dimension: plan its walks, and choose what screens them."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+from dmp.kernels.cpu.cores import CoreScreen
 from dmp.kernels.cpu.metrics import STEP_ERROR, Correlation, Difference, Metric
 from dmp.kernels.cpu.region import Region, shuffled
-from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen, Screen
+from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import BANDS, MAX_LANES
 from dmp.kernels.cpu.shortlist import Shortlists
-from dmp.kernels.cpu.sweep import STEP_CYCLES, Group, Workspace, sweep
-from dmp.kernels.rules import FloatType, Integers, Rules
+from dmp.kernels.cpu.sweep import STEP_CYCLES, Group, Screen, Workspace, sweep
+from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.windows import MARGIN, Windows
 
 
@@ -26,6 +27,11 @@ class _Limits(NamedTuple):
 # Twice the error plus the tolerance is well inside the fp64 promise of 1e-9.
 # "fp32" allows for typical rounding, and not for the worst.
 _LIMITS = {"fp64": _Limits(2e-11, 2e-10, 1.01 * 2.0**-24), "fp32": _Limits(2e-6, 1e-7, 2.0**-29)}
+
+# A shorter window has too little in common with the next; a smaller tile would not repay the extra terms.
+MIN_CORE_WINDOW, MIN_CORE_SIDE = 64, 8192
+# Cores are tried once a sixteenth of a group's walks have filled the shortlists, and soon given up.
+_WARM_UP, CORE_PATIENCE = 16, 1 / 8
 
 
 def nearest(
@@ -52,10 +58,12 @@ class _Tile:
         self.columns_before = np.append(0, np.cumsum(~columns.missing[0, MARGIN:]))
         self.by_row = Shortlists.of(~rows.missing, rules.neighbors)
         self.by_column = Shortlists.of(~columns.missing, rules.neighbors) if rules.self_join else None
-        self.screens: dict[FloatType, tuple[Screen, Workspace] | None] = {}
+        self.screens: dict[str, tuple[Screen, Workspace] | None] = {}
+        narrowest = min(region.rows, region.columns, region.diagonals)
+        self.try_cores = rules.window >= MIN_CORE_WINDOW and narrowest >= MIN_CORE_SIDE
 
     def run_group(self, top: int) -> None:
-        """Screen in fp32, at twice the speed, for as long as it can tell this group's pairs apart."""
+        """Use the quickest screen, for as long as it can tell this group's pairs apart."""
         if self.missing_rows[top : top + BANDS * self.height].all():
             return
         group = Group(self.region, top, self.height, self.limits.trust)
@@ -64,33 +72,37 @@ class _Tile:
         walks = shuffled(self._with_pairs(np.arange(first, last + 1, MAX_LANES), MAX_LANES))
         # Early walks meet empty shortlists, and waste more than later ones will.
         patience = STEP_CYCLES * (self.height + 1000) * (32 + len(walks) / 16)
-        left = walks[self._sweep(np.float32, group, walks, patience) :]
-        halves = self._with_pairs(np.concatenate([left, left + MAX_LANES // 2]), MAX_LANES // 2)
-        self._sweep(np.float64, group, halves, math.inf)
+        done = 0
+        if self.try_cores:
+            done += self._sweep("fp32", group, walks[: len(walks) // _WARM_UP], patience)
+            done += self._sweep("cores", group, walks[done:], patience * CORE_PATIENCE)
+        done += self._sweep("fp32", group, walks[done:], patience)
+        halves = np.concatenate([walks[done:], walks[done:] + MAX_LANES // 2])
+        self._sweep("fp64", group, self._with_pairs(halves, MAX_LANES // 2), math.inf)
 
     def _with_pairs(self, walks: Integers, lanes: int) -> Integers:
-        """Those that meet a column which is not missing. A walk is named by the first column of its first step."""
+        """The walks, each named by its first column, that meet a column which is not missing."""
         before = self.columns_before
         return walks[
             before.take(walks + (self.height + lanes - 1), mode="clip") > before.take(walks, mode="clip")
         ]
 
-    def _sweep(self, dtype: FloatType, group: Group, walks: Integers, patience: float) -> int:
-        if len(walks) and dtype not in self.screens:
-            self.screens[dtype] = self._screen(dtype)
-        if len(walks) and (screen := self.screens[dtype]):
-            return sweep(self.metric, *screen, group, walks, self.by_row, self.by_column, patience)
+    def _sweep(self, name: str, group: Group, walks: Integers, patience: float) -> int:
+        if len(walks) and name not in self.screens:
+            screen = self._screen(name)
+            self.screens[name] = screen and (screen, Workspace.of(screen, self.height, self.metric.window))
+        if len(walks) and (ready := self.screens[name]):
+            return sweep(self.metric, *ready, group, walks, self.by_row, self.by_column, patience)
         return 0
 
-    def _screen(self, dtype: FloatType) -> tuple[Screen, Workspace] | None:
+    def _screen(self, name: str) -> Screen | None:
         metric, tolerance = self.metric, self.limits.tolerance
-        rounding = self.limits.rounding if dtype is np.float32 else STEP_ERROR
-        screen = (
-            CorrelationScreen.of(metric, dtype, rounding, tolerance)
-            if isinstance(metric, Correlation)
-            else DifferenceScreen.of(metric, dtype, rounding, tolerance)
-        )
-        return screen and (screen, Workspace.of(screen, self.height, metric.window))
+        dtype, rounding = (np.float64, STEP_ERROR) if name == "fp64" else (np.float32, self.limits.rounding)
+        if isinstance(metric, Difference):
+            return None if name == "cores" else DifferenceScreen.of(metric, dtype, rounding, tolerance)
+        if name == "cores":
+            return CoreScreen.of(metric, rounding)
+        return CorrelationScreen.of(metric, dtype, rounding, tolerance)
 
 
 def _band_height(region: Region, window: int) -> int:

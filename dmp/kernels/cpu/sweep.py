@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmp.kernels.cpu.cores import CoreScreen
 from dmp.kernels.cpu.metrics import Metric
 from dmp.kernels.cpu.region import Region
-from dmp.kernels.cpu.screens import Screen
+from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import BANDS, LEG, MAX_LANES, REGISTERS
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
@@ -38,6 +39,8 @@ from dmp.kernels.simd import (
 from dmp.kernels.vectors import Vector, aligned_zeros
 from dmp.kernels.windows import MARGIN
 
+Screen = CoreScreen | CorrelationScreen | DifferenceScreen
+
 ALL_REGISTERS = BANDS * REGISTERS
 # The bands' terms are interleaved in one table, so that a step reads one run of memory.
 FIRST, SECOND, FACTOR, BAR, FIELDS = (field * BANDS for field in range(5))
@@ -46,7 +49,7 @@ STEP_CYCLES, SETTLE_CYCLES, POINT_CYCLES = 3 * ALL_REGISTERS, 150, 2 * REGISTERS
 
 
 class Group(NamedTuple):
-    """`BANDS` bands of `height` rows each, from row `top`. A key is trusted while its error is under `trust`."""
+    """`BANDS` bands of `height` rows each, from row `top`. A key's error may reach `trust` units."""
 
     region: Region
     top: int
@@ -94,29 +97,28 @@ def sweep(
 ) -> int:
     """Run the walks that start at these columns, and return how many were run.
 
-    It stops early once pairs that improved nothing have cost `patience` cycles more than the walks themselves.
+    It stops once pairs that improved nothing have cost `patience` cycles more than the screen has saved.
     """
     _pack_rows(metric, screen, work, group, by_row)
-    region, lanes = group.region, lane_count(work.bounds, REGISTERS)
-    if by_column is not None:
-        last = min(group.top + BANDS * group.height + region.highest, region.columns)
-        for j in range(MARGIN + max(group.top + region.lowest, 0), MARGIN + last, lanes):
-            keys = load(by_column.worst, j, load(work.bounds, 0, REGISTERS))
-            store(work.column_bars, j, screen.bars(keys, metric.columns, screen.columns, j))
+    region, lanes, hop = group.region, lane_count(work.bounds, REGISTERS), screen.hop()
+    first, last = group.top + region.lowest, group.top + BANDS * group.height + region.highest
+    _set_column_bars(
+        metric, screen, work, MARGIN + max(first, 0), MARGIN + min(last, region.columns), by_column
+    )
     copied = -1
     for done in range(len(walks)):
         column = walks[done]
-        step, stop = max(0, 1 - lanes - column), min(group.height, region.columns - column)
+        step, stop = max(0, 1 - lanes - column) // hop * hop, min(group.height, region.columns - column)
         if step != copied:
             _copy_row_points(metric, screen, work, group, step)
             copied = step
         _start(screen, work, group, metric.window, column, step)
-        patience += STEP_CYCLES * (stop - step)
+        patience += STEP_CYCLES * (stop - step) / min(hop, 2)
         while step < stop:
-            j = MARGIN + column + step
+            j, steps = MARGIN + column + step, min(hop, stop - step)
             for band in range(BANDS):
                 if _is_open(screen, work, band, step, j, by_column):
-                    patience -= _settle(metric, screen, work, group, band, step, j, by_row, by_column)
+                    patience -= _settle(metric, screen, work, group, band, step, steps, j, by_row, by_column)
             step = _run(screen, work, MARGIN + column, step, stop, by_column)
         if patience < 0:
             return done + 1
@@ -125,28 +127,30 @@ def sweep(
 
 @inlined
 def _run(screen: Screen, work: Workspace, j: int, step: int, stop: int, by_column: Shortlists | None) -> int:
-    """The hot loop: advance to the next step that has a lane which cannot be ruled out, or to `stop`."""
-    table, columns = work.table, screen.columns
+    """The hot loop: advance to the next test that leaves a lane open, or to `stop`."""
+    table, columns, hop = work.table, screen.columns, screen.hop()
     bounds = load(work.bounds, 0, ALL_REGISTERS)
-    while step + 1 < stop:
+    while step + hop < stop:
         if step % LEG == 0:
             row_slack = spread(work.row_slack, step * BANDS, BANDS, REGISTERS)
             bounds = screen.loosen(bounds, row_slack, load(columns.leg_slack, j + step, REGISTERS))
-        for step in range(step + 1, min((step | (LEG - 1)) + 2, stop)):
-            bounds = screen.advance(
-                bounds,
-                spread(table, (step - 1) * FIELDS + FIRST, BANDS, REGISTERS),
-                spread(table, (step - 1) * FIELDS + SECOND, BANDS, REGISTERS),
-                load(columns.first, j + step - 1, REGISTERS),
-                load(columns.second, j + step - 1, REGISTERS),
-            )
+        leg_end = min(step | (LEG - 1), stop - hop - 1)
+        while step <= leg_end:
+            for _ in range(hop):
+                bounds = screen.advance(
+                    bounds,
+                    spread(table, step * FIELDS + FIRST, BANDS, REGISTERS),
+                    spread(table, step * FIELDS + SECOND, BANDS, REGISTERS),
+                    load(columns.first, j + step, REGISTERS),
+                    load(columns.second, j + step, REGISTERS),
+                )
+                step += 1
             bars = spread(table, step * FIELDS + BAR, BANDS, REGISTERS)
             margins = fma(bounds, load(columns.factor, j + step, REGISTERS), bars)
             if by_column is not None:
                 factors = spread(table, step * FIELDS + FACTOR, BANDS, REGISTERS)
-                margins = either_negative(
-                    margins, fma(bounds, factors, load(work.column_bars, j + step, REGISTERS))
-                )
+                column_margins = fma(bounds, factors, load(work.column_bars, j + step, REGISTERS))
+                margins = either_negative(margins, column_margins)
             if any_negative(margins):
                 store(work.bounds, 0, bounds)
                 return step
@@ -174,41 +178,56 @@ def _settle(
     group: Group,
     band: int,
     step: int,
+    steps: int,
     j: int,
     by_row: Shortlists,
     by_column: Shortlists | None,
 ) -> int:
-    """Offer one band's pairs in fp64. Returns the cycles wasted, if none was taken."""
-    i = MARGIN + group.top + band * group.height + step
-    slot, behind, cycles = band * lane_count(work.bounds, REGISTERS), step - work.settled[band], SETTLE_CYCLES
-    lanes = load(work.bounds, slot, REGISTERS)
-    excluded = load(work.excluded, slot, lanes)
-    value, error = load(work.value, slot, lanes), load(work.error, slot, lanes)
-    # Good pairs come in runs, so the band's last value is often a few steps away.
-    trusted = behind <= 1 + metric.window // 3
-    if trusted:
-        for back in range(behind, 0, -1):
-            value, error = metric.step(value, error, i - back, j - back)
-        keys, doubt = metric.key(value, error, i, j)
-        trusted = not any_below(metric.unit(keys) * group.trust, doubt + excluded)
-    if not trusted:
-        value, error = metric.direct(i, j, value)
-        cycles += POINT_CYCLES * metric.window
-    work.settled[band] = step
+    """Offer one band's pairs, for so many steps, in fp64. Returns the cycles wasted, if none was taken."""
+    i, slot = MARGIN + group.top + band * group.height + step, band * lane_count(work.bounds, REGISTERS)
+    bound = load(work.bounds, slot, REGISTERS)
+    excluded = load(work.excluded, slot, bound)
+    value, error = load(work.value, slot, bound), load(work.error, slot, bound)
+    behind, cycles, row_took, column_took = step - work.settled[band], 0, False, False
+    for s in range(steps):
+        # Good pairs come in runs, so the band's last value is often a few steps away.
+        trusted = behind <= 1 + metric.window // 3
+        if trusted:
+            for back in range(behind, 0, -1):
+                value, error = metric.step(value, error, i + s - back, j + s - back)
+            keys, doubt = metric.key(value, error, i + s, j + s)
+            trusted = not any_below(metric.unit(keys) * group.trust, doubt + excluded)
+        if not trusted:
+            value, error = metric.direct(i + s, j + s, value)
+        behind, cycles = (
+            1,
+            cycles + SETTLE_CYCLES + POINT_CYCLES * (min(behind, 64) if trusted else metric.window),
+        )
+        keys = at_most(metric.key(value, error, i + s, j + s)[0] + excluded, np.inf)
+        row_took |= by_row.offer_to_one(i + s, keys, j + s - MARGIN)
+        if by_column is not None:
+            column_took |= by_column.offer_to_each(j + s, keys, i + s - MARGIN)
+    work.settled[band] = step + steps - 1
     store(work.value, slot, value)
     store(work.error, slot, error)
-    store(work.bounds, slot, screen.bound(value, error, i, j) + rounded_for(work.bounds, excluded))
-
-    keys = at_most(metric.key(value, error, i, j)[0] + excluded, np.inf)
-    if by_row.offer_to_one(i, keys, j - MARGIN):
+    store(work.bounds, slot, screen.tighten(bound, value, error, i, j) + rounded_for(work.bounds, excluded))
+    if row_took:
         work.table[step * FIELDS + BAR + band] = _row_bar(metric, screen, by_row, i)
-        cycles = 0
-    if by_column is not None:  # noqa: SIM102 (Numba prunes only a bare test for None)
-        if by_column.offer_to_each(j, keys, i - MARGIN):
-            keys = load(by_column.worst, j, keys)
-            store(work.column_bars, j, screen.bars(keys, metric.columns, screen.columns, j))
-            cycles = 0
-    return cycles
+    if column_took:
+        _set_column_bars(
+            metric, screen, work, j, j + steps - 1 + lane_count(work.bounds, REGISTERS), by_column
+        )
+    return 0 if row_took or column_took else cycles
+
+
+@inlined
+def _set_column_bars(
+    metric: Metric, screen: Screen, work: Workspace, start: int, stop: int, by_column: Shortlists | None
+) -> None:
+    if by_column is not None:
+        size = full(work.bounds, 0, REGISTERS)
+        for j in range(start - screen.hop() + 1, stop, lane_count(work.bounds, size)):
+            store(work.column_bars, j, screen.bars(by_column.worst, metric.columns, screen.columns, j, size))
 
 
 @inlined
@@ -223,7 +242,7 @@ def _start(screen: Screen, work: Workspace, group: Group, window: int, column: i
             work.excluded[band * lanes + lane] = 0.0 if counts else np.nan
     columns, j = screen.columns, MARGIN + column + step
     sums, level = full(work.bounds, 0, ALL_REGISTERS), load(columns.level, j, REGISTERS)
-    for t in range(window):
+    for t in range(window - screen.hop() + 1):
         row_points = spread(work.row_points, t * BANDS, BANDS, REGISTERS)
         sums = screen.add_point(sums, row_points, load(columns.points, j + t, REGISTERS), level)
     row_slack = spread(work.row_slack, step * BANDS, BANDS, REGISTERS)
@@ -234,7 +253,7 @@ def _start(screen: Screen, work: Workspace, group: Group, window: int, column: i
 
 @inlined
 def _row_bar(metric: Metric, screen: Screen, by_row: Shortlists, i: int) -> Vector:
-    return first_of(screen.bars(load(by_row.worst, i, 1), metric.rows, screen.rows, i))
+    return first_of(screen.bars(by_row.worst, metric.rows, screen.rows, i, full(by_row.worst, 0, 1)))
 
 
 @inlined
@@ -257,5 +276,5 @@ def _pack_rows(metric: Metric, screen: Screen, work: Workspace, group: Group, by
 def _copy_row_points(metric: Metric, screen: Screen, work: Workspace, group: Group, step: int) -> None:
     for band in range(BANDS):
         i = MARGIN + min(group.top + band * group.height + step, group.region.rows)
-        for t in range(metric.window):
+        for t in range(metric.window - screen.hop() + 1):
             work.row_points[t * BANDS + band] = screen.row_point(metric.rows, i, t)
