@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dmp.kernels.cpu import join_tile
+from dmp.kernels.cpu import join_tile, single
 from dmp.kernels.partial import merge
 from dmp.kernels.rules import Block, Rules
 from tests.hostile import SHAPES, hostile
@@ -64,6 +64,15 @@ def test_one_dimension(normalize, seed):
     check_at_random(np.random.default_rng(seed), 1500, normalize=normalize)
 
 
+@seeded
+@given(seeds)
+def test_cores_rule_out_nothing_that_matters(seed):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"MIN_CORE_WINDOW": 8, "MIN_CORE_SIDE": 0, "CORE_PATIENCE": np.inf}.items():
+            patch.setattr(single, name, value)
+        check_at_random(np.random.default_rng(seed), 1500)
+
+
 @pytest.mark.parametrize("normalize", [True, False])
 @seeded
 @given(seeds)
@@ -84,7 +93,7 @@ def test_fp32_reports_true_distances_on_any_data(normalize, seed):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_long_enough_for_several_groups_of_bands(shape, normalize):
     rng = np.random.default_rng(0)
-    check(SHAPES[shape](rng, 9000), Rules(40, 10, normalize=normalize), rows=rng.integers(0, 8961, 25))
+    check(SHAPES[shape](rng, 9000), Rules(64, 16, normalize=normalize), rows=rng.integers(0, 8937, 25))
 
 
 @pytest.mark.parametrize("dimensions", [None, 2])
@@ -126,6 +135,6 @@ def test_the_widths_of_other_processors(register_bytes):
     if register_bytes == REGISTER_BYTES:
         pytest.skip("this is the width of every other test")
     environment = {**os.environ, "DMP_REGISTER_BYTES": str(register_bytes), "DMP_EXAMPLES": "40"}
-    tests = [f"{__file__}::{name}[True]" for name in ("test_one_dimension", "test_several_dimensions")]
+    tests = [__file__, "-k", "test_cores or (test_several_dimensions and True)"]
     run = subprocess.run([sys.executable, "-m", "pytest", *tests], env=environment, capture_output=True)
     assert run.returncode == 0, run.stdout.decode()
