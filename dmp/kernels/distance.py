@@ -38,7 +38,8 @@ def subspace_means(distances: Floats, rules: Rules) -> Floats:
         return distances
     ranked = np.sort(np.delete(distances, rules.include, axis=1), axis=1)
     ranked = np.hstack([distances[:, list(rules.include)], ranked[:, ::-1] if rules.worst_first else ranked])
-    return ranked.cumsum(axis=1) / np.arange(1, distances.shape[1] + 1)
+    sums: Floats = ranked.cumsum(axis=1)
+    return sums / np.arange(1, distances.shape[1] + 1)
 
 
 def _rows_with_slack(window: Floats) -> Floats:

@@ -69,7 +69,7 @@ def with_methods(cls: Class) -> Class:
 
 
 def _register_method(name: str, example: FunctionType) -> None:
-    @overload_method(_TupleWithMethods, name, jit_options=_INLINED, strict=False)
+    @overload_method(_TupleWithMethods, name, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
     @functools.wraps(example)
     def look_up(self: Any, *args: Any) -> Any:
         return getattr(self.instance_class, name, None)

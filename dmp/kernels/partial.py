@@ -41,7 +41,7 @@ def _merge_two(a: Partial, b: Partial) -> Partial:
 def _as_lists(partial: Partial) -> Partial:
     """One list of neighbours to a row, in the one layout that is compiled."""
     count = partial.distance.shape[-1]
-    return Partial._make(np.require(array, requirements="CW").reshape(-1, count) for array in partial)
+    return Partial._make(np.require(array, requirements=["C", "W"]).reshape(-1, count) for array in partial)
 
 
 @kernel

@@ -12,7 +12,6 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
@@ -80,20 +79,6 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     return emits(
         types.void(array, types.intp, vector), lambda e: e.store(kind, e.values[1], e.converted(2, kind))
     )
-
-
-@operation
-def prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Ask for an element's cache line without waiting. Any position is safe."""
-
-    def emit(e: Emitter) -> None:
-        address = e.builder.bitcast(e.address(e.values[1]), cgutils.voidptr_t)
-        prototype = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
-        function = cgutils.get_or_insert_function(e.builder.module, prototype, "llvm.prefetch.p0")
-        for_reading, into_every_cache, as_data = I32(0), I32(3), I32(1)
-        e.builder.call(function, [address, for_reading, into_every_cache, as_data])
-
-    return emits(types.void(array, types.intp), emit)
 
 
 @operation

@@ -62,7 +62,7 @@ def cache_friendly(length: int) -> int:
 def flat_windows(values: Floats, window: int) -> Flags:
     """Which windows along axis 0 hold one finite value throughout."""
     changes = (values[1:] != values[:-1]) | ~np.isfinite(values[1:])
-    return _count_in_windows(changes, window - 1) == 0
+    return _count_in_windows(changes, window - 1) < 1
 
 
 def _count_in_windows(flags: Flags, window: int) -> Integers:

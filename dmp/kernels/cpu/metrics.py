@@ -14,7 +14,7 @@ from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.distance import SLACK
 from dmp.kernels.jit import with_methods
 from dmp.kernels.rules import Floats, Reals
-from dmp.kernels.simd import at, fma, fnma, full, load, prefetch
+from dmp.kernels.simd import at, fma, fnma, full, load
 from dmp.kernels.vectors import Vector
 from dmp.kernels.windows import Windows
 
@@ -116,14 +116,6 @@ class Correlation(NamedTuple):
         error = fma(self.step_error * at(a.leg_weight, i), load(b.leg_weight, j, before), before)
         return error, error * (load(b.leg_inverse, j, before) * at(a.leg_inverse, i))
 
-    def prefetch_leg(self, i: int, j: int, lanes: int) -> None:
-        """`leg_error` reads its terms too seldom for the CPU to foresee."""
-        prefetch(self.rows.leg_weight, i)
-        prefetch(self.rows.leg_inverse, i)
-        for place in range(j, j + lanes + 1, 8):
-            prefetch(self.columns.leg_weight, place)
-            prefetch(self.columns.leg_inverse, place)
-
     def unit(self, key: Vector) -> Vector:
         """What a key's error is judged against: the promise is absolute here, relative for raw distance."""
         return full(self.rows.inverse, 1, key)
@@ -178,9 +170,6 @@ class Difference(NamedTuple):
 
     def leg_error(self, before: Vector, after: Vector, i: int, j: int) -> tuple[Vector, Vector]:
         return after, after
-
-    def prefetch_leg(self, i: int, j: int, lanes: int) -> None:
-        pass
 
     def unit(self, key: Vector) -> Vector:
         return key

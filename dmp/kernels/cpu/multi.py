@@ -100,9 +100,14 @@ def _correlation_in_fp32(exact: Correlation) -> tuple[Metric, Floats] | None:
         )
 
     def scaled(terms: CovarianceTerms, scale: Floats) -> CovarianceTerms:
-        up = {name: _fp32(getattr(terms, name) * scale) for name in ("df", "dg", "weight", "leg_weight")}
-        down = {name: _fp32(getattr(terms, name) / scale) for name in ("inverse", "leg_inverse")}
-        return terms._replace(**up, **down)
+        return terms._replace(
+            df=_fp32(terms.df * scale),
+            dg=_fp32(terms.dg * scale),
+            weight=_fp32(terms.weight * scale),
+            leg_weight=_fp32(terms.leg_weight * scale),
+            inverse=_fp32(terms.inverse / scale),
+            leg_inverse=_fp32(terms.leg_inverse / scale),
+        )
 
     row_scale, column_scale = scales(exact.rows), scales(exact.columns)
     if np.isnan(row_scale + column_scale).any():

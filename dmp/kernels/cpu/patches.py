@@ -108,7 +108,6 @@ def _fill_wire(
     metric, (i, j), state, out = recurrence.carried, places, wire * LANES, wire * work.wires.shape[1]
     value, error = load(work.value, state, lanes(LANES)), load(work.error, state, lanes(LANES))
     scale = recurrence.scale[work.dimensions[wire]]
-    metric.prefetch_leg(i, j, LANES)
     if fresh:
         value, error = _restart(recurrence, work, scale, i, j)
     end_value, end_error, least_key = value, error, full(work.value, np.inf, value)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dmp.kernels.rules import Floats
+from dmp.kernels.rules import Reals
 
 # Terms are scaled to peak near the first and may span the second, so that products of two stay normal.
 _PEAK, _SPAN = 2.0**30, 2.0**50
@@ -17,7 +17,7 @@ def fp32_scale(largest: float, smallest: float) -> float | None:
     return math.ldexp(_PEAK, -max(math.frexp(largest)[1], -470))
 
 
-def typical(values: Floats) -> Floats:
+def typical(values: Reals) -> Reals:
     """For each dimension, a value near the middle."""
     sample = np.sort(values[:, :: values.shape[1] // 64 + 1])
     return sample[:, [sample.shape[1] // 2]]

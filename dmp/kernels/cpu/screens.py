@@ -8,20 +8,20 @@ A test covers `hop()` steps. A walk's first bounds are sums of `row_point`s by `
 `start`; they then `advance` each step, `loosen` each leg, and `tighten` to the metric's value when settled.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms
 from dmp.kernels.cpu.scaling import fp32_scale, typical
 from dmp.kernels.jit import with_methods
-from dmp.kernels.rules import Floats, FloatType, Reals
+from dmp.kernels.rules import FloatType, Reals
 from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for, sqrt, where_below
 from dmp.kernels.vectors import Vector
 
 
 class Stream(NamedTuple):
-    """A block's terms in the float type of the screen, all but `norm` multiplied by `scale` to fit it."""
+    """A block's terms in the float type of the screen, multiplied by `scale`, and the `exact` ones."""
 
     points: Reals
     level: Reals
@@ -30,7 +30,7 @@ class Stream(NamedTuple):
     factor: Reals
     start_slack: Reals
     leg_slack: Reals
-    norm: Floats
+    exact: Any
     scale: float
 
 
@@ -45,14 +45,15 @@ class CorrelationScreen(NamedTuple):
     @classmethod
     def of(cls, metric: Correlation, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
         """None if the tile's norms span more than `dtype` can hold."""
-        rows = covariance_stream(metric.rows, metric.window, dtype, rounding)
-        columns = covariance_stream(metric.columns, metric.window, dtype, rounding)
+        rows = _covariance_stream(metric.rows, metric.window, dtype, rounding)
+        columns = _covariance_stream(metric.columns, metric.window, dtype, rounding)
         return cls(rows, columns, tolerance) if rows and columns else None
 
     def hop(self) -> int:
         return 1
 
-    def row_point(self, terms: CovarianceTerms, i: int, t: int) -> float:
+    def row_point(self, i: int, t: int) -> float:
+        terms = self.rows.exact
         return float((at(terms.values, i + t) - at(terms.mean, i) - at(terms.residue, i)) * self.rows.scale)
 
     def add_point(self, sums: Vector, row_points: Vector, column_points: Vector, level: Vector) -> Vector:
@@ -73,14 +74,14 @@ class CorrelationScreen(NamedTuple):
         tight = rounded_for(self.rows.points, (value + error) * (self.rows.scale * self.columns.scale))
         return fma(at(self.rows.leg_slack, i), load(self.columns.leg_slack, j, tight), tight)
 
-    def bars(self, worst: Floats, terms: CovarianceTerms, stream: Stream, place: int, size: Vector) -> Vector:
-        """What it takes to beat the `worst` keys by the tolerance."""
+    def bars(self, worst: Reals, windows: Any, stream: Stream, place: int, size: Vector) -> Vector:
+        """What it takes to beat the `worst` keys by the tolerance. `windows` is the metric's terms."""
         keys = load(worst, place, size)
-        bars = (1 + self.tolerance - at_most(keys, 3)) * load(stream.norm, place, keys) * stream.scale
+        bars = (1 + self.tolerance - at_most(keys, 3)) * load(windows.norm, place, keys) * stream.scale
         return where_below(self.tolerance, keys, bars, np.inf)
 
 
-def covariance_stream(
+def _covariance_stream(
     terms: CovarianceTerms, window: int, dtype: FloatType, rounding: float
 ) -> Stream | None:
     live = terms.inverse > 0
@@ -105,7 +106,7 @@ def covariance_stream(
         factor=np.where(live, terms.inverse / -scale, np.nan).astype(dtype),
         start_slack=start_slack.astype(dtype),
         leg_slack=(terms.leg_weight * (np.sqrt(rounding) * scale)).astype(dtype),
-        norm=terms.norm,
+        exact=terms,
         scale=scale,
     )
 
@@ -157,7 +158,7 @@ class DifferenceScreen(NamedTuple):
     def hop(self) -> int:
         return 1
 
-    def row_point(self, terms: DifferenceTerms, i: int, t: int) -> float:
+    def row_point(self, i: int, t: int) -> float:
         return float(at(self.rows.points, i + t))
 
     def add_point(self, sums: Vector, row_points: Vector, column_points: Vector, level: Vector) -> Vector:
@@ -180,7 +181,7 @@ class DifferenceScreen(NamedTuple):
         distance = at_least(sqrt(at_least(value - error, 0)) * self.rows.scale - self.blur, 0)
         return rounded_for(self.rows.points, distance * distance)
 
-    def bars(self, worst: Floats, terms: DifferenceTerms, stream: Stream, place: int, size: Vector) -> Vector:
+    def bars(self, worst: Reals, windows: Any, stream: Stream, place: int, size: Vector) -> Vector:
         keys = load(worst, place, size)
         distance = sqrt(keys * (1 - self.tolerance)) * stream.scale + self.blur
         return where_below(0, keys, 0 - at_most(distance * distance, self.largest), np.inf)

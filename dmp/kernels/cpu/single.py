@@ -100,9 +100,7 @@ class _Tile:
         dtype, rounding = (np.float64, STEP_ERROR) if name == "fp64" else (np.float32, self.limits.rounding)
         if isinstance(metric, Difference):
             return None if name == "cores" else DifferenceScreen.of(metric, dtype, rounding, tolerance)
-        if name == "cores":
-            return CoreScreen.of(metric, rounding)
-        return CorrelationScreen.of(metric, dtype, rounding, tolerance)
+        return (CoreScreen if name == "cores" else CorrelationScreen).of(metric, dtype, rounding, tolerance)
 
 
 def _band_height(region: Region, window: int) -> int:

@@ -13,14 +13,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.kernels.cpu.cores import CoreScreen
 from dmp.kernels.cpu.metrics import Metric
 from dmp.kernels.cpu.region import Region
 from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import BANDS, LEG, MAX_LANES, REGISTERS
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
-from dmp.kernels.rules import Floats, Integers, Reals
+from dmp.kernels.rules import Integers, Reals
 from dmp.kernels.simd import (
     any_below,
     any_negative,
@@ -39,7 +38,7 @@ from dmp.kernels.simd import (
 from dmp.kernels.vectors import Vector, aligned_zeros
 from dmp.kernels.windows import MARGIN
 
-Screen = CoreScreen | CorrelationScreen | DifferenceScreen
+Screen = CorrelationScreen | DifferenceScreen
 
 ALL_REGISTERS = BANDS * REGISTERS
 # The bands' terms are interleaved in one table, so that a step reads one run of memory.
@@ -68,9 +67,9 @@ class Workspace(NamedTuple):
     row_points: Reals
     column_bars: Reals
     bounds: Reals
-    excluded: Floats
-    value: Floats
-    error: Floats
+    excluded: Reals
+    value: Reals
+    error: Reals
     settled: Integers
 
     @classmethod
@@ -110,7 +109,7 @@ def sweep(
         column = walks[done]
         step, stop = max(0, 1 - lanes - column) // hop * hop, min(group.height, region.columns - column)
         if step != copied:
-            _copy_row_points(metric, screen, work, group, step)
+            _copy_row_points(screen, work, group, metric.window, step)
             copied = step
         _start(screen, work, group, metric.window, column, step)
         patience += STEP_CYCLES * (stop - step) / min(hop, 2)
@@ -273,8 +272,8 @@ def _pack_rows(metric: Metric, screen: Screen, work: Workspace, group: Group, by
 
 
 @inlined
-def _copy_row_points(metric: Metric, screen: Screen, work: Workspace, group: Group, step: int) -> None:
+def _copy_row_points(screen: Screen, work: Workspace, group: Group, window: int, step: int) -> None:
     for band in range(BANDS):
         i = MARGIN + min(group.top + band * group.height + step, group.region.rows)
-        for t in range(metric.window - screen.hop() + 1):
-            work.row_points[t * BANDS + band] = screen.row_point(metric.rows, i, t)
+        for t in range(window - screen.hop() + 1):
+            work.row_points[t * BANDS + band] = screen.row_point(i, t)
