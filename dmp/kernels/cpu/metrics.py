@@ -62,7 +62,7 @@ class CovarianceTerms(NamedTuple):
 
 
 def _over_leg(combine: np.ufunc, terms: Floats) -> Floats:
-    """Combine `LEG` terms from each place, by doubling. A running total would lose quiet terms after loud ones."""
+    """Combine `LEG` terms from each place. A running total would lose quiet terms after loud ones."""
     combined, span = terms.copy(), 1
     while span < LEG:
         combined[:, :-span] = combine(combined[:, :-span], combined[:, span:])
@@ -117,7 +117,7 @@ class Correlation(NamedTuple):
         return error, error * (load(b.leg_inverse, j, before) * at(a.leg_inverse, i))
 
     def unit(self, key: Vector) -> Vector:
-        """What a key's error is judged against: the promise is absolute here, and relative for raw distance."""
+        """What a key's error is judged against: the promise is absolute here, relative for raw distance."""
         return full(self.rows.inverse, 1, key)
 
 

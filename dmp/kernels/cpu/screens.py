@@ -3,9 +3,12 @@
 A bound can rule a pair out, and nothing more, so it can run in fp32 at no cost to the answer. A
 pair is worth a look for one of its windows where `bound * the partner's factor + its own bar` is
 negative. The factor is NaN for a window that takes no part, which fails that test whatever the bar.
+
+A test covers `hop()` steps. A walk's first bounds are sums of `row_point`s by `add_point`, made safe by
+`start`; they then `advance` each step, `loosen` each leg, and `tighten` to the metric's value when settled.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +21,7 @@ from dmp.kernels.vectors import Vector
 
 
 class Stream(NamedTuple):
-    """A block's terms in the float type of the screen, multiplied by `scale` to fit it."""
+    """A block's terms in the float type of the screen, multiplied by `scale`, and the `exact` ones."""
 
     points: Reals
     level: Reals
@@ -27,6 +30,7 @@ class Stream(NamedTuple):
     factor: Reals
     start_slack: Reals
     leg_slack: Reals
+    exact: Any
     scale: float
 
 
@@ -45,7 +49,11 @@ class CorrelationScreen(NamedTuple):
         columns = _covariance_stream(metric.columns, metric.window, dtype, rounding)
         return cls(rows, columns, tolerance) if rows and columns else None
 
-    def row_point(self, terms: CovarianceTerms, i: int, t: int) -> float:
+    def hop(self) -> int:
+        return 1
+
+    def row_point(self, i: int, t: int) -> float:
+        terms = self.rows.exact
         return float((at(terms.values, i + t) - at(terms.mean, i) - at(terms.residue, i)) * self.rows.scale)
 
     def add_point(self, sums: Vector, row_points: Vector, column_points: Vector, level: Vector) -> Vector:
@@ -62,13 +70,14 @@ class CorrelationScreen(NamedTuple):
     def loosen(self, bound: Vector, row_slack: Vector, column_slack: Vector) -> Vector:
         return fma(row_slack, column_slack, bound)
 
-    def bound(self, value: Vector, error: Vector, i: int, j: int) -> Vector:
+    def tighten(self, bound: Vector, value: Vector, error: Vector, i: int, j: int) -> Vector:
         tight = rounded_for(self.rows.points, (value + error) * (self.rows.scale * self.columns.scale))
         return fma(at(self.rows.leg_slack, i), load(self.columns.leg_slack, j, tight), tight)
 
-    def bars(self, keys: Vector, terms: CovarianceTerms, stream: Stream, position: int) -> Vector:
-        """What it takes to beat these keys by the tolerance."""
-        bars = (1 + self.tolerance - at_most(keys, 3)) * load(terms.norm, position, keys) * stream.scale
+    def bars(self, worst: Reals, windows: Any, stream: Stream, place: int, size: Vector) -> Vector:
+        """What it takes to beat the `worst` keys by the tolerance. `windows` is the metric's terms."""
+        keys = load(worst, place, size)
+        bars = (1 + self.tolerance - at_most(keys, 3)) * load(windows.norm, place, keys) * stream.scale
         return where_below(self.tolerance, keys, bars, np.inf)
 
 
@@ -97,6 +106,7 @@ def _covariance_stream(
         factor=np.where(live, terms.inverse / -scale, np.nan).astype(dtype),
         start_slack=start_slack.astype(dtype),
         leg_slack=(terms.leg_weight * (np.sqrt(rounding) * scale)).astype(dtype),
+        exact=terms,
         scale=scale,
     )
 
@@ -129,7 +139,15 @@ class DifferenceScreen(NamedTuple):
             start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
             unused = np.zeros_like(factor)
             return Stream(
-                points, unused, points[:, metric.window :], points, factor, start_slack, unused, scale
+                points,
+                unused,
+                points[:, metric.window :],
+                points,
+                factor,
+                start_slack,
+                unused,
+                terms.present,
+                scale,
             )
 
         largest = float(np.finfo(dtype).max)
@@ -137,7 +155,10 @@ class DifferenceScreen(NamedTuple):
             stream(metric.rows), stream(metric.columns), tolerance, 1 - 8 * rounding, float(blur), largest
         )
 
-    def row_point(self, terms: DifferenceTerms, i: int, t: int) -> float:
+    def hop(self) -> int:
+        return 1
+
+    def row_point(self, i: int, t: int) -> float:
         return float(at(self.rows.points, i + t))
 
     def add_point(self, sums: Vector, row_points: Vector, column_points: Vector, level: Vector) -> Vector:
@@ -156,13 +177,11 @@ class DifferenceScreen(NamedTuple):
     def loosen(self, bound: Vector, row_slack: Vector, column_slack: Vector) -> Vector:
         return bound
 
-    def bound(self, value: Vector, error: Vector, i: int, j: int) -> Vector:
+    def tighten(self, bound: Vector, value: Vector, error: Vector, i: int, j: int) -> Vector:
         distance = at_least(sqrt(at_least(value - error, 0)) * self.rows.scale - self.blur, 0)
         return rounded_for(self.rows.points, distance * distance)
 
-    def bars(self, keys: Vector, terms: DifferenceTerms, stream: Stream, position: int) -> Vector:
+    def bars(self, worst: Reals, windows: Any, stream: Stream, place: int, size: Vector) -> Vector:
+        keys = load(worst, place, size)
         distance = sqrt(keys * (1 - self.tolerance)) * stream.scale + self.blur
         return where_below(0, keys, 0 - at_most(distance * distance, self.largest), np.inf)
-
-
-Screen = CorrelationScreen | DifferenceScreen
