@@ -135,7 +135,7 @@ def start(
         stream.wait(block.ready)
     for side, view in views:
         program.run(stream, "clear_shortlists", side.words, view)
-        if variant.single:
+        if variant.single and variant.normalize:
             program.run(stream, "pair_flats", side.block.rows, view)
     for batch in walks.rounds(len(table), math.ceil(region.rows / height)):
         tile["walks"] = on_device.ptr + batch.start * table[0].nbytes

@@ -5,7 +5,8 @@
 // Window i is at place `MARGIN + i`. The margins are missing windows, for walks that hang over an edge.
 #include "precision.cuh"
 
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS)
+// Given no number of blocks to fit on a multiprocessor, the assembler spills registers to fit more.
+#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
 // Lets a rare path take the argument by reference, with no copy of it on the stack.
 #define ARGUMENT const __grid_constant__
 
@@ -22,7 +23,8 @@ struct Moments {
 };
 
 // What the step from a window to the next needs: df and dg, or for raw distance the points that leave and enter.
-// `inverse` is 1 / norm, or 0 unless the window varies. `base` is its share of a key, inf if it is missing.
+// `inverse` is 1 / norm, or 0 unless the window varies; for raw distance it is 1, or 0 if it is missing.
+// `base` is the window's share of a key, and inf if it is missing.
 template <class T> struct alignas(sizeof(T) == 2 ? 8 : 16) Term {
     T first, second, inverse, base;
 };

@@ -97,18 +97,30 @@ RARE void settle(const Tile& tile, int wire, int i, int j, Key sum) {
     of_columns(tile).offer(at.b(wire), word_of(sum, i));
 }
 
-// Compares the high halves alone, which lets a few more through.
-INLINE bool is_open(const Word* best, Key sum) { return unsigned(word_of(sum, 0) >> 32) <= unsigned(__ldca(best) >> 32); }
+// One window's worst words, wire after wire. Only high halves are compared, which lets a few more pairs through.
+struct Bars {
+    const Word* word;
+    int stride;
+
+    INLINE Bars(const Block& block, const Shortlists& lists, int entry)
+        : word(lists.last() + entry), stride(block.places * LANES) {}
+
+    INLINE unsigned next() {
+        const unsigned bar = __ldca(word) >> 32;
+        word += stride;
+        return bar;
+    }
+};
 
 INLINE void offer(const Cursor& at, const Key (&sums)[WIRES]) {
     const Tile& tile = at.tile;
-    const Word *by_row = of_rows(tile).last(), *by_column = of_columns(tile).last();
+    // An AB-join reads its rows' bars twice, which is cheaper than a branch.
+    Bars row(tile.rows, of_rows(tile), at.a(0));
+    Bars column = tile.by_column ? Bars(tile.columns, of_columns(tile), at.b(0)) : row;
     bool open[WIRES], any_open = false;
 #pragma unroll
     for (int w = 0; w < WIRES; ++w) {
-        open[w] = is_open(by_row + at.a(w), sums[w]);
-        if (tile.by_column) open[w] |= is_open(by_column + at.b(w), sums[w]);
-        any_open |= open[w];
+        any_open |= open[w] = unsigned(word_of(sums[w], 0) >> 32) <= max(row.next(), column.next());
     }
     if (__builtin_expect(any_open && at.j - at.i <= tile.highest, 0)) {
 #pragma unroll

@@ -42,7 +42,6 @@ using Wide = float;
 using Real = __half;
 using Pack = __half2;
 constexpr int PACKED = 2;
-constexpr unsigned SIGNS = 0x80008000u;
 // Scaled norms that the main loop accepts. Above, a step could overflow; below, covariances are subnormal.
 constexpr double LOUDEST = 64, QUIETEST = 1.0 / 32;
 
@@ -65,7 +64,6 @@ INLINE Wide widened(Real x) { return __half2float(x); }
 using Real = Wide;
 using Pack = Wide;
 constexpr int PACKED = 1;
-constexpr unsigned SIGNS = 0x80000000u;
 // In fp32, a product of two norms and an error budget stays normal. fp64 is never scaled.
 constexpr double LOUDEST = 0x1p40, QUIETEST = 0x1p-40;
 

@@ -8,9 +8,11 @@
 // Here `a` and `b` are entries of the rows and of the columns, so they choose the dimension too.
 #include "layout.cuh"
 
+#if NORMALIZE
 template <class T, class Terms> INLINE T advanced(T covariance, const Terms& row, const Terms& column) {
     return fused(row.first, column.second, fused(row.second, column.first, covariance));
 }
+#endif
 
 // The covariance, or d².
 RARE double direct_sum(const Tile& tile, int a, int b) {
@@ -28,33 +30,53 @@ RARE double direct_sum(const Tile& tile, int a, int b) {
 struct Checked {
     double value = 0, error = infinity();
 
-    // The key of this pair, which is d² / 2m or raw d², and a step to the next.
+#if NORMALIZE
+    // The key of this pair, d² / 2m, and a step to the next.
     INLINE double next(const Tile& tile, int a, int b) {
         const Term<double> row = tile.rows.exact[a], column = tile.columns.exact[b];
-        const double base = row.base + column.base;
-#if NORMALIZE
         const double gain = row.inverse * column.inverse;
         if (!(error * gain <= tile.budget)) {
             value = direct_sum(tile, a, b);
             error = tile.fresh * tile.rows.moments[a].norm * tile.columns.moments[b].norm;
         }
-        const double key = fma(-value, gain, base);
+        const double key = fma(-value, gain, row.base + column.base);
         value = advanced(value, row, column);
         error = fma(tile.rows.weights[a], tile.columns.weights[b], error);
-#else
-        if (base == 0 && !(error <= tile.budget * value)) {
-            value = direct_sum(tile, a, b);
-            error = tile.fresh * value;
-        }
-        const double key = value + base, leaving = row.first - column.first, entering = row.second - column.second;
-        const double grown = fma(entering, entering, value);
-        value = fma(-leaving, leaving, grown);
-        error += fabs(grown);
-#endif
         return key;
     }
+#else
+    // Negative if the value is too inexact to use.
+    INLINE double leeway(const Tile& tile) const { return fma(tile.budget, value, -error); }
+
+    INLINE void restart(const Tile& tile, double sum) {
+        value = sum;
+        error = tile.fresh * sum;
+    }
+
+    template <class Terms> INLINE void advance(const Terms& row, const Terms& column) {
+        const double leaving = row.first - column.first, entering = row.second - column.second;
+        const double grown = fma(entering, entering, value);
+        value = fma(-leaving, leaving, grown);
+        error += grown;
+    }
+
+    // The key of this pair, d², and a step to the next.
+    INLINE double next(const Tile& tile, int a, int b) {
+        const Term<double> row = tile.rows.exact[a], column = tile.columns.exact[b];
+        if (leeway(tile) < 0) restart(tile, direct_sum(tile, a, b));
+        const double key = value + (row.base + column.base);
+        advance(row, column);
+        return key;
+    }
+#endif
 };
 
+// Part n of pack p is diagonal `n * PACKS + p` of a thread.
+struct Packs {
+    Pack value[PACKS];
+};
+
+#if NORMALIZE
 // A block's points one after another, less the first of them. Lower modes need no fp64 for it.
 struct Points {
     const Block& block;
@@ -72,11 +94,6 @@ struct Points {
         const int entry = first + LANES * n;
         return PRECISION == FP64 ? Wide(-block.moments[entry].offset) : block.rises[entry].from_mean;
     }
-};
-
-// Part n of pack p is diagonal `n * PACKS + p` of a thread.
-struct Packs {
-    Pack value[PACKS];
 };
 
 // The covariances of one row with `SPAN` columns. The columns' points rotate through registers.
@@ -154,3 +171,25 @@ struct Run : Packs {
         error = Wide(most * scale);
     }
 };
+#else
+// The d² of one row to `PACKS` columns. The columns' points rotate through registers.
+RARE Packs first_differences(const Tile& tile, int a, int b) {
+    const double *row = tile.rows.values + a, *column = tile.columns.values + b;
+    double points[PACKS];
+    Packs sums = {};
+#pragma unroll
+    for (int p = 0; p < PACKS; ++p) points[p] = *column++;
+    for (int left = tile.rules.window; left > 0; left -= PACKS, row += PACKS, column += PACKS) {
+#pragma unroll
+        for (int t = 0; t < PACKS; ++t) {
+#pragma unroll
+            for (int p = 0; p < PACKS; ++p) {
+                const double apart = row[t] - points[(t + p) % PACKS];
+                if (t < left) sums.value[p] = fma(apart, apart, sums.value[p]);
+            }
+            points[t] = column[t];
+        }
+    }
+    return sums;
+}
+#endif

@@ -26,18 +26,24 @@ template <int RUN = 1, int GAP = 1, class T> INLINE void sort_wires(T (&wires)[W
 }
 
 // One layer of the merge of `SIZE` lanes, and those after it. A merge opens by meeting its other half reversed.
+// The lane that is to keep the greater of two holds it negated, so that both lanes run one instruction.
 template <int SIZE = 2, int GAP = 1, class T> INLINE void merge_lanes(T (&wires)[WIRES], int lane, unsigned mask) {
     constexpr bool opens = 2 * GAP == SIZE;
+    const bool negated = lane & GAP, was_negated = !opens && lane & 2 * GAP;
     T met[WIRES];
+#pragma unroll
+    for (int w = 0; w < WIRES; ++w) wires[w] = wires[w] * filled<T>(negated == was_negated ? 1 : -1);
 #pragma unroll
     for (int w = 0; w < WIRES; ++w) {
         met[w] = __shfl_xor_sync(mask, wires[opens ? WIRES - 1 - w : w], opens ? SIZE - 1 : GAP);
     }
 #pragma unroll
-    for (int w = 0; w < WIRES; ++w) wires[w] = lane & GAP ? greater(wires[w], met[w]) : lesser(wires[w], met[w]);
+    for (int w = 0; w < WIRES; ++w) wires[w] = lesser(wires[w], -met[w]);
     if constexpr (GAP > 1) {
         merge_lanes<SIZE, GAP / 2>(wires, lane, mask);
     } else {
+#pragma unroll
+        for (int w = 0; w < WIRES; ++w) wires[w] = wires[w] * filled<T>(negated ? -1 : 1);
 #pragma unroll
         for (int gap = WIRES / 2; gap; gap /= 2) {
 #pragma unroll
@@ -68,6 +74,7 @@ template <class T> INLINE void rank(T (&wires)[WIRES], const Rules& rules, int l
 }
 
 template <class T> INLINE void accumulate(T (&sums)[WIRES], int lane, unsigned mask) {
+    sums[0] = fabs(sums[0]);  // The sort can leave -0, whose bits would rank last.
 #pragma unroll
     for (int w = 1; w < WIRES; ++w) sums[w] += sums[w - 1];
     if constexpr (LANES > 1) {

@@ -18,6 +18,8 @@ PARTNER_BITS = 21
 _MAX_VALUES = 2**29
 # More dimensions to a thread would spill registers in fp64, so lanes share them until a warp runs out.
 _WIRES, _WARP = 8, 32
+# Of a multiprocessor.
+_REGISTERS = 2**16
 
 # Nothing is fused unless the source says so. An approximate root in fp32 is one instruction.
 OPTIONS = ("--std=c++17", "--fmad=false", "--prec-sqrt=false")
@@ -67,7 +69,7 @@ class Variant(NamedTuple):
 
     @property
     def single(self) -> bool:
-        return self.normalize and self.wires == 1
+        return self.wires == 1
 
     @property
     def packs(self) -> int:
@@ -88,6 +90,13 @@ class Variant(NamedTuple):
         """The furthest that a walk reads past either end of a block."""
         return self.width + (STAGE if self.single else 0) + 2 * (LEG + self.span)
 
+    @property
+    def registers(self) -> int:
+        """What a thread needs so as not to spill. Fewer would let more threads hide each other's latency."""
+        if self.wires > _WIRES:
+            return 255
+        return 168 if self.precision == "fp64" else 128
+
     def source(self) -> str:
         """One text with no includes of ours, since CuPy's cache would not notice an edit to those."""
         macros = {
@@ -98,6 +107,7 @@ class Variant(NamedTuple):
             "WIRES": self.wires,
             "LANES": self.lanes,
             "THREADS": self.shape.threads,
+            "RESIDENT_BLOCKS": max(_REGISTERS // (self.registers * self.shape.threads), 1),
             "PACKS": self.packs,
             "MARGIN": self.margin,
             "LEG": LEG,

@@ -92,7 +92,7 @@ KERNEL derive_terms(ARGUMENT Source source) {
     // Two varying windows have the key 1 - correlation; a flat one is at 1/2 from those, and at 0 from its like.
     const double base = kind == MISSING ? infinity() : NORMALIZE && kind == VARYING ? 0.5 : 0;
     if (!NORMALIZE) {
-        block.exact[at.entry] = {leaving, entering, 0, base};
+        block.exact[at.entry] = {leaving, entering, double(kind != MISSING), base};
         return;
     }
     const Moments now = block.moments[at.entry], next = block.moments[at.entry + LANES];

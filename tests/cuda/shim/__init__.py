@@ -59,7 +59,7 @@ def library(source, sanitizer=None):
     """The path of a build, which is made once and kept."""
     processors = ["-DTWO_PROCESSORS"] if sanitizer == "thread" else []
     scheduler = _built(".o", '#include "scheduler.cpp"', ["-c", "-O2", *processors])
-    kernels = re.findall(r"^KERNEL (\w+)\(ARGUMENT (\w+)", source, flags=re.MULTILINE)
+    kernels = re.findall(r"^\w*KERNEL (\w+)\(ARGUMENT (\w+)", source, flags=re.MULTILINE)
     exports = "".join(f"EXPORT_KERNEL({name}, {argument})\n" for name, argument in kernels)
     text = f'#include "cuda.h"\n{source}\n#pragma GCC visibility push(default)\n{exports}'
     checks = ["-O1", "-g1", f"-fsanitize={sanitizer}"] if sanitizer else ["-O2"]

@@ -14,6 +14,7 @@
 #define __noinline__ __attribute__((noinline))
 #define __shared__ static PER_PROCESSOR
 
+using std::fabs;
 using std::isfinite;
 using std::max;
 using std::min;

@@ -1,0 +1,157 @@
+"""Pairs per second on a GPU: from blocks on the host to partials on the host, with compiling left out."""
+
+import contextlib
+import importlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import get_args
+
+import numpy as np
+
+from benchmarks.cuda import table
+from dmp.kernels.cuda import Device
+from dmp.kernels.cuda.backend import CupyBackend
+from dmp.kernels.cuda.variant import Shape
+from dmp.kernels.rules import Floats, Precision
+from tests.cuda.joins import gathered, rules_of, tiles_of
+from tests.oracle import Oracle
+
+# A series is doubled until its join takes this long, so that slow and fast cards both finish in time.
+ENOUGH_SECONDS = 1.0
+# The multiply-adds of a pair in one dimension: two for the recurrence and one for each test.
+FMA_PER_PAIR = 4
+SHAPES = [Shape(threads, packs) for threads, packs in [(128, 8), (96, 8), (64, 8), (128, 4), (256, 4)]]
+
+_CHAINS, _STEPS = 8, 4096
+_PEAK = f"""
+#include <cuda_fp16.h>
+extern "C" __global__ void chains(T* out, const T* in) {{
+    const T factor = in[0], term = in[1];
+    T x[{_CHAINS}];
+    for (int n = 0; n < {_CHAINS}; ++n) x[n] = in[(threadIdx.x + n) % 32];
+    #pragma unroll 32
+    for (int step = 0; step < {_STEPS}; ++step) {{
+        for (int n = 0; n < {_CHAINS}; ++n) x[n] = FMA(x[n], factor, term);
+    }}
+    for (int n = 1; n < {_CHAINS}; ++n) x[0] = FMA(x[n], factor, x[0]);
+    out[blockIdx.x * blockDim.x + threadIdx.x] = x[0];
+}}
+"""
+_PEAK_TYPES = {"fp64": ("double", "fma", 1), "fp32": ("float", "fmaf", 1), "half": ("__half2", "__hfma2", 2)}
+
+
+def seconds(run: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    run()
+    return time.perf_counter() - started
+
+
+def fma_peak(backend: CupyBackend, precision: Precision) -> float:
+    """Measured multiply-adds per second, of a kernel that does nothing else."""
+    cupy, blocks, threads = backend.cupy, 2**14, 256
+    kind, fma, packed = _PEAK_TYPES.get(precision, _PEAK_TYPES["half"])
+    kernel = cupy.RawKernel(
+        _PEAK.replace("T* ", f"{kind}* ").replace(" T ", f" {kind} ").replace("FMA", fma), "chains"
+    )
+    out, given = cupy.empty(blocks * threads), cupy.asarray(np.zeros(32))
+
+    def run() -> None:
+        kernel((blocks,), (threads,), (out, given))
+        cupy.cuda.runtime.deviceSynchronize()
+
+    return blocks * threads * _CHAINS * _STEPS * packed / min(seconds(run) for _ in range(5))
+
+
+def walk(length: int, dimensions: int) -> Floats:
+    return np.random.default_rng(0).normal(size=(length, dimensions)).cumsum(axis=0)
+
+
+def pairs_of(length: int, window: int) -> int:
+    return math.comb(length - window + 1 - math.ceil(window / 4), 2)
+
+
+def timed_join(device: Device, series: Floats, window: int, precision: Precision, normalize: bool) -> float:
+    """Seconds for a self-join, in groups of tiles as a worker takes them."""
+    tiles = tiles_of(series, window, 2**17 if series.shape[1] == 1 else 2**14)
+    rules, job = rules_of(window, precision=precision, normalize=normalize), object()
+    return sum(
+        seconds(partial(device.join_tiles, tiles[n : n + 32], rules, job)) for n in range(0, len(tiles), 32)
+    )
+
+
+def rate(
+    device: Device, longest: int, dimensions: int, window: int, precision: Precision, normalize: bool = True
+) -> tuple[int, float]:
+    """The length that was timed, and its pairs per second."""
+    length = longest // 16
+    timed_join(device, walk(length, dimensions), window, precision, normalize)
+    while True:
+        taken = timed_join(device, walk(length, dimensions), window, precision, normalize)
+        if taken > ENOUGH_SECONDS or length >= longest:
+            return length, pairs_of(length, window) / taken
+        length *= 2
+
+
+def _modes(backend: CupyBackend) -> Iterator[list[object]]:
+    device = Device(backend)
+    for dimensions, longest, window in [(1, 2**22, 256), (4, 2**19, 64), (64, 2**16, 64)]:
+        for precision, normalize in [
+            *((precision, True) for precision in get_args(Precision)),
+            ("fp64", False),
+        ]:
+            length, pairs = rate(device, longest, dimensions, window, precision, normalize)
+            share = (
+                f"{FMA_PER_PAIR * pairs / fma_peak(backend, precision):.0%}"
+                if dimensions == 1 and normalize
+                else ""
+            )
+            yield [dimensions, length, window, precision if normalize else "raw", f"{pairs:.2e}", share]
+
+
+def _shapes(backend: CupyBackend) -> Iterator[list[object]]:
+    for shape in SHAPES:
+        device = Device(backend, shape=shape)
+        rates = [
+            rate(device, 2**20, 1, 256, "fp64"),
+            rate(device, 2**20, 1, 256, "fp32"),
+            rate(device, 2**15, 64, 64, "fp32"),
+        ]
+        yield [*shape, *(f"{pairs:.2e}" for _, pairs in rates)]
+
+
+def _peers() -> Iterator[list[object]]:
+    series, window = walk(2**19, 1)[:, 0], 256
+    joins: dict[str, Callable[[Floats], object]] = {}
+    with contextlib.suppress(ImportError):
+        joins["stumpy.gpu_stump"] = partial(importlib.import_module("stumpy").gpu_stump, m=window)
+    with contextlib.suppress(ImportError):
+        if (scamp := importlib.import_module("pyscamp")).gpu_supported():
+            for precision in ("double", "single"):
+                joins[f"pyscamp, {precision}"] = partial(scamp.selfjoin, m=window, precision=precision)
+    for name, join in joins.items():
+        join(series[: 2**12])
+        yield [name, len(series), f"{pairs_of(len(series), window) / seconds(partial(join, series)):.2e}"]
+    if not joins:
+        yield ["none is installed with GPU support", "", ""]
+
+
+def check_full_tiles(device: Device) -> None:
+    """Small cases leave a card nearly idle. These fill it, twice, and must repeat their bits."""
+    for length, dimensions, tile in [(2**18, 1, 2**17), (2**13, 16, 2**12)]:
+        series = walk(length, dimensions)
+        tiles = tiles_of(series, 64, tile)
+        first, again = (gathered(tiles, device.join_tiles(tiles, rules_of(64), object())) for _ in range(2))
+        Oracle(series, 64).check(*first, rows=range(0, length - 64, length // 16))
+        assert np.array_equal(first, again), "two runs of one join differ"
+
+
+def report(backend: CupyBackend) -> None:
+    check_full_tiles(Device(backend))
+    table.show(
+        "Self-join of a random walk", ["d", "n", "m", "Mode", "Pairs/s", "Share of FMA peak"], _modes(backend)
+    )
+    header = ["Threads", "Packs", "d = 1, fp64", "d = 1, fp32", "d = 64, fp32"]
+    table.show("Pairs/s by launch shape", header, _shapes(backend))
+    table.show("Peers, m = 256", ["Tool", "n", "Pairs/s"], _peers())

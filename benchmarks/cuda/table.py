@@ -1,0 +1,9 @@
+"""Markdown tables, printed a row at a time so that a run which is cut short still reports."""
+
+from collections.abc import Iterable, Sequence
+
+
+def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"\n## {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)

@@ -1,0 +1,72 @@
+"""Check and time the CUDA kernels on this machine's first GPU. It needs only CuPy, Numba and NumPy."""
+
+import argparse
+import sys
+from pathlib import Path
+from types import ModuleType
+
+PARTS = ("checks", "speed", "accuracy", "instructions")
+
+
+def import_from_checkout() -> None:
+    """Take these packages from the checkout without running their `__init__`, where dmp imports Dask."""
+    for name in ("dmp", "tests", "benchmarks"):
+        package = sys.modules[name] = ModuleType(name)
+        package.__path__ = [str(Path(__file__).resolve().parents[1] / name)]
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: the first three)"
+    )
+    parser.add_argument(
+        "--shim", action="store_true", help="run checks and accuracy on the host, with no GPU"
+    )
+    parser.add_argument(
+        "--length", type=int, help="of the accuracy study (default: 16384, or 2048 on the shim)"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(PARTS):
+        parser.error(f"no part is named {', '.join(sorted(unknown))}")
+    if arguments.shim and "speed" in arguments.parts:
+        parser.error("the shim says nothing of speed")
+    if arguments.length is not None and arguments.length < 256:
+        parser.error("--length must be at least 256")
+    arguments.parts = arguments.parts or (["checks", "accuracy"] if arguments.shim else PARTS[:3])
+    return arguments
+
+
+def main() -> int:
+    arguments = parse()
+    import_from_checkout()
+    from benchmarks.cuda import accuracy, checks, instructions, speed
+    from dmp.kernels.cuda import Device, NoDeviceError
+    from dmp.kernels.cuda.backend import CupyBackend
+    from tests.cuda.shim import Shim
+
+    if "instructions" in arguments.parts:
+        instructions.report()
+    if set(arguments.parts) == {"instructions"}:
+        return 0
+    if arguments.shim:
+        backend, where, length = Shim(), "the host shim (no GPU)", 2**11
+    else:
+        try:
+            backend = CupyBackend()
+        except NoDeviceError as error:
+            print(error, file=sys.stderr)
+            return 2
+        where, length = backend.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), 2**14
+    print(f"# dmp on {where}")
+    if "checks" in arguments.parts and not checks.report(Device(backend)):
+        return 1
+    if "accuracy" in arguments.parts:
+        accuracy.report(Device(backend), arguments.length or length, where)
+    if "speed" in arguments.parts:
+        speed.report(backend)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

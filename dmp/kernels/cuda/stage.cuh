@@ -1,0 +1,71 @@
+// The windows of `STAGE` steps of a walk, in shared memory, each with the bar that a pair must clear.
+//
+// A pair is *open* for a window if it could enter that window's shortlist. The test is the sign of
+//
+//     covariance * the partner's factor + its own bar,    or for raw distance,    d² + its own bar.
+//
+// Nothing in it is ever NaN, whose sign is unreliable.
+#include "shortlist.cuh"
+
+// Z-normalised keys under this are 0, so that exact repeats tie, and a window that has one can close.
+constexpr Key NEGLIGIBLE = PRECISION == FP64 ? 0x1p-36 : 0x1p-22;
+// They end at 2. Those that rounding takes far beyond stop here.
+constexpr Key FARTHEST = 3;
+// More than a word cuts from a key, and than the sign test can differ from the key by rounding.
+constexpr Key SLACK = PRECISION == FP64 ? 0x1p-30 : 0x1p-19;
+constexpr unsigned SIGNS = PACKED == 2 ? 0x80008000u : 0x80000000u;
+
+// `factor` is a term's `inverse`, negated.
+struct alignas(16) Staged {
+    Pack first, second, factor, bar;
+};
+
+// Neighbouring threads read from neighbouring groups, which the padding puts in different banks.
+struct Group {
+    Staged columns[SPAN];
+    char padding[16];
+};
+
+constexpr int GROUPS = THREADS + STAGE / SPAN;
+__shared__ Staged staged_rows[STAGE];
+__shared__ Group staged_groups[GROUPS];
+
+INLINE Staged& staged_column(unsigned n) { return staged_groups[n / SPAN].columns[n % SPAN]; }
+
+INLINE Key tidied(Key key) { return key < NEGLIGIBLE ? 0 : lesser(key, FARTHEST); }
+
+INLINE unsigned signs(Pack value, const Staged& own, const Staged& partner) {
+    return high_bits(NORMALIZE ? fused(value, partner.factor, own.bar) : value + own.bar);
+}
+
+// The bar of a window, against partners from `first_partner` on.
+INLINE Real bar_of(const Shortlists& lists, int entry, Wide inverse, int first_partner) {
+    const Word best = lists.words ? __ldcg(lists.last() + entry) : 0;
+    if (inverse == 0 || best <= word_of(0, max(first_partner, 0))) return rounded_down(infinity());
+    // Adding the least normal number lets a 0 tie with a 0.
+    if (!NORMALIZE) return rounded_down(-fused(key_of(best), 1 + SLACK, Key(0x1p-1022)));
+    return rounded_down(key_of(best) < FARTHEST ? (1 - SLACK - key_of(best)) / inverse : -infinity());
+}
+
+// A pack of two windows, `apart` places from each other.
+INLINE Staged staged(const Block& block, const Shortlists& lists, int window, int apart, int first_partner) {
+    const int entry = block.entry(0, window, 0);
+    const Term<Real> low = block.terms[entry], high = block.terms[entry + apart];
+    const Real low_bar = bar_of(lists, entry, widened(low.inverse), first_partner);
+    const Real high_bar = apart ? bar_of(lists, entry + apart, widened(high.inverse), first_partner) : low_bar;
+    return {
+        packed(low.first, high.first),
+        packed(low.second, high.second),
+        -packed(low.inverse, high.inverse),
+        packed(low_bar, high_bar),
+    };
+}
+
+INLINE void stage(const Tile& tile, int i, int j) {
+    __syncthreads();
+    for (int n = threadIdx.x; n < STAGE; n += THREADS) staged_rows[n] = staged(tile.rows, of_rows(tile), i + n, 0, j);
+    for (int n = threadIdx.x; n < GROUPS * SPAN; n += THREADS) {
+        staged_column(n) = staged(tile.columns, of_columns(tile), j + n, SPAN - PACKS, i);
+    }
+    __syncthreads();
+}
