@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from dmp.cluster import runner_for
 from dmp.engines.destination import Destination
+from dmp.engines.devices import Device
 from dmp.engines.in_memory import InMemory
 from dmp.engines.join import Join
 from dmp.errors import StoreError
@@ -57,12 +58,14 @@ def plan(asked: Request) -> Plan:
     return Plan.of(asked.join, stored=asked.store is not None)
 
 
-def resume(store: Store, *, client: "Client | None" = None, progress: bool | None = None) -> Profile:
+def resume(
+    store: Store, *, device: Device = "auto", client: "Client | None" = None, progress: bool | None = None
+) -> Profile:
     """Finish the job in a store, which is all that it needs."""
     from dmp.engines.in_store import InStore
     from dmp.store.folder import folder_at
 
-    return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), progress))
+    return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), device, progress))
 
 
 def open(store: Store, *, partial: bool = False) -> Profile:
@@ -83,7 +86,7 @@ def open(store: Store, *, partial: bool = False) -> Profile:
 
 def _start(asked: Request) -> Job:
     runner = runner_for(asked.client)
-    return Job(_destination(asked), runner, asked.progress)
+    return Job(_destination(asked), runner, asked.device, asked.progress)
 
 
 def _destination(asked: Request) -> Destination:

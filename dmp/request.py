@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from dmp.arguments import flag, one_of, whole_number
+from dmp.engines.devices import Device, settled
 from dmp.engines.exact import Exact, tile_side
 from dmp.engines.join import Join
 from dmp.errors import InputError
@@ -31,6 +32,7 @@ class Request:
 
     join: Join
     inputs: Mapping[str, Series]
+    device: Device
     store: Store | None
     overwrite: bool
     client: "Client | None"
@@ -53,7 +55,7 @@ def request(
     include: Column | Iterable[Column] | None = None,
     worst_first: bool = False,
     engine: Exact | None = None,
-    device: Literal["auto", "cpu", "gpu"] = "auto",
+    device: Device = "auto",
     store: Store | None = None,
     overwrite: bool = False,
     client: "Client | None" = None,
@@ -75,13 +77,13 @@ def request(
         include: The dimensions that are in every subspace, by name or position.
         worst_first: Fill subspaces with the dimensions that match worst.
         engine: By default `Exact()`.
-        device: What tiles run on.
+        device: What tiles run on: "gpu" only GPUs, "cpu" only CPU kernels, "auto" whatever there is.
         store: A path or fsspec URL for the result. The same job resumes there; another is refused.
         overwrite: Start afresh in a dmp store, whatever job it holds.
         client: By default the current `distributed` client, or else this machine's threads.
         progress: Whether to show a bar. By default on a terminal and in a notebook.
     """
-    engine = _checked_engine(engine, device)
+    engine = _checked_engine(engine)
     first = open_series(series, columns=columns, time=time)
     points = window_points(window, first)
     inputs = {"series": first}
@@ -105,12 +107,10 @@ def request(
     if store is not None and not (isinstance(store, str | os.PathLike) and os.fspath(store)):
         raise InputError(f"The store must be a path or a URL, not {store!r}.")
     join = Join(rules, _layout(inputs, rules, flag("sides", sides), engine.tile))
-    return Request(join, inputs, store, flag("overwrite", overwrite), client, progress)
+    return Request(join, inputs, settled(device, join), store, flag("overwrite", overwrite), client, progress)
 
 
-def _checked_engine(engine: object, device: object) -> Exact:
-    if one_of("device", device, ("auto", "cpu", "gpu")) == "gpu":
-        raise InputError("device='gpu' is not available: this version of dmp has only CPU kernels.")
+def _checked_engine(engine: object) -> Exact:
     if not isinstance(engine, Exact | None):
         raise InputError(f"engine must be a dmp.Exact(...), not {engine!r}.")
     return engine or Exact()

@@ -31,9 +31,9 @@ class ClusterRunner(Runner):
     def threads(self) -> int:
         return sum(self.client.nthreads().values())
 
-    def ask_workers(self, question: Callable[[], T]) -> dict[str, T]:
+    def ask_workers(self, question: Callable[..., T], workers: list[str] | None = None) -> dict[str, T]:
         # A worker that dies meanwhile has no answer, and the job can do without it.
-        answers = self.client.run(question, on_error="return")
+        answers = self.client.run(question, workers=workers, on_error="return")
         for answer in answers.values():
             if isinstance(answer, Exception) and not isinstance(answer, OSError):
                 raise answer
@@ -50,19 +50,19 @@ class ClusterRunner(Runner):
         tiles = [
             future
             for tasks in (wave.full, wave.small)
-            for future in self._submit(tasks, [task.key for task in tasks], priority=0)
+            for future in self.submit(tasks, [task.key for task in tasks], priority=0)
         ]
         self._unreported |= dict.fromkeys(tiles, wave.on_tile)
 
         def compute(tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
-            futures = self._submit(tasks, wanted, priority=1)
+            futures = self.submit(tasks, wanted, priority=1)
             tiles.clear()  # A tile's partials can now go as soon as they have been merged.
             return self._gather(futures)
 
         return compute
 
     def compute(self, tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
-        return self._gather(self._submit(tasks, wanted, priority=1))
+        return self._gather(self.submit(tasks, wanted, priority=1))
 
     def close(self) -> None:
         for future in list(self._futures):
@@ -72,13 +72,15 @@ class ClusterRunner(Runner):
                 with suppress(OSError):  # What was shared has gone with the scheduler.
                     self.client.unregister_worker_plugin(name)
 
-    def _submit(self, tasks: Sequence[Task], wanted: Sequence[Key], priority: int) -> list[Future[Any]]:
+    def submit(
+        self, tasks: Sequence[Task], wanted: Sequence[Key], priority: int, worker: str | None = None
+    ) -> list[Future[Any]]:
         self.raise_if_cancelled()
         if not tasks:
             return []
         # With no FIFO timeout, each submission runs after the earlier ones of its priority.
         futures = self.client.get(
-            as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0
+            as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0, workers=worker
         )
         self._futures.update(futures)
         return list(futures)

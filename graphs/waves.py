@@ -62,18 +62,18 @@ class Waves(Generic[P]):
     tiles_per_thread: int
     on_pairs: Callable[[int], None]
 
-    def run(self, destination: Destination[P]) -> None:
-        """Run every tile that the destination has not committed."""
-        queued = self._queue_waves(destination.position)
+    def run(self, destination: Destination[P], until: Callable[[], bool] = lambda: False) -> None:
+        """Run every tile that the destination has not committed. No wave is queued once `until` holds."""
+        queued = self._queue_waves(destination.position, until)
         wave = next(queued, None)
         while wave is not None:
             following = next(queued, None)
             destination.commit(wave.end, self._merge_wave(wave, destination))
             wave = following
 
-    def _queue_waves(self, position: int) -> Iterator[_Queued]:
+    def _queue_waves(self, position: int, until: Callable[[], bool]) -> Iterator[_Queued]:
         remaining = self.tiling.tiles_from(position)
-        while position < self.tiling.count:
+        while position < self.tiling.count and not until():
             tiles = list(islice(remaining, _wave_size(self.runner, self.tiles_per_thread)))
             position += len(tiles)
             yield self._queue(tiles, position)
@@ -95,22 +95,33 @@ class Waves(Generic[P]):
 
     def _merge_wave(self, wave: _Queued, destination: Destination[P]) -> dict[int, Any]:
         trees = {
-            block: list(self._tree(block, wave.end, tiles, destination.merger(block, wave.end)))
+            block: merge_tree(
+                self.runner, self.merge, destination.merger(block, wave.end), block, wave.end, tiles
+            )
             for block, tiles in wave.tiles_by_block.items()
         }
         tasks = [task for tree in trees.values() for task in tree]
         return dict(zip(trees, wave.compute(tasks, [tree[-1].key for tree in trees.values()]), strict=True))
 
-    def _tree(self, block: int, end: int, tiles: list[Key], merger: Callable[[P], Any]) -> Iterator[Task]:
-        """The reductions of one block, and last its merge."""
-        sources = [TaskRef(key) for key in tiles]
-        while len(sources) > FAN_IN:
-            key = self.runner.key("reduce-block", block, end, len(sources))
-            yield Task(key, _reduce_block, self.merge, block, *sources[:FAN_IN])
-            sources = [*sources[FAN_IN:], TaskRef(key)]
-        yield Task(
-            self.runner.key("merge-block", block, end), _merge_block, merger, self.merge, block, *sources
-        )
+
+def merge_tree(
+    runner: Runner,
+    merge: Callable[..., P],
+    merger: Callable[[P], Any],
+    block: int,
+    label: int,
+    keys: list[Key],
+) -> list[Task]:
+    """The reductions of one block, and last its merge. No two trees of a block have the same `label`."""
+    tasks, sources = [], [TaskRef(key) for key in keys]
+    while len(sources) > FAN_IN:
+        key = runner.key("reduce-block", block, label, len(sources))
+        tasks.append(Task(key, reduce_block, merge, block, *sources[:FAN_IN]))
+        sources = [*sources[FAN_IN:], TaskRef(key)]
+    return [
+        *tasks,
+        Task(runner.key("merge-block", block, label), _merge_block, merger, merge, block, *sources),
+    ]
 
 
 def map_in_waves(runner: Runner, action: str, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -125,11 +136,11 @@ def _wave_size(runner: Runner, tasks_per_thread: int) -> int:
     return tasks_per_thread * max(runner.threads(), MIN_THREADS)
 
 
-def _reduce_block(merge: Callable[..., P], block: int, *sources: Mapping[int, P]) -> dict[int, P]:
+def reduce_block(merge: Callable[..., P], block: int, *sources: Mapping[int, P]) -> dict[int, P]:
     return {block: merge(*(source[block] for source in sources))}
 
 
 def _merge_block(
     merger: Callable[[P], R], merge: Callable[..., P], block: int, *sources: Mapping[int, P]
 ) -> R:
-    return merger(_reduce_block(merge, block, *sources)[block])
+    return merger(reduce_block(merge, block, *sources)[block])

@@ -49,7 +49,6 @@ FRAME = pd.DataFrame(walk(50, 2), columns=["x", "y"])
         ({"series": FRAME, "include": ["x", 0]}, "twice"),
         ({"series": walk(50, 2), "include": "x"}, "no names"),
         ({"engine": "exact"}, "dmp.Exact"),
-        ({"device": "gpu"}, "only CPU kernels"),
         ({"device": "tpu"}, "device must be"),
         ({"client": "127.0.0.1:8786"}, "distributed.Client"),
         ({"store": 5}, "path or a URL"),
@@ -63,7 +62,7 @@ def test_it_is_refused_by_name(arguments, cause, store):
     assert not store.exists()
 
 
-@pytest.mark.parametrize("arguments", [{"precision": "fp16"}, {"tile": 0}, {"tile": 2.0}])
+@pytest.mark.parametrize("arguments", [{"precision": "fp8"}, {"tile": 0}, {"tile": 2.0}])
 def test_an_engine_is_checked_when_it_is_made(arguments):
     with pytest.raises(dmp.InputError, match=next(iter(arguments))):
         dmp.Exact(**arguments)

@@ -11,7 +11,7 @@ from dmp.cli.demo import demo
 from dmp.cli.groups import with_groups
 from dmp.cli.messages import one_line_each
 from dmp.cli.report import Report
-from dmp.cli.request import Request
+from dmp.cli.request import Device, Request
 
 Store = Annotated[str, Argument(metavar="STORE", help="The path or URL that a join's --out named.")]
 
@@ -32,12 +32,12 @@ def plan(request: Request) -> None:
     print(dmp.plan(**request.arguments()))
 
 
-def resume(store: Store, cluster: Cluster, report: Report) -> None:
+def resume(store: Store, cluster: Cluster, report: Report, device: Device = "auto") -> None:
     """Finish an interrupted join, from its store alone."""
     if cluster.wanted:
         dmp.open(store, partial=True)  # Refuses what is no store, before any worker is started.
     with cluster.client() as client:
-        profile = dmp.resume(store, client=client)
+        profile = dmp.resume(store, device=device, client=client)  # type: ignore[arg-type]
     report.print(profile)
 
 

@@ -18,6 +18,8 @@ OPTIONS = {
     "time=(start, step)": "--start with --step",
     "columns=": "--column",
     'flat="missing"': "--flat missing",
+    "device='gpu'": "--device gpu",
+    "device='cpu'": "--device cpu",
     "partial=True": "--partial",
 }
 

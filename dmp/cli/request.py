@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 import dmp
 
+Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="What runs the tiles.")]
+
 
 @dataclass(frozen=True)
 class Request:
@@ -32,9 +34,11 @@ class Request:
         list[str] | None, Option(metavar="NAME", help="A dimension in every subspace. Repeatable.")
     ] = None
     worst_first: Annotated[bool, Option("--worst-first", help="Rank dimensions by worst match.")] = False
-    precision: Annotated[str, Option(metavar="fp64|fp32", help="The precision of the search.")] = "fp64"
+    precision: Annotated[
+        str, Option(metavar="P", help="Of the search: fp64, fp32, or on a GPU fp16, mixed, fp16c.")
+    ] = "fp64"
     tile: Annotated[int | None, Option(metavar="N", help="Rows along each side of a tile.")] = None
-    device: Annotated[str, Option(metavar="auto|cpu", help="What runs the tiles.")] = "auto"
+    device: Device = "auto"
     out: Annotated[
         str | None, Option("--out", "-o", metavar="STORE", help="Keep the profile here, and resume from it.")
     ] = None

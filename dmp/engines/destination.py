@@ -28,6 +28,11 @@ class Destination(ABC):
         """Whether `prepare` is long, and safe to leave until after the caller has gone on."""
         return False
 
+    @property
+    def needs_workers(self) -> bool:
+        """False if it is known, before `prepare`, that no tile will be run."""
+        return True
+
     @abstractmethod
     def prepare(self, runner: Runner) -> None:
         """Check and stage the inputs, and take up any committed work."""

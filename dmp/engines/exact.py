@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import get_args
 
 from dmp.arguments import one_of, whole_number
-from dmp.engines.destination import Destination
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials
 from dmp.graphs.runner import Runner
@@ -14,6 +13,7 @@ from dmp.graphs.tiling import Tile
 from dmp.graphs.waves import Waves
 from dmp.kernels import cpu
 from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Precision
 from dmp.store.layout import Arrays
 
 MAX_TASK_BYTES = 2**28
@@ -24,14 +24,15 @@ class Exact:
     """Compare every pair of windows.
 
     `precision` is that of the search; reported distances are always recomputed in fp64.
+    "fp16", "mixed" and "fp16c" are experimental, and run only on GPUs.
     `tile` is the side of a tile in rows. By default it follows from the job.
     """
 
-    precision: Literal["fp64", "fp32"] = "fp64"
+    precision: Precision = "fp64"
     tile: int | None = None
 
     def __post_init__(self) -> None:
-        one_of("precision", self.precision, ("fp64", "fp32"))
+        one_of("precision", self.precision, get_args(Precision))
         if self.tile is not None:
             object.__setattr__(self, "tile", whole_number("tile", self.tile, 1))
 
@@ -62,10 +63,11 @@ def tiles_per_thread(join: Join) -> int:
     return min(max(2**23 // join.layout.block_bytes, 4), 16)
 
 
-def run(destination: Destination, runner: Runner, on_pairs: Callable[[int], None]) -> None:
-    join = destination.join
-    task = partial(join_tile, join, destination.inputs_for_tasks(runner))
-    Waves(runner, join.tiling, task, merge_partials, tiles_per_thread(join), on_pairs).run(destination)
+def waves(
+    join: Join, inputs: Callable[[], Arrays], runner: Runner, on_pairs: Callable[[int], None]
+) -> Waves[Partials]:
+    task = partial(join_tile, join, inputs)
+    return Waves(runner, join.tiling, task, merge_partials, tiles_per_thread(join), on_pairs)
 
 
 def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int, Partials]:
@@ -74,7 +76,11 @@ def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int,
     on_diagonal = join.rules.self_join and tile.row == tile.column
     rows = join.block(arrays, "series", tiling.rows_of(tile.row))
     columns = rows if on_diagonal else join.block(arrays, join.layout.partner, tiling.columns_of(tile.column))
-    later, earlier = cpu.join_tile(rows, columns, join.rules)
+    return by_block(join, tile, *cpu.join_tile(rows, columns, join.rules))
+
+
+def by_block(join: Join, tile: Tile, later: Partial, earlier: Partial | None) -> dict[int, Partials]:
+    """What a kernel found in a tile, as partials of the profile's blocks."""
     if earlier is None:
         return {tile.row: (later,)}
     for_rows: Partials = (later,)
@@ -82,7 +88,7 @@ def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int,
     if join.layout.sides:
         for_rows += (_empty_side(later), later.nearest(1))
         for_columns += (earlier.nearest(1), _empty_side(earlier))
-    if on_diagonal:
+    if tile.row == tile.column:
         return {tile.row: merge_partials(for_rows, for_columns)}
     return {tile.row: for_rows, tile.column: for_columns}
 

@@ -46,6 +46,10 @@ class InStore(Destination):
     def prepares_slowly(self) -> bool:
         return self._staging.in_tasks
 
+    @property
+    def needs_workers(self) -> bool:
+        return self._overwrite or self._header is None or self._header.state == "running"
+
     def prepare(self, runner: Runner) -> None:
         wanted = self._wanted(runner)
         held = self._same_job(self._header, wanted)

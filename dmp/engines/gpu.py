@@ -1,0 +1,105 @@
+"""The exact engine on workers with GPUs: a group of tiles in one task."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache, partial
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+
+from dmp.engines import exact
+from dmp.engines.join import Join
+from dmp.engines.partials import Partials, merge_partials
+from dmp.graphs.crew import Crew
+from dmp.graphs.groups import Groups
+from dmp.graphs.runner import Runner
+from dmp.graphs.tiling import Tile
+from dmp.kernels import cuda
+from dmp.kernels.rules import Block
+from dmp.store.layout import Arrays
+
+# For each process: the blocks that it keeps, which are all of a series of 10⁸ points.
+BLOCK_BYTES = 2**30
+# For each GPU: the most that a wave's partials may take. Two waves are open at once.
+WAVE_BYTES = 2**30
+# Small tiles would fit by the million, and each can bring the scheduler a merge.
+MAX_TILES_PER_GPU = 1024
+# Tiles for one turn on the card: enough to keep its streams full, and their partials are held unreduced.
+TILES_PER_TURN = 16
+
+_opening = Lock()
+
+
+def groups(
+    join: Join,
+    inputs: Callable[[], Arrays],
+    runner: Runner,
+    crew: Crew,
+    on_pairs: Callable[[int], None],
+    *,
+    with_cpus: bool,
+) -> Groups[Partials]:
+    task = partial(join_group, runner.share(Blocks(join, inputs, uuid4().hex)))
+    per_gpu = min(WAVE_BYTES // join.layout.block_bytes, MAX_TILES_PER_GPU)
+    return Groups(
+        runner,
+        crew,
+        join.tiling,
+        task,
+        merge_partials,
+        exact.tiles_per_thread(join),
+        per_gpu,
+        with_cpus,
+        on_pairs,
+    )
+
+
+class Blocks:
+    """A job's blocks, each read once by a process that has a copy of this. `job` names them to a card."""
+
+    def __init__(self, join: Join, inputs: Callable[[], Arrays], job: str) -> None:
+        self.join, self.inputs, self.job = join, inputs, job
+        size = 8 * (join.layout.tile + join.rules.window) * join.dimensions
+        self._read = lru_cache(BLOCK_BYTES // size)(lambda name, rows: join.block(inputs(), name, rows))
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Blocks, (self.join, self.inputs, self.job)
+
+    def of(self, tile: Tile) -> tuple[Block, Block]:
+        rows, columns = self.join.tiling.rows_of(tile.row), self.join.tiling.columns_of(tile.column)
+        with self._lock:
+            return self._read("series", rows), self._read(self.join.layout.partner, columns)
+
+
+def join_group(shared: Callable[[], Blocks], card: int | None, tiles: Sequence[Tile]) -> dict[int, Partials]:
+    """The task: run tiles on a card, or one tile with none, and return one set of partials for each block."""
+    blocks = shared()
+    if card is None:
+        return exact.join_tile(blocks.join, blocks.inputs, *tiles)
+    best: dict[int, Partials] = {}
+    for first in range(0, len(tiles), TILES_PER_TURN):
+        turn = tiles[first : first + TILES_PER_TURN]
+        results = _device(card).join_tiles([blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job)
+        for tile, result in zip(turn, results, strict=True):
+            for block, partials in exact.by_block(blocks.join, tile, *result).items():
+                best[block] = merge_partials(best[block], partials) if block in best else partials
+    return best
+
+
+def why_no_gpu() -> str | None:
+    """What keeps this process from using its first card, if anything does."""
+    try:
+        _device(0)
+    except cuda.NoDeviceError as error:
+        return str(error)
+    return None
+
+
+def _device(card: int) -> cuda.Device:
+    with _opening:
+        return _open(card)
+
+
+@cache
+def _open(card: int) -> cuda.Device:
+    return cuda.Device(cuda.backend.CupyBackend(card))

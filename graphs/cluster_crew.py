@@ -1,0 +1,77 @@
+"""The workers of a `distributed` cluster, as a crew."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any
+
+import distributed
+from dask.task_spec import Task
+from distributed import Future, secede
+
+from .cluster import ClusterRunner
+from .crew import Crew, Ticket, Tree, Worker
+from .runner import POLL_SECONDS
+
+
+@dataclass(frozen=True)
+class _Ticket:
+    future: Future[Any]
+
+    def finished(self) -> bool:
+        if self.future.status in ("error", "cancelled"):
+            self.future.result()
+        return bool(self.future.status == "finished")
+
+    def release(self) -> None:
+        self.future.release()
+
+
+class ClusterCrew(Crew):
+    """`card_of` is called once in each worker, with `dask_worker`, and gives its `Worker.card`."""
+
+    def __init__(self, runner: ClusterRunner, card_of: Callable[[distributed.Worker], int | None]) -> None:
+        self._runner, self._card_of = runner, card_of
+        self._cards: dict[str, int | None] = {}
+
+    def workers(self) -> list[Worker]:
+        threads = self._runner.client.nthreads()
+        if newcomers := [name for name in threads if name not in self._cards]:
+            self._cards |= self._runner.ask_workers(self._card_of, newcomers)
+        return [Worker(name, threads[name], self._cards[name]) for name in threads if name in self._cards]
+
+    def start(self, worker: Worker, task: Task, on_done: Callable[[], None]) -> Ticket:
+        seceding = Task(task.key, _outside_pool, task.func, *task.args)
+        (future,) = self._runner.submit([seceding], [task.key], priority=0, worker=worker.name)
+        future.add_done_callback(lambda _: on_done())
+        return _Ticket(future)
+
+    def compute(self, trees: Mapping[int, Tree]) -> dict[int, Any]:
+        tasks = [task for tree in trees.values() for task in tree.tasks]
+        futures = self._runner.submit(tasks, [tree.tasks[-1].key for tree in trees.values()], priority=1)
+        # A blocking gather would wait for ever for a source that only a lost worker may run.
+        loop = self._runner.client.loop.asyncio_loop  # type: ignore[union-attr]
+        fetches = [asyncio.run_coroutine_threadsafe(_fetch(future), loop) for future in futures]
+        results = {}
+        try:
+            for (number, tree), fetch in zip(trees.items(), fetches, strict=True):
+                while not fetch.done() and all(source.finished() for source in tree.sources):
+                    self._runner.raise_if_cancelled()
+                    wait([fetch], POLL_SECONDS)
+                if fetch.done():
+                    results[number] = fetch.result()
+        finally:
+            for future in futures:
+                future.release()
+        return results
+
+
+async def _fetch(future: Future[Any]) -> Any:
+    return await future
+
+
+def _outside_pool(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Leave the worker's threads to merges, and to the task that is to overlap this one."""
+    secede()
+    return function(*arguments)

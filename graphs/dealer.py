@@ -1,0 +1,179 @@
+"""Dealing the tiles of waves to GPUs and CPUs, which may differ a thousandfold in speed.
+
+    GPUs take groups from here ─▶ ▓▓▓▓░░░░░░░░ ░░░░░░░░░▒▒▒ ◀─ CPUs take single tiles from here
+                                   this wave   the next wave
+
+So a CPU has the time of a whole wave for its tile. A GPU that reaches a tile that a CPU still holds runs it
+too, and the first result wins: no wave, and so no job, waits for a CPU.
+"""
+
+import math
+from collections import Counter, OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from time import monotonic
+
+from dask.typing import Key
+
+from .crew import Ticket, Worker
+from .tiling import Tile, Tiling
+
+# A hundred times a round trip to the scheduler, and short enough for GPUs to end a job together.
+GROUP_SECONDS = 1.0
+# As often as Dask lets a task's worker die.
+MAX_DEATHS = 3
+
+
+class DeadlyTileError(RuntimeError):
+    """Every worker that is given this tile dies."""
+
+
+class OpenWave:
+    """A tile is either `waiting` for a GPU, or with one, or has a winner."""
+
+    def __init__(self, tiles: Sequence[Tile], end: int) -> None:
+        # By column, a group covers few blocks, and so has few to read and few partials to return.
+        self.unoffered = sorted(tiles, key=lambda tile: (tile.column, tile.row))
+        self.waiting = OrderedDict.fromkeys(self.unoffered)
+        self.size, self.end = len(tiles), end
+        self.winners: dict[Tile, Hand] = {}
+        self.hands: set[Hand] = set()  # Those that won a tile.
+        self.deaths: Counter[Tile] = Counter()
+
+    @property
+    def finished(self) -> bool:
+        return len(self.winners) == self.size and all(hand.ticket.finished() for hand in self.hands)
+
+
+@dataclass(eq=False)
+class Hand:
+    """The tiles of one task."""
+
+    worker: Worker
+    wave: OpenWave
+    tiles: list[Tile]
+    key: Key
+    ticket: Ticket
+    dealt: float
+
+
+@dataclass
+class _Pace:
+    """The pairs that a worker's tasks took and their seconds, each task counting half as much as the next."""
+
+    pairs: float = 0.0
+    seconds: float = 0.0
+
+    def add(self, pairs: int, seconds: float) -> None:
+        self.pairs, self.seconds = self.pairs / 2 + pairs, self.seconds / 2 + seconds
+
+    @property
+    def rate(self) -> float:
+        return self.pairs / self.seconds if self.seconds else 0.0
+
+
+class Dealer:
+    """Who has which tile. `start` gives a task's key and ticket; `on_pairs` is told of pairs won and lost."""
+
+    def __init__(
+        self,
+        tiling: Tiling,
+        start: Callable[[Worker, list[Tile]], tuple[Key, Ticket]],
+        on_pairs: Callable[[int], None],
+    ) -> None:
+        self._tiling, self._start, self._on_pairs = tiling, start, on_pairs
+        self.waves: list[OpenWave] = []
+        self._running: list[Hand] = []
+        self._paces: dict[Worker, _Pace] = defaultdict(_Pace)
+
+    def rate(self, workers: Sequence[Worker]) -> float:
+        """The pairs a second that these workers have shown together."""
+        return sum(self._paces[worker].rate * worker.slots for worker in workers)
+
+    def collect(self, workers: Sequence[Worker]) -> None:
+        """Take in what has finished, and take back what has gone with its worker."""
+        present, running = set(workers), []
+        for hand in self._running:
+            if hand.ticket.finished():
+                self._win(hand)
+            elif hand.worker in present:
+                running.append(hand)
+            else:
+                self._bury(hand)
+        self._running = running
+        for hand in [hand for wave in self.waves for hand in wave.hands if not hand.ticket.finished()]:
+            self._take_back(hand)
+
+    def deal(self, workers: Sequence[Worker]) -> None:
+        """Fill every free slot."""
+        busy = Counter(hand.worker for hand in self._running)
+        gpu_slots = sum(worker.slots for worker in workers if worker.has_gpu)
+        for worker in sorted(workers, key=lambda worker: (not worker.has_gpu, busy[worker])):
+            for _ in range(worker.slots - busy[worker]):
+                choice = self._group(worker, gpu_slots) if worker.has_gpu else self._single()
+                if choice:
+                    wave, tiles = choice
+                    self._running.append(Hand(worker, wave, tiles, *self._start(worker, tiles), monotonic()))
+
+    def drop(self, wave: OpenWave) -> None:
+        """Forget a wave. A worker that is still running part of it stays busy."""
+        self.waves.remove(wave)
+        wave.winners.clear()
+        wave.hands.clear()
+
+    def abandon(self) -> None:
+        """Give up every wave that is still open."""
+        for hand in self._running:
+            hand.ticket.release()
+        for wave in list(self.waves):
+            self._on_pairs(-self._pairs(list(wave.winners)))
+            self.drop(wave)
+
+    def _group(self, worker: Worker, gpu_slots: int) -> tuple[OpenWave, list[Tile]] | None:
+        wave = next((wave for wave in self.waves if wave.waiting), None)
+        if wave is None:
+            return None
+        share = math.ceil(sum(len(wave.waiting) for wave in self.waves) / gpu_slots)
+        pairs = self._paces[worker].rate * GROUP_SECONDS
+        tiles: list[Tile] = []
+        while wave.waiting and len(tiles) < share and (pairs > 0 or not tiles):
+            tiles.append(wave.waiting.popitem(last=False)[0])
+            pairs -= self._tiling.pairs_in(tiles[-1])
+        return wave, tiles
+
+    def _single(self) -> tuple[OpenWave, list[Tile]] | None:
+        for wave in reversed(self.waves):
+            while wave.unoffered:
+                if (tile := wave.unoffered.pop()) in wave.waiting:
+                    return wave, [tile]
+        return None
+
+    def _win(self, hand: Hand) -> None:
+        self._paces[hand.worker].add(self._pairs(hand.tiles), monotonic() - hand.dealt)
+        if hand.wave in self.waves:
+            won = [tile for tile in hand.tiles if tile not in hand.wave.winners]
+            for tile in won:
+                hand.wave.winners[tile] = hand
+                hand.wave.hands.add(hand)
+                hand.wave.waiting.pop(tile, None)
+            self._on_pairs(self._pairs(won))
+
+    def _bury(self, hand: Hand) -> None:
+        hand.ticket.release()
+        hand.wave.deaths.update(hand.tiles)
+        if hand.wave in self.waves:
+            if deadly := [tile for tile in hand.tiles if hand.wave.deaths[tile] > MAX_DEATHS]:
+                raise DeadlyTileError(tuple(deadly[0]))
+            self._take_back(hand)
+
+    def _take_back(self, hand: Hand) -> None:
+        winners = hand.wave.winners
+        lost = [tile for tile in hand.tiles if winners.get(tile) is hand]
+        for tile in lost:
+            del winners[tile]
+        hand.wave.hands.discard(hand)
+        self._on_pairs(-self._pairs(lost))
+        hand.wave.waiting.update(dict.fromkeys(tile for tile in hand.tiles if tile not in winners))
+
+    def _pairs(self, tiles: Sequence[Tile]) -> int:
+        return sum(map(self._tiling.pairs_in, tiles))

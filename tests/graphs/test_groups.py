@@ -1,0 +1,170 @@
+"""Dealing and waves of groups, with no kernel: a partial here is the set of the tiles that went into it."""
+
+import time
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
+
+import dask
+import pytest
+
+from dmp.graphs import dealer, groups
+from dmp.graphs.crew import Worker
+from dmp.graphs.dealer import DeadlyTileError, Dealer, OpenWave
+from dmp.graphs.groups import Groups
+from dmp.graphs.thread_crew import ThreadCrew
+from dmp.graphs.threads import ThreadRunner
+from dmp.graphs.tiling import Tiling
+
+# An AB-join, so that every tile has 100 pairs.
+TILING = Tiling(200, 200, 10)
+TILES = list(TILING.tiles_from(0))
+GPU, CPU = Worker("gpu", 1, 0), Worker("cpu", 1, None)
+
+
+@dataclass(eq=False)
+class Ticket:
+    worker: Worker
+    tiles: list
+    done: bool = False
+
+    def finished(self):
+        return self.done
+
+    def release(self):
+        self.done = False
+
+
+class Table:
+    """A dealer whose tasks finish when the test says so, by a clock that the test moves."""
+
+    def __init__(self, monkeypatch):
+        self.now, self.tickets, self.pairs = 0.0, [], []
+        monkeypatch.setattr(dealer, "monotonic", lambda: self.now)
+        self.dealer = Dealer(TILING, self._start, self.pairs.append)
+
+    def _start(self, worker, tiles):
+        self.tickets.append(Ticket(worker, tiles))
+        return len(self.tickets), self.tickets[-1]
+
+    def open(self, start, end):
+        self.dealer.waves.append(OpenWave(TILES[start:end], end))
+        return self.dealer.waves[-1]
+
+    def turn(self, *workers, finish=(), seconds=1.0):
+        """Returns the tickets that were dealt."""
+        self.now, before = self.now + seconds, len(self.tickets)
+        for ticket in finish:
+            ticket.done = True
+        self.dealer.collect(workers)
+        self.dealer.deal(workers)
+        return self.tickets[before:]
+
+
+@pytest.fixture
+def table(monkeypatch):
+    return Table(monkeypatch)
+
+
+@pytest.mark.parametrize(("seconds", "size"), [(1 / 64, 64), (1 / 8, 8), (5, 1)])
+def test_a_group_is_a_second_of_its_gpus_work_and_covers_few_blocks(table, seconds, size):
+    table.open(0, 160)
+    first = table.turn(GPU)
+    assert [len(ticket.tiles) for ticket in first] == [1, 1]
+    group = table.turn(GPU, finish=first, seconds=seconds)[0]
+    assert len(group.tiles) == size
+    assert len({tile.column for tile in group.tiles}) <= size / 8 + 1
+
+
+def test_gpus_share_the_end_of_a_job(table):
+    table.open(0, 12)
+    assert [len(ticket.tiles) for ticket in table.turn(GPU, finish=table.turn(GPU), seconds=1e-3)] == [5, 3]
+
+
+def test_a_cpu_takes_the_tile_that_a_gpu_will_reach_last(table):
+    table.open(0, 10), table.open(10, 20)
+    assert [ticket.tiles for ticket in table.turn(GPU, CPU)] == [[TILES[0]], [TILES[1]], [TILES[19]]]
+
+
+@pytest.mark.parametrize("winner", [GPU, CPU])
+def test_a_gpu_redoes_what_a_cpu_holds_and_the_first_result_wins(table, winner):
+    wave = table.open(0, 3)
+    *on_gpu, on_cpu = table.turn(GPU, CPU)
+    (redone,) = table.turn(GPU, CPU, finish=on_gpu)
+    assert redone.tiles == on_cpu.tiles
+    table.turn(GPU, CPU, finish=[redone if winner == GPU else on_cpu])
+    assert wave.finished
+    table.turn(GPU, CPU, finish=[redone, on_cpu])
+    assert wave.winners[TILES[2]].worker == winner
+    assert sum(table.pairs) == 300
+
+
+def test_a_result_that_is_lost_is_run_again(table):
+    wave = table.open(0, 2)
+    first = table.turn(GPU)
+    table.turn(GPU, finish=first)
+    first[0].done = False
+    assert not wave.finished
+    assert [ticket.tiles for ticket in table.turn(GPU)] == [first[0].tiles]
+    assert sum(table.pairs) == 100
+
+
+def test_a_tile_that_kills_every_worker_stops_the_job(table):
+    table.open(0, 1)
+    for life in range(dealer.MAX_DEATHS + 1):
+        assert len(table.turn(Worker(f"gpu-{life}", 1, 0))) == 1
+    with pytest.raises(DeadlyTileError):
+        table.turn(GPU)
+
+
+class Collect:
+    def __init__(self, position):
+        self.position, self.tiles, self.sizes = position, defaultdict(set), []
+
+    def merger(self, block, position):
+        return set
+
+    def commit(self, position, merged):
+        self.sizes.append(position - self.position)
+        self.position = position
+        for block, tiles in merged.items():
+            self.tiles[block] |= tiles
+
+
+def run(tiling, position=0, before=lambda card, tiles: None):
+    def join(card, tiles):
+        before(card, tiles)
+        blocks = {block for tile in tiles for block in tiling.blocks_of(tile)}
+        return {block: {tile for tile in tiles if block in tiling.blocks_of(tile)} for block in blocks}
+
+    destination, pairs = Collect(position), []
+    with dask.config.set(num_workers=3), closing(ThreadRunner()) as runner:
+        Groups(runner, ThreadCrew(runner, 2), tiling, join, set.union, 2, 30, True, pairs.append).run(
+            destination
+        )
+    assert sum(pairs) == tiling.pairs - tiling.pairs_before(position)
+    return destination
+
+
+@pytest.mark.parametrize("position", [0, 31])
+@pytest.mark.parametrize("tiling", [TILING, Tiling(300, 300, 10, 2), Tiling(900, 900, 10, 2, history=15)])
+def test_every_tile_reaches_its_blocks_in_waves_that_grow_to_a_bound(tiling, position):
+    destination, expected = run(tiling, position), defaultdict(set)
+    for tile in tiling.tiles_from(position):
+        for block in tiling.blocks_of(tile):
+            expected[block].add(tile)
+    assert destination.tiles == expected
+    assert destination.sizes[:3] == [10, 10, 10 + 2 * 30]
+    assert max(destination.sizes) == 10 + 2 * 30
+
+
+def test_slow_workers_keep_their_waves_short(monkeypatch):
+    monkeypatch.setattr(groups, "WAVE_SECONDS", 0.01)
+    assert (
+        run(Tiling(50, 100, 10), before=lambda card, tiles: time.sleep(0.01 * len(tiles))).sizes == [10] * 5
+    )
+
+
+def test_a_failed_group_stops_the_job():
+    with pytest.raises(ZeroDivisionError):
+        run(TILING, before=lambda card, tiles: 1 / (card != 1))

@@ -1,0 +1,44 @@
+"""A preload that gives a worker the shim for its card, and ways to watch and to slow a process."""
+
+import time
+from collections import Counter
+
+from dmp.engines.join import Join
+from dmp.kernels import cpu, cuda
+from tests.cuda.shim import Shim
+
+
+def dask_setup(worker):
+    cuda.backend.CupyBackend = lambda card: Shim()
+
+
+class Spy:
+    """Counts this process's tiles and reads. A kernel waits while its kind is in `held`."""
+
+    def __init__(self):
+        self.counts, self.reads, self.held = Counter(), Counter(), set()
+
+    def install(self, patch=setattr):
+        join_tile, join_tiles, block = cpu.join_tile, cuda.Device.join_tiles, Join.block
+
+        def on_cpu(*arguments):
+            self._enter("cpu", 1)
+            return join_tile(*arguments)
+
+        def on_card(device, pairs, *arguments):
+            self._enter("gpu", len(pairs))
+            return join_tiles(device, pairs, *arguments)
+
+        def read(join, arrays, name, rows):
+            self.reads[name, rows.start] += 1
+            return block(join, arrays, name, rows)
+
+        patch(cpu, "join_tile", on_cpu)
+        patch(cuda.Device, "join_tiles", on_card)
+        patch(Join, "block", read)
+        return self
+
+    def _enter(self, kind, tiles):
+        self.counts[kind] += tiles
+        while kind in self.held:
+            time.sleep(0.01)
