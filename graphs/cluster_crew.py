@@ -43,7 +43,8 @@ class ClusterCrew(Crew):
 
     def start(self, worker: Worker, task: Task, on_done: Callable[[], None]) -> Ticket:
         seceding = Task(task.key, _outside_pool, task.func, *task.args)
-        (future,) = self._runner.submit([seceding], [task.key], priority=0, worker=worker.name)
+        # Ahead of merges, which would leave the card idle, and which it holds up for no time.
+        (future,) = self._runner.submit([seceding], [task.key], priority=2, worker=worker.name)
         future.add_done_callback(lambda _: on_done())
         return _Ticket(future)
 

@@ -46,7 +46,7 @@ class NoGpuError(RuntimeError):
 class Groups(Generic[P]):
     """A tiled join. `join` takes a worker's card and tiles, and gives their partials by block.
 
-    A wave has from `tiles_per_thread` tiles for each task that can run at once, up to `tiles_per_gpu` a GPU.
+    A wave has `tiles_per_thread` tiles for each task that can run at once, and up to `tiles_per_gpu` a GPU more.
     """
 
     runner: Runner
@@ -132,8 +132,10 @@ class _Run(Generic[P]):
 
     def _next_tiles(self) -> Iterator[Tile]:
         job, workers = self._job, self._workers
-        least = job.tiles_per_thread * max(sum(worker.slots for worker in workers), 1)
-        most = least + job.tiles_per_gpu * sum(worker.has_gpu for worker in workers)
+        for_threads = job.tiles_per_thread * max(sum(worker.slots for worker in workers), 1)
+        for_gpus = job.tiles_per_gpu * sum(worker.has_gpu for worker in workers)
+        # The first waves are opened before any rate is known, and even a slow card soon runs this many.
+        least, most = for_threads + for_gpus // 4, for_threads + for_gpus
         pairs = self._dealer.rate(workers) * WAVE_SECONDS
         for taken, tile in enumerate(islice(self._remaining, most), 1):
             yield tile

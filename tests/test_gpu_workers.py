@@ -205,7 +205,7 @@ class TestMixedCluster:
 
     def test_a_killed_gpu_worker_costs_its_results_and_no_bit(self, mixed, store):
         expected = dmp.join(**JOB, device="gpu", client=mixed)
-        # One worker holds up both open waves, while the other piles up results and then dies with them.
+        # One worker holds up the wave, while the other piles up results and then dies with them.
         ask(mixed, lambda spy: spy.held.add("gpu"), "dask-cuda")
         job = dmp.submit(**JOB, device="gpu", client=mixed, store=store)
         wait_until(lambda: job.progress.fraction > 0.5)
@@ -248,6 +248,7 @@ class TestNoCluster:
                 raise InterruptedError(ledger.tiles)
 
         with monkeypatch.context() as patch:
+            patch.setattr(gpu, "MAX_TILES_PER_GPU", 8)
             patch.setattr(Writer, "commit", commit_and_stop)
             with pytest.raises(InterruptedError) as stopped:
                 dmp.join(**JOB, device=first, store=store)

@@ -154,14 +154,14 @@ def test_every_tile_reaches_its_blocks_in_waves_that_grow_to_a_bound(tiling, pos
         for block in tiling.blocks_of(tile):
             expected[block].add(tile)
     assert destination.tiles == expected
-    assert destination.sizes[:3] == [10, 10, 10 + 2 * 30]
+    assert destination.sizes[:3] == [25, 25, 10 + 2 * 30]
     assert max(destination.sizes) == 10 + 2 * 30
 
 
 def test_slow_workers_keep_their_waves_short(monkeypatch):
     monkeypatch.setattr(groups, "WAVE_SECONDS", 0.01)
     assert (
-        run(Tiling(50, 100, 10), before=lambda card, tiles: time.sleep(0.01 * len(tiles))).sizes == [10] * 5
+        run(Tiling(100, 100, 10), before=lambda card, tiles: time.sleep(0.01 * len(tiles))).sizes == [25] * 4
     )
 
 
