@@ -17,7 +17,7 @@ from dmp.io import Series
 from dmp.store.chunks import ZarrArrays
 from dmp.store.folder import Folder
 from dmp.store.header import Header, read_header, require_header
-from dmp.store.identity import check_same_job, label_warnings
+from dmp.store.identity import check_same_job, is_identical, label_warnings
 from dmp.store.layout import Arrays
 from dmp.store.reader import StoredArrays
 from dmp.store.work import Ledger, read_chunk, read_ledger, write_chunk
@@ -106,8 +106,12 @@ class InStore(Destination):
 
     def _same_job(self, held: Header | None, wanted: Header) -> Header | None:
         """The store's header, unless there is nothing in it to keep."""
-        if held is None or self._overwrite:
+        if held is None:
             return None
+        if self._overwrite:
+            # The command that was interrupted must resume when it is run again, whatever its flags.
+            keep = is_identical(held, wanted) and StoredArrays(self._folder, held).is_intact()
+            return held if keep else None
         check_same_job(self._folder, held, wanted)
         return held
 

@@ -87,6 +87,8 @@ def read_header(folder: Folder) -> Header | None:
                 f"The store {folder} has format {attribute['format']}, "
                 f"and this version of dmp reads only format {FORMAT}."
             )
+        _refuse_unknown(folder, "state", attribute["state"], ("running", "complete"))
+        _refuse_unknown(folder, "engine", attribute["parameters"]["engine"], ("exact",))
         return Header.from_json(attribute)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise StoreError(f"The {METADATA} of {folder} is damaged.") from error
@@ -106,6 +108,12 @@ def write_header(folder: Folder, header: Header) -> None:
 
 def group_metadata(attributes: Mapping[str, Any]) -> bytes:
     return json.dumps({"zarr_format": 3, "node_type": "group", "attributes": attributes}, indent=2).encode()
+
+
+def _refuse_unknown(folder: Folder, key: str, value: str, known: Sequence[str]) -> None:
+    """Later versions add kinds of job within a format, and this one would resume them as exact joins."""
+    if value not in known:
+        raise StoreError(f"The store {folder} has the {key} {value!r}, which needs a newer version of dmp.")
 
 
 def _root_attributes(folder: Folder) -> dict[str, Any]:

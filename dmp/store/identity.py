@@ -13,15 +13,20 @@ def check_same_job(folder: Folder, held: Header, wanted: Header) -> None:
     if difference:
         raise StoreError(
             f"The store {folder} holds another job, {difference}; "
-            "choose another store, or replace it with overwrite=True (--overwrite)."
+            "choose another store, or replace it with overwrite=True."
         )
+
+
+def is_identical(held: Header, wanted: Header) -> bool:
+    """Whether starting afresh would write the same store again: the same job, times, names and tile."""
+    return all(getattr(held, key) == getattr(wanted, key) for key in ("parameters", "layout", "fingerprints"))
 
 
 def label_warnings(folder: Folder, held: Header, wanted: Header) -> Iterator[str]:
     if _labels(held) != _labels(wanted):
         yield (
             f"The store {folder} holds the same values with other times or column names, which are kept; "
-            "replace them with overwrite=True (--overwrite)."
+            "replace them with overwrite=True."
         )
 
 

@@ -167,7 +167,7 @@ def test_a_read_only_disk_is_named_and_can_still_be_read(store, monkeypatch):
     monkeypatch.setattr(os, "mkdir", refuse(errno.EROFS))
     assert np.array_equal(dmp.join(**JOB, store=store).distance, expected)
     with pytest.raises(dmp.StoreError, match=r"Cannot write to the store .*: read-only file system"):
-        dmp.join(**JOB, store=store, overwrite=True)
+        dmp.join(walk(50), 8, store=store, overwrite=True)
     assert contents(store) == before
 
 

@@ -82,11 +82,19 @@ def test_unknown_keys_and_arrays_are_ignored_and_outlive_an_overwrite(store):
     assert (set(group), group.attrs["site"]) == ({"series", "distance", "index", "labels"}, "north")
 
 
-def test_a_newer_format_is_refused_by_name(store):
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"format": 2}, "format 2"),
+        ({"state": "paused"}, "state 'paused'"),
+        ({"parameters": {"engine": "sketch"}}, "engine 'sketch'"),
+    ],
+)
+def test_a_newer_store_is_refused_by_name(store, change, cause):
     dmp.join(walk(100), 8, store=store)
-    edit_header(store, format=2)
+    edit_header(store, **change)
     for action in (dmp.open, dmp.resume, lambda path: dmp.join(walk(100), 8, store=path, overwrite=True)):
-        with pytest.raises(dmp.StoreError, match="format 2"):
+        with pytest.raises(dmp.StoreError, match=cause):
             action(store)
 
 

@@ -1,5 +1,6 @@
 """Which job a store holds, and what may replace it."""
 
+import dask.config
 import numpy as np
 import pytest
 import xarray as xr
@@ -7,7 +8,7 @@ import zarr
 
 import dmp
 from dmp.kernels import cpu
-from tests.support import contents, walk
+from tests.support import assert_same_bits, contents, walk
 
 SERIES = walk(200)
 NUDGED = np.where(np.arange(200) == 123, np.nextafter(SERIES, 1e9), SERIES)
@@ -134,3 +135,41 @@ def test_a_lazy_profile_notices_an_overwrite(store):
     for read in (lambda: profile.distance, lazy.load, lambda: profile.motifs(1)):
         with pytest.raises(dmp.StoreError, match="overwritten"):
             read()
+
+
+def test_overwrite_keeps_the_identical_job(store, monkeypatch):
+    dmp.join(SERIES, 10, store=store)
+    before = contents(store)
+    monkeypatch.delattr(cpu, "join_tile")
+    assert dmp.join(SERIES, 10, store=store, overwrite=True).complete
+    assert contents(store) == before
+
+
+def test_overwrite_resumes_the_identical_job(store, monkeypatch):
+    job = {"series": SERIES, "window": 10, "engine": dmp.Exact(tile=16)}
+    expected, join_tile, rows = dmp.join(**job), cpu.join_tile, []
+
+    def fail_in_last_block(block, *rest):
+        if block.start == 176:
+            raise MemoryError
+        return join_tile(block, *rest)
+
+    monkeypatch.setattr(cpu, "join_tile", fail_in_last_block)
+    with dask.config.set(num_workers=1), pytest.raises(MemoryError):
+        dmp.join(**job, store=store, overwrite=True)
+    monkeypatch.setattr(cpu, "join_tile", lambda *blocks: rows.append(blocks[0].start) or join_tile(*blocks))
+    assert_same_bits(dmp.join(**job, store=store, overwrite=True), expected)
+    assert min(rows) > 0
+
+
+@pytest.mark.parametrize("chunk", ["series/c/0", "time/c/0", "distance/c/2", "index/c/0"])
+def test_overwrite_cures_a_damaged_chunk(store, chunk):
+    job = {"series": SERIES, "window": 10, "time": (0, 1), "engine": dmp.Exact(tile=64)}
+    dmp.join(**job, store=store)
+    (store / chunk).write_bytes(b"damaged")
+    assert dmp.join(**job, store=store, overwrite=True).to_xarray().equals(dmp.join(**job).to_xarray())
+
+
+def test_overwrite_replaces_other_times(store):
+    dmp.join(SERIES, 10, time=(0, 1), store=store)
+    assert dmp.join(SERIES, 10, time=(5, 1), store=store, overwrite=True).to_pandas().index[0] == 5
