@@ -1,6 +1,8 @@
 """Arrays that give up their points a slice at a time, wherever they lie."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Real
@@ -36,6 +38,20 @@ def read_floats(array: Array, points: slice) -> NDArray[np.float64]:
     return values
 
 
+@contextmanager
+def reading(path: str) -> Iterator[None]:
+    """Name the file in whatever goes wrong: each decoder has errors of its own for damaged bytes."""
+    try:
+        yield
+    except (InputError, MemoryError, Warning):
+        raise
+    except Exception as error:
+        if isinstance(error, FileNotFoundError) and error.filename == path:
+            raise InputError(f"There is no file {path}.") from None
+        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        raise InputError(f"Cannot read {path}: {cause}.") from error
+
+
 def real_numbers(array: Array, label: str) -> Array:
     """The array, if it holds nothing but real numbers and missing values."""
     if array.dtype.kind in "biuf":
@@ -47,7 +63,7 @@ def real_numbers(array: Array, label: str) -> Array:
     strays = [(at, cell) for at, cell in np.ndenumerate(cells) if not _is_number_or_missing(cell)]
     if strays:
         # One bad cell turns a whole column of a file into text, so name the one that is to blame.
-        at, cell = next((stray for stray in strays if not spells_number(stray[1])), strays[0])
+        at, cell = next((stray for stray in strays if not _reads_as_number(stray[1])), strays[0])
         kind = "the text " if isinstance(cell, str) else ""
         raise InputError(f"{label} holds {kind}{cell!r:.60} at point {at[0]}, where a real number belongs.")
     return cells.astype(np.float64)
@@ -59,6 +75,10 @@ def spells_number(cell: Any) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+def _reads_as_number(cell: object) -> bool:
+    return spells_number(cell.replace(",", ".") if isinstance(cell, str) else cell)
 
 
 def _is_number_or_missing(cell: object) -> bool:

@@ -1,13 +1,12 @@
 """Files and folders, by kind."""
 
 import os
-import zipfile
 from pathlib import Path
 
 import numpy as np
 
 from dmp.errors import InputError
-from dmp.io.arrays import NpyFile
+from dmp.io.arrays import NpyFile, reading
 from dmp.io.columns import Column, Matrix, Table
 from dmp.io.objects import open_object
 
@@ -15,18 +14,15 @@ from dmp.io.objects import open_object
 def locate(path: str | os.PathLike[str]) -> str:
     """A name for the file that holds in any working directory."""
     name = os.fspath(path).removeprefix("file://")
-    return name if "://" in name else str(Path(name).expanduser().absolute())
+    # Unlike pathlib, this leaves a name such as ~draft.csv alone.
+    return name if "://" in name else str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
 
 
 def open_file(path: str) -> Matrix | Table:
-    try:
+    with reading(path):
         if "://" in path or Path(path).is_dir():
             return _open_zarr(path)
         return {".npy": _open_npy, ".npz": _open_npz}.get(Path(path).suffix.lower(), _open_text)(path)
-    except FileNotFoundError:
-        raise InputError(f"There is no file {path}.") from None
-    except (OSError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
 def _open_npy(path: str) -> Matrix:
@@ -54,8 +50,6 @@ def _open_zarr(path: str) -> Matrix | Table:
 
     try:
         node = zarr.open(path, mode="r")
-    except ImportError as error:
-        raise InputError(f"Cannot read {path}: {error}.") from error
     except (FileNotFoundError, ValueError) as error:
         raise InputError(f"{path} is not a Zarr array or group.") from error
     return open_object(node)

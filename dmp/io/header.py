@@ -52,7 +52,7 @@ class Header:
         if len(candidates) > 1:
             raise InputError(
                 f"The file has several columns ({self._list(candidates)}); choose one or more with "
-                f"columns= (--column), or say '{ALL}'."
+                f"columns=, or say '{ALL}'."
             )
         return candidates[0]
 

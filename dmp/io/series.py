@@ -1,5 +1,6 @@
 """A series, whatever it came from."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.errors import InputError
-from dmp.io.arrays import Array, read_floats
+from dmp.io.arrays import Array, read_floats, reading
 from dmp.io.footprint import Footprint, footprint
 from dmp.io.times import Times
 
@@ -51,7 +52,8 @@ class Series:
 
     def read(self, start: int, stop: int) -> NDArray[np.float64]:
         """A fresh array shaped (point, dimension), with NaN for missing values."""
-        return read_floats(self.array, slice(start, stop)).reshape(-1, self.dimensions)
+        with reading(self.file) if self.file else nullcontext():
+            return read_floats(self.array, slice(start, stop)).reshape(-1, self.dimensions)
 
     @cached_property
     def _footprint(self) -> Footprint:

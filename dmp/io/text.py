@@ -1,12 +1,17 @@
 """CSV and other delimited text. pandas parses it; this file says where the table is, and what is in doubt."""
 
+import bz2
+import gzip
 import io
+import lzma
 import re
 import warnings
+import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Self
 
-import fsspec
 import pandas as pd
 
 from dmp.errors import DataWarning, InputError
@@ -16,7 +21,7 @@ from dmp.io.dates import date_formats
 from dmp.io.objects import as_column
 
 SAMPLE_BYTES, SAMPLE_LINES = 2**16, 100
-WHITESPACE = r"\s+"
+MARKS, WHITESPACE = "\t;|,", r"\s+"
 # A comma that cannot be grouping thousands, as that of 1,234 could.
 _DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?!\d)|(?<!\d)(0|\d{4,}),\d")
 _BLANK_OR_COMMENT = re.compile(r"\s*$|#(?!N/A|[,;\t|])")
@@ -26,10 +31,29 @@ _EXACT_FLOATS: dict[str, Any] = (
 )
 
 
+def _unzip(content: bytes) -> bytes:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
+        if len(names) != 1:
+            raise zipfile.BadZipFile(f"it holds {len(names)} files, so unpack it and name one")
+        return archive.read(names[0])
+
+
+_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": gzip.decompress,
+    ".bz2": bz2.decompress,
+    ".xz": lzma.decompress,
+    ".zip": _unzip,
+}
+
+
 def read_text(path: str) -> Table:
-    with fsspec.open(path, compression="infer") as file:
-        # Spreadsheets leave lines of bare separators below a table.
-        content = file.read().rstrip(b" \t\r\n,;|")
+    # Read once and whole, as a pipe must be.
+    content = Path(path).read_bytes()
+    if decompress := _DECOMPRESS.get(Path(path).suffix.lower()):
+        content = decompress(content)
+    # Spreadsheets leave lines of bare separators below a table.
+    content = content.rstrip(b" \t\r\n,;|")
     if b"\0" in content[:SAMPLE_BYTES]:
         raise InputError(f"{path} is not UTF-8 text, .npy, .npz or Zarr; save it as one of them.")
     try:
@@ -76,8 +100,14 @@ class _Text:
 
 def _separator(lines: list[str]) -> str:
     """The mark that all these lines share. With none there is one column, where a comma is a decimal one."""
-    marks = (mark for mark in "\t;|," if all(mark in line for line in lines))
-    return next(marks, WHITESPACE if all(len(line.split()) > 1 for line in lines) else ";")
+    for mark in MARKS:
+        if all(mark in line for line in lines):
+            return mark
+    for mark in MARKS:
+        # Names below a title, which is then refused for what it is.
+        if len(lines) > 1 and mark in lines[1] and not any(map(_is_value, lines[1].split(mark))):
+            return mark
+    return WHITESPACE if all(len(line.split()) > 1 for line in lines) else ";"
 
 
 def _table(text: _Text) -> Table:
@@ -103,8 +133,9 @@ def _has_header(head: pd.DataFrame) -> bool:
     if not words:
         return _is_default_header(first, below)
     if len(words) < len(first):
-        return any(any(map(_is_value, below[at].dropna())) for at in words)
-    if len(below) > 1 and len(second := below.iloc[0].dropna()) > 1 and not any(map(_is_value, second)):
+        return _any_value(below[words])
+    second = below.iloc[0].dropna() if len(below) else first[:0]
+    if not any(map(_is_value, second)) and _any_value(below[second.index]):
         raise InputError(
             f"The file has words on two lines, {first.iloc[0]!r:.40} and {second.iloc[0]!r:.40}; "
             "leave only the line of column names above the values."
@@ -127,6 +158,10 @@ def _is_default_header(first: "pd.Series[str]", below: pd.DataFrame) -> bool:
 
 def _is_value(cell: str) -> bool:
     return spells_number(cell.replace(",", ".")) or bool(date_formats(cell))
+
+
+def _any_value(cells: pd.DataFrame) -> bool:
+    return any(_is_value(cell) for _, column in cells.items() for cell in column.dropna())
 
 
 def _refuse_short_lines(text: _Text, width: int) -> None:

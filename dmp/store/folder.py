@@ -36,8 +36,8 @@ def folder_at(store: object) -> "Folder":
         if not isinstance(filesystem, LocalFileSystem):
             return RemoteFolder(location.rstrip("/"))
         location = path
-    # Workers have working directories of their own.
-    return LocalFolder(str(Path(location).expanduser().resolve()))
+    # Workers have working directories of their own. Unlike pathlib, this leaves ~draft.zarr alone.
+    return LocalFolder(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
 
 
 @dataclass(frozen=True)

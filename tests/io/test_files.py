@@ -1,5 +1,9 @@
+import bz2
 import gzip
+import io
+import lzma
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -12,6 +16,7 @@ from dmp.errors import InputError
 from dmp.io import open_series
 
 MATRIX = np.arange(12, dtype=">i2").reshape(4, 3)
+TEXT = b"level\n1\n2\n"
 
 
 def values(series):
@@ -67,9 +72,37 @@ def test_a_group_that_xarray_wrote_is_decoded(tmp_path, zarr_format):
     assert_array_equal(series.time.read(0, 3), days)
 
 
-def test_text_may_be_compressed(tmp_path):
-    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"level\n1\n2\n"))
-    assert values(open_series(tmp_path / "a.csv.gz")).tolist() == [[1], [2]]
+def zipped(*names):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name in names:
+            archive.writestr(name, TEXT if name.endswith("/a.csv") else "")
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv.gz", gzip.compress(TEXT)),
+        ("a.csv.bz2", bz2.compress(TEXT)),
+        ("a.csv.XZ", lzma.compress(TEXT)),
+        ("a.zip", zipped("data/", "__MACOSX/data/._a.csv", "data/a.csv")),
+        ("a::b.csv", TEXT),
+        ("~draft.csv", TEXT),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_text_may_be_compressed_and_have_any_name(tmp_path, monkeypatch, name, content):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes(content)
+    assert values(open_series(name)).tolist() == [[1], [2]]
+
+
+def test_a_damaged_chunk_names_its_file(tmp_path):
+    zarr.create_array(tmp_path / "a.zarr", data=np.arange(8.0), chunks=(4,))
+    (tmp_path / "a.zarr/c/1").write_text("damaged")
+    with pytest.raises(InputError, match=r"Cannot read .*a\.zarr"):
+        values(open_series(tmp_path / "a.zarr"))
 
 
 @pytest.mark.parametrize(
@@ -83,8 +116,12 @@ def test_text_may_be_compressed(tmp_path):
         ("a.npy", b"1\n2\n3\n4\n5\n", "not a whole .npy"),
         ("a.npz", b"1\n2\n", "not a zip file"),
         ("a.csv.gz", b"1\n2\n", "Not a gzipped file"),
+        ("a.csv.gz", gzip.compress(TEXT)[:10] + b"\xff" * 20, "Cannot read .*decompressing"),
+        ("a.csv.xz", b"1\n2\n" * 20, "Cannot read .*a.csv.xz"),
+        ("a.zip", zipped("x/a.csv", "y/a.csv"), "holds 2 files"),
         ("a.csv", "1\n2\n".encode("utf-16"), "not UTF-8 text"),
     ],
+    ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_unreadable_files_are_refused(tmp_path, name, content, message):
     if content is not None:

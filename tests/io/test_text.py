@@ -100,7 +100,7 @@ def test_one_number_a_line(read, text, expected):
     ],
 )
 def test_no_column_is_chosen_by_guessing(read, text, listed):
-    with pytest.raises(InputError, match=rf"several columns \({listed}\); choose .*--column"):
+    with pytest.raises(InputError, match=rf"several columns \({listed}\); choose .*columns="):
         read(text)
 
 
@@ -114,6 +114,11 @@ def test_columns_by_name_position_or_all(read):
     assert values(read("pump,5\npump,6\n", columns=1)).tolist() == [[5], [6]]
 
 
+def test_labels_beside_a_missing_first_value_are_no_second_header(read):
+    series = read("site,unit,level\nnorth,pump,\nnorth,pump,2\n", columns="level")
+    assert_array_equal(values(series)[:, 0], [NAN, 2])
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -125,7 +130,10 @@ def test_columns_by_name_position_or_all(read):
         ("Report,\n,\n" + CLEAN, "two lines, 'Report' and 'when'"),
         (CLEAN.replace("level\n", "level\nday,m\n"), "two lines, 'when' and 'day'"),
         ("Report,,\n,,\n1,2,3\n4,5,6\n", "a title, 'Report'"),
-        ("Report\n" + CLEAN, "the text 'when,level' at point 0"),
+        ("Report\n" + CLEAN, "not one table that starts on its first line"),
+        (CLEAN.replace("level\n", "level\n,m\n"), "two lines, 'when' and 'm'"),
+        ("level\nm\n1\n2\n", "two lines, 'level' and 'm'"),
+        ("level\n1,5\n2,5\nERR\n", "the text 'ERR' at point 2"),
         (CLEAN + "Total,-1.5\n", "'Total' at point 3, among dates"),
         ("a,b\n1,2,3\n4,5,6\n", "Expected 2 fields in line 2, saw 3"),
         ("1,2\n" * 500 + "1,2,3\n", "Expected 2 fields in line 501, saw 3"),
