@@ -66,7 +66,7 @@ class Plan:
         if not self.fits:
             raise InputError(
                 f"The series and its profile need {_size(self.client_bytes)} of memory, and this machine has "
-                f"{_size(psutil.virtual_memory().available)} free; give the job a store (store=, --out)."
+                f"{_size(psutil.virtual_memory().available)} free; keep them on disk with store=."
             )
 
     def __str__(self) -> str:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 from threading import Lock
 
+from dmp.arguments import flag
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -54,7 +56,7 @@ class Meter:
 
 def wants_bar(progress: bool | None) -> bool:
     if progress is not None:
-        return bool(progress)
+        return flag("progress", progress)
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 

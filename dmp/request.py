@@ -77,7 +77,7 @@ def request(
         engine: By default `Exact()`.
         device: What tiles run on.
         store: A path or fsspec URL for the result. The same job resumes there; another is refused.
-        overwrite: Start afresh in a dmp store, whatever job it holds.
+        overwrite: Replace a dmp store that holds another job, or is damaged. The same job still resumes.
         client: By default the current `distributed` client, or else this machine's threads.
         progress: Whether to show a bar. By default on a terminal and in a notebook.
     """
@@ -129,7 +129,8 @@ def _open_against(source: Any, first: Series, window: int, columns: Any, time: A
             f"The two series must have the same dimensions, but their shapes are {first.array.shape} "
             f"and {second.array.shape}, with time as axis 0."
         )
-    if first.names and second.names and first.names != second.names and set(first.names) == set(second.names):
+    ours, theirs = first.names or (), second.names or ()
+    if any(name != other and name in theirs for name, other in zip(ours, theirs, strict=False)):
         raise InputError("The two series have their columns in different orders; list them with columns=.")
     if window > second.points:
         raise InputError(
@@ -164,10 +165,12 @@ def _positions(include: object, series: Series) -> tuple[int, ...]:
 
 
 def _position(key: object, series: Series) -> int:
-    if not isinstance(key, str):
-        return whole_number("A position in include", key, 0, series.dimensions - 1)
-    if key in (series.names or ()):
-        return (series.names or ()).index(key)
+    """As for columns, text is a name, or else a position."""
+    if isinstance(key, str) and series.names and key in series.names:
+        return series.names.index(key)
+    if not isinstance(key, str) or key.isdecimal():
+        position = int(key) if isinstance(key, str) else key
+        return whole_number("A position in include", position, 0, series.dimensions - 1)
     known = f"are {', '.join(map(repr, series.names))}" if series.names else "have no names"
     raise InputError(f"include names {key!r}, but the series' dimensions {known}.")
 

@@ -19,8 +19,8 @@ Store = Annotated[str, Argument(metavar="STORE", help="The path or URL that a jo
 def join(request: Request, cluster: Cluster, report: Report) -> None:
     """Compute a matrix profile, and print its top motifs and discords."""
     arguments = request.arguments()
-    if cluster.wanted or report.dimensions:
-        # A plan refuses bad input before any worker is started.
+    if (cluster.wanted or report.dimensions) and not request.reads_a_pipe:
+        # A plan refuses bad input before any worker is started, but it reads the text too.
         report.check(dmp.plan(**arguments).dimensions)
     with cluster.client() as client:
         profile = dmp.join(**arguments, client=client)

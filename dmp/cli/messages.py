@@ -1,5 +1,6 @@
 """Standard error and exit codes."""
 
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -9,17 +10,18 @@ from typing import NoReturn
 import dmp
 
 FAILURE, BAD_INPUT = 1, 2
-# The library's advice, as it is spelled here. Longer phrases come first.
+# The keywords that the library's messages advise, as they are spelled here.
 OPTIONS = {
-    "columns= (--column)": "--column",
-    "time= (--time)": "--time",
-    "overwrite=True (--overwrite)": "--overwrite",
-    "store=, --out": "--out",
-    "time=(start, step)": "--start with --step",
     "columns=": "--column",
     'flat="missing"': "--flat missing",
+    "overwrite=True": "--overwrite",
     "partial=True": "--partial",
+    "store=": "--out",
+    "time=": "--time",
+    "time=(start, step)": "--start with --step",
 }
+# Whole words only, since a path may hold time=2024.
+_KEYWORD = re.compile(rf"(?<= )({'|'.join(map(re.escape, OPTIONS))})(?=[ ,;]|\.$)")
 
 
 def printable(text: str) -> str:
@@ -28,8 +30,7 @@ def printable(text: str) -> str:
 
 
 def tell(message: str) -> None:
-    for keyword, option in OPTIONS.items():
-        message = message.replace(keyword, option)
+    message = _KEYWORD.sub(lambda keyword: OPTIONS[keyword[0]], message)
     print(printable(message), file=sys.stderr, flush=True)
 
 

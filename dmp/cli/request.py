@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -40,6 +41,12 @@ class Request:
     ] = None
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a store that holds another job.")] = False
 
+    @property
+    def reads_a_pipe(self) -> bool:
+        with suppress(OSError):  # The join says what is wrong with the name.
+            return any(Path(name).is_fifo() for name in (self.file, self.against) if name)
+        return False
+
     def arguments(self) -> dict[str, Any]:
         """For `dmp.join` and `dmp.plan`, which check them."""
         return {
@@ -54,7 +61,7 @@ class Request:
             "sides": self.sides,
             "normalize": self.normalize,
             "flat": self.flat,
-            "include": [int(name) if name.isdecimal() else name for name in self.include or ()],
+            "include": self.include,
             "worst_first": self.worst_first,
             "engine": dmp.Exact(precision=self.precision, tile=self.tile),  # type: ignore[arg-type]
             "device": self.device,

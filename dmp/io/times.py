@@ -4,7 +4,7 @@ import datetime
 import re
 from dataclasses import dataclass
 from fractions import Fraction
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,8 @@ class _Regular:
 def regular_times(start: Any, step: Any, points: int) -> Times:
     """Times from two numbers, or from a date and a duration."""
     if _is_number(start) and _is_number(step) and step > 0:
+        if isinstance(start + step, Integral) and int(start) + int(step) * (points - 1) >= 2**63:
+            raise InputError(f"{points:,} steps of {step} from {start} are too large for 64-bit times.")
         return Times(_Regular(start, step, (points,)))
     length = nanoseconds(step)
     if _is_number(start) or length is None or length <= 0:
@@ -100,7 +102,9 @@ def _instant(date: Any) -> tuple[np.datetime64, str | None]:
     try:
         stamp = pd.to_datetime(date, format="ISO8601").as_unit("ns")
     except (TypeError, ValueError, AttributeError):
-        raise InputError(f"The start {date!r} is not a date such as '2024-03-31 09:00'.") from None
+        stamp = pd.NaT
+    if pd.isna(stamp):
+        raise InputError(f"The start {date!r} is not a date such as '2024-03-31 09:00'.")
     return stamp.to_datetime64(), zone_name(stamp.tz)
 
 

@@ -46,7 +46,7 @@ def _whole_steps(length: int, series: Series) -> int:
 def _median_step(series: Series) -> int:
     if series.time is None or series.time.dtype != INSTANT:
         raise InputError(
-            "A window given as a duration needs times that are dates; name them with time= (--time), "
+            "A window given as a duration needs times that are dates; name them with time=, "
             "or give a number of points."
         )
     steps = np.diff(series.time.read(0, STEP_SAMPLE))

@@ -1,3 +1,4 @@
+import os
 import re
 from pathlib import Path
 
@@ -167,3 +168,22 @@ def test_version(run):
 def test_the_published_motif_of_the_steam_generator(run, data):
     (motif,) = run("join -w 640 --column 8 --count 1 --json", data / "files/steamgen.dat").json["motifs"]
     assert (motif["row"], motif["neighbor"], round(motif["distance"], 5)) == (643, 8724, 5.49162)
+
+
+def test_a_pipe_is_read_once(run, walk):
+    reader, writer = os.pipe()
+    with open(writer, "w") as pipe:  # noqa: PTH123
+        np.savetxt(pipe, walk)
+    piped = run(f"join /dev/fd/{reader} -w 16 --dimensions 1 --json")
+    os.close(reader)
+    assert piped.json == run("join walk.npy -w 16 --json").json
+
+
+def test_a_number_that_names_a_column_is_included_by_name(run, plant):
+    pd.DataFrame(plant, columns=["1", "2", "3"]).to_csv("numbered.csv", index_label="t")
+    result = run("join numbered.csv -w 8 --time t --column all --include 1 --json").json
+    assert result["parameters"]["include"] == [0]
+
+
+def test_a_path_that_looks_like_a_keyword_is_told_as_it_is(run):
+    assert "/time=2024/columns=3.csv." in run("join time=2024/columns=3.csv -w 8").err
