@@ -12,8 +12,10 @@ from dmp.analysis.subspace import flat_rows, telling_dimensions
 from dmp.errors import DataWarning
 from dmp.kernels.rules import Flags, Floats, Integers
 
-# A pass over the profile keeps this many candidates. Each choice then costs a pass over those.
+# A pass over the profile keeps this many candidates.
 MIN_CANDIDATES, MAX_CANDIDATES = 2**12, 2**18
+# A choice costs a pass over this many of them. The others are sifted once a batch.
+BATCH = 2**10
 
 
 class Candidates(NamedTuple):
@@ -52,12 +54,21 @@ class Greedy:
             candidates = self._best(capacity, chosen)
             more = len(candidates.row) == capacity
             while len(candidates.row) and len(chosen.row) < count:
-                best = candidates.take(slice(1))
-                chosen = chosen.followed_by(best)
-                candidates = candidates.take(self._apart(candidates, best))
+                best = self._pick(candidates.take(slice(BATCH)), count - len(chosen.row))
+                chosen, rest = chosen.followed_by(best), candidates.take(slice(BATCH, None))
+                candidates = rest.take(self._apart(rest, best))
         if count and not len(chosen.row):
             self._warn_if_all_flat()
         return [self._finding(*choice) for choice in zip(*(part.tolist() for part in chosen), strict=True)]
+
+    def _pick(self, candidates: Candidates, count: int) -> Candidates:
+        """The greedy choice among a few candidates that are in order."""
+        picked = Candidates.none()
+        while len(candidates.row) and len(picked.row) < count:
+            best = candidates.take(slice(1))
+            picked = picked.followed_by(best)
+            candidates = candidates.take(self._apart(candidates, best))
+        return picked
 
     def _best(self, capacity: int, chosen: Candidates) -> Candidates:
         """One pass for the best rows that are still open, in order. Ties go to the smaller row."""

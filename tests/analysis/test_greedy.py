@@ -61,13 +61,15 @@ def naive(joined, count, separation, farthest=False, max_distance=np.inf):
     max_distance=st.sampled_from([0, 2, np.inf]),
     block=st.sampled_from([1, 8, 64]),
     candidates=st.sampled_from([1, 3, 100]),
+    batch=st.sampled_from([1, 4, 100]),
 )
 def test_the_choice_is_naive_greedy_whatever_the_blocks(
-    joined, count, separation, max_distance, block, candidates
+    joined, count, separation, max_distance, block, candidates, batch
 ):
     with (
         patch("dmp.analysis.joined.BLOCK_VALUES", block),
         patch("dmp.analysis.greedy.MAX_CANDIDATES", candidates),
+        patch("dmp.analysis.greedy.BATCH", batch),
     ):
         nearest = motifs(joined, count, separation=separation, max_distance=max_distance)
         farthest = discords(joined, count, separation=separation)
