@@ -91,8 +91,8 @@ def normalized_distance(
     first_a, first_b, inverse_a, inverse_b = at(a, i), at(b, j), 1 / norm_a, 1 / norm_b
     squares = full(a, 0, UNROLL)
     for t in range(0, window, lane_count(a, UNROLL)):
-        unit_a = (load(a, i + t, UNROLL) - first_a - offset_a) * inverse_a
-        unit_b = (load(b, j + t, UNROLL) - first_b - offset_b) * inverse_b
+        unit_a = fma(load(a, i + t, UNROLL) - first_a, inverse_a, -offset_a * inverse_a)
+        unit_b = fma(load(b, j + t, UNROLL) - first_b, inverse_b, -offset_b * inverse_b)
         apart = within(unit_a - unit_b, window - t)
         squares = fma(apart, apart, squares)
     return float(np.sqrt(window * total(squares)))

@@ -119,7 +119,7 @@ def at_most(_: Any, a: Any, limit: Any) -> Any:
 
 @operation
 def at_least(_: Any, a: Any, limit: Any) -> Any:
-    """The larger; NaN where `a` is NaN."""
+    """The larger; `a` where either is NaN."""
     return lanewise((a, limit), lambda e, x, y: e.builder.select(e.below(x, y), y, x))
 
 

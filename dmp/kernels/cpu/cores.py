@@ -40,7 +40,7 @@ class CoreScreen(CorrelationScreen):
         screen = super().of(cores, dtype, rounding, tolerance)
         for stream in (screen.rows, screen.columns) if screen else ():
             # A flat core fits any other equally, so unlike a flat window it still takes part.
-            stream.factor[stream.exact.inverse == 0] = 0
+            stream.factor[stream.exact.inverse[0] == 0] = 0
         return screen
 
     def hop(self) -> int:

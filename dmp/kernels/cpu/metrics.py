@@ -11,10 +11,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dmp.kernels.cpu.shape import LEG
-from dmp.kernels.distance import SLACK
-from dmp.kernels.jit import with_methods
+from dmp.kernels.distance import SLACK, UNROLL
+from dmp.kernels.jit import kernel, with_methods
 from dmp.kernels.rules import Floats, Reals
-from dmp.kernels.simd import at, fma, fnma, full, load
+from dmp.kernels.simd import at, at_least, fma, fnma, full, lane_count, load, sqrt, store
 from dmp.kernels.vectors import Vector
 from dmp.kernels.windows import Windows
 
@@ -42,32 +42,38 @@ class CovarianceTerms(NamedTuple):
 
     @classmethod
     def of(cls, windows: Windows, window: int) -> Self:
-        values, mean, residue, norm, missing, flat = windows
-        df, dg, squares, inverse = np.zeros((4, *values.shape))
-        steps = values.shape[1] - SLACK - window
-        now, then = np.s_[:, :steps], np.s_[:, 1 : steps + 1]
-        leaving, entering = values[now], values[:, window : window + steps]
-        df[now] = (entering - leaving) / 2
-        dg[now] = (entering - mean[then] - residue[then]) + (leaving - mean[now] - residue[now])
-        # By Cauchy-Schwarz, weight[i] * weight[j] exceeds the summed sizes of all that a step rounds.
-        squares[now] = 3 * np.maximum(norm[now], norm[then]) ** 2 + 8 * df[now] ** 2 + 2 * dg[now] ** 2
-        # The extra terms are for the roundings at both ends of a leg.
-        leg_squares = _over_leg(np.add, squares) + squares + np.roll(squares, -LEG, axis=1)
-        np.divide(1, norm, out=inverse, where=~(missing | flat))
-        leg_inverse = _over_leg(np.maximum, inverse)
-        inverse[missing] = np.nan
-        return cls(
-            values, mean, residue, norm, inverse, df, dg, np.sqrt(squares), np.sqrt(leg_squares), leg_inverse
-        )
+        terms = cls(*windows[:4], *np.zeros((6, *windows.values.shape)))
+        _fill_terms(windows, window, terms)
+        return terms
 
 
-def _over_leg(combine: np.ufunc, terms: Floats) -> Floats:
-    """Combine `LEG` terms from each place. A running total would lose quiet terms after loud ones."""
-    combined, span = terms.copy(), 1
-    while span < LEG:
-        combined[:, :-span] = combine(combined[:, :-span], combined[:, span:])
-        span *= 2
-    return combined
+@kernel
+def _fill_terms(windows: Windows, window: int, terms: CovarianceTerms) -> None:
+    values, mean, residue, norm, missing, flat = windows
+    dimensions, places = values.shape
+    for k in range(dimensions):
+        for p in range(places - SLACK - window):
+            leaving, entering = values[k, p], values[k, p + window]
+            df = (entering - leaving) / 2
+            dg = (entering - mean[k, p + 1] - residue[k, p + 1]) + (leaving - mean[k, p] - residue[k, p])
+            terms.df[k, p], terms.dg[k, p] = df, dg
+            # By Cauchy-Schwarz, weight[i] * weight[j] exceeds the summed sizes of all that a step rounds.
+            terms.weight[k, p] = np.sqrt(3 * max(norm[k, p], norm[k, p + 1]) ** 2 + 8 * df**2 + 2 * dg**2)
+            terms.inverse[k, p] = np.nan if missing[k, p] else 0 if flat[k, p] else 1 / norm[k, p]
+        # A running total would lose quiet terms after loud ones, so each leg is summed afresh.
+        for p in range(k * places, (k + 1) * places - 2 * LEG, lane_count(values, UNROLL)):
+            weight, largest = load(terms.weight, p, UNROLL), full(values, 0, UNROLL)
+            squares = (
+                weight * weight
+            )  # For the roundings at both ends of the leg, which is one term longer too.
+            for ahead in range(p, p + LEG + 1):
+                weight = load(terms.weight, ahead, UNROLL)
+                squares, largest = (
+                    fma(weight, weight, squares),
+                    at_least(largest, load(terms.inverse, ahead, UNROLL)),
+                )
+            store(terms.leg_weight, p, sqrt(squares))
+            store(terms.leg_inverse, p, largest)
 
 
 @with_methods

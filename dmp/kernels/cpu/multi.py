@@ -42,7 +42,7 @@ def nearest(
         if rules.self_join
         else None
     )
-    height = min(max(8 * rules.window, 512), 4096)
+    height = min(max(8 * rules.window, 512), max(rules.window, 4096))
     for top in shuffled(np.arange(0, region.rows, height)).tolist():
         first, last = max(top + region.lowest, 1 - height), min(top + region.highest, region.columns - 1)
         walks = shuffled(np.arange(first, last + 1, LANES))

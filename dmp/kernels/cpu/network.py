@@ -17,6 +17,8 @@ from dmp.kernels.simd import lane_count
 from dmp.kernels.vectors import Emitter, VectorType, emits, operation
 
 WIRES = 8
+# Registers of each wire that are sorted side by side: enough to overlap, few enough for the first cache.
+_STRIP = 4
 
 
 def _merging(first: int, size: int, gap: int = 1) -> Iterator[tuple[int, int]]:
@@ -46,13 +48,16 @@ def block_merges(blocks: int) -> Integers:
 def sort_wires(wires: Reals, first: int, used: int, merges: Integers) -> None:
     """Sort the rows of `wires` from `first` on, in their first `used` places. No value is negative or NaN."""
     stride = wires.shape[1]
-    for place in range(first * stride, first * stride + used, lane_count(wires, 1)):
-        for block in range(0, len(wires) - first, WIRES):
-            _sort_block(wires, stride, place + block * stride)
+    lanes, end = lane_count(wires, 1), first * stride + used
+    for strip in range(first * stride, end, _STRIP * lanes):
+        places = range(strip, min(strip + _STRIP * lanes, end), lanes)
+        for block in range(0, (len(wires) - first) * stride, WIRES * stride):
+            for place in places:
+                _sort_block(wires, stride, block + place)
         for n in range(len(merges)):
-            _merge_blocks(
-                wires, stride, place + merges[n, 0] * WIRES * stride, place + merges[n, 1] * WIRES * stride
-            )
+            low, high = merges[n, 0] * WIRES * stride, merges[n, 1] * WIRES * stride
+            for place in places:
+                _merge_blocks(wires, stride, low + place, high + place)
 
 
 @operation

@@ -14,7 +14,7 @@ import numpy as np
 
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms
 from dmp.kernels.cpu.scaling import fp32_scale, typical
-from dmp.kernels.jit import with_methods
+from dmp.kernels.jit import kernel, with_methods
 from dmp.kernels.rules import FloatType, Reals
 from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for, sqrt, where_below
 from dmp.kernels.vectors import Vector
@@ -84,31 +84,27 @@ class CorrelationScreen(NamedTuple):
 def _covariance_stream(
     terms: CovarianceTerms, window: int, dtype: FloatType, rounding: float
 ) -> Stream | None:
-    live = terms.inverse > 0
-    scale = (
-        fp32_scale(terms.norm.max(), terms.norm.min(where=live, initial=np.inf))
-        if dtype is np.float32
-        else 1.0
-    )
+    smallest = terms.norm.min(where=terms.inverse > 0, initial=np.inf)
+    scale = fp32_scale(terms.norm.max(), smallest) if dtype is np.float32 else 1.0
     if scale is None:
         return None
-    pivot = typical(terms.values).item()
-    level = (terms.mean - pivot + terms.residue) * scale
-    # A row's leg slack exceeds sqrt(3·rounding) times its norm, and stands in for that norm at the start.
-    start_slack = np.sqrt(rounding / 3) * (
-        (window + 8) * scale * terms.norm + 4 * np.sqrt(window) * abs(level)
-    )
-    return Stream(
-        points=((terms.values - pivot) * scale).astype(dtype),
-        level=level.astype(dtype),
-        first=(terms.df * scale).astype(dtype),
-        second=(terms.dg * scale).astype(dtype),
-        factor=np.where(live, terms.inverse / -scale, np.nan).astype(dtype),
-        start_slack=start_slack.astype(dtype),
-        leg_slack=(terms.leg_weight * (np.sqrt(rounding) * scale)).astype(dtype),
-        exact=terms,
-        scale=scale,
-    )
+    stream = Stream._make((*np.empty((7, terms.values.size), dtype), terms, scale))
+    _fill_stream(stream, typical(terms.values).item(), window, rounding)
+    return stream
+
+
+@kernel
+def _fill_stream(stream: Stream, pivot: float, window: int, rounding: float) -> None:
+    terms, scale = stream.exact, stream.scale
+    for p in range(len(stream.points)):
+        level, inverse = (at(terms.mean, p) - pivot + at(terms.residue, p)) * scale, at(terms.inverse, p)
+        stream.points[p], stream.level[p] = (at(terms.values, p) - pivot) * scale, level
+        stream.first[p], stream.second[p] = at(terms.df, p) * scale, at(terms.dg, p) * scale
+        stream.factor[p] = inverse / -scale if inverse > 0 else np.nan
+        stream.leg_slack[p] = np.sqrt(rounding) * scale * at(terms.leg_weight, p)
+        # A row's leg slack exceeds sqrt(3·rounding) times its norm, and stands in for that norm at the start.
+        roundings = (window + 8) * scale * at(terms.norm, p) + 4 * np.sqrt(window) * abs(level)
+        stream.start_slack[p] = np.sqrt(rounding / 3) * roundings
 
 
 @with_methods
@@ -135,13 +131,13 @@ class DifferenceScreen(NamedTuple):
             blur = 6 * rounding * np.sqrt(metric.window) * peak * scale
 
         def stream(terms: DifferenceTerms) -> Stream:
-            points, factor = ((terms.values - pivot) * scale).astype(dtype), terms.present.astype(dtype)
+            points, factor = ((terms.values[0] - pivot) * scale).astype(dtype), terms.present[0].astype(dtype)
             start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
             unused = np.zeros_like(factor)
             return Stream(
                 points,
                 unused,
-                points[:, metric.window :],
+                points[metric.window :],
                 points,
                 factor,
                 start_slack,

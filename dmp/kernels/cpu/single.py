@@ -49,11 +49,8 @@ class _Tile:
         if rules.normalize:  # Flat windows are paired elsewhere.
             rows, columns = (w._replace(missing=w.missing | w.flat) for w in (rows, columns))
         self.metric: Metric = (Correlation if rules.normalize else Difference).of(rows, columns, rules.window)
-        self.region, self.height, self.limits = (
-            region,
-            _band_height(region, rules.window),
-            _LIMITS[rules.precision],
-        )
+        self.region, self.limits = region, _LIMITS[rules.precision]
+        self.height = _band_height(region, rules.window)
         self.missing_rows = rows.missing[0, MARGIN:]
         self.columns_before = np.append(0, np.cumsum(~columns.missing[0, MARGIN:]))
         self.by_row = Shortlists.of(~rows.missing, rules.neighbors)
@@ -82,10 +79,8 @@ class _Tile:
 
     def _with_pairs(self, walks: Integers, lanes: int) -> Integers:
         """The walks, each named by its first column, that meet a column which is not missing."""
-        before = self.columns_before
-        return walks[
-            before.take(walks + (self.height + lanes - 1), mode="clip") > before.take(walks, mode="clip")
-        ]
+        start, stop = self.columns_before.take([walks, walks + self.height + lanes - 1], mode="clip")
+        return walks.compress(stop > start)
 
     def _sweep(self, name: str, group: Group, walks: Integers, patience: float) -> int:
         if len(walks) and name not in self.screens:
@@ -105,7 +100,7 @@ class _Tile:
 
 def _band_height(region: Region, window: int) -> int:
     """Tall bands spread the cost of the first dot product; short ones follow a slanted edge more closely."""
-    height = min(max(4 * window, 1024), 8192)
+    height = min(max(4 * window, 1024), max(window, 8192))
     if region.diagonals < region.rows + region.columns - 1:
         height = min(height, max(math.isqrt(region.diagonals * window // 12), 128))
     groups = -(-region.rows // (BANDS * height))
