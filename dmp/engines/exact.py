@@ -16,7 +16,7 @@ from dmp.kernels import cpu
 from dmp.kernels.partial import Partial
 from dmp.store.layout import Arrays
 
-MAX_TASK_BYTES = 2**28
+MAX_TASK_BYTES = 2**29
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,22 +39,20 @@ class Exact:
 def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int:
     """The default tile for a join whose longer series has `longest` rows. Workers have no say in it."""
     # Each tile pays a warm-up, so large is good, but eight blocks give a few workers enough to share.
-    side = min(max(_power_of_two(longest // 8), 2**15), 2**17) if dimensions == 1 else 2**14
-    while task_bytes(side, side, dimensions, neighbors) > MAX_TASK_BYTES:
-        side //= 2
+    side = min(max(_power_of_two(longest // 8), 2**15), 2**17)
+    if dimensions > 1:  # Smaller, to keep a tile, and so the work that a kill loses, to seconds.
+        side = 2**14 if dimensions <= 16 else 2**13
     # A diagonal begins with a dot product of two windows, which a long diagonal hides.
-    return max(side, _power_of_two(8 * window))
+    side = max(side, _power_of_two(8 * window))
+    # A block reads a window past its end, so a side shorter than that saves little.
+    while side > window and task_bytes(side, side, dimensions, neighbors) > MAX_TASK_BYTES:
+        side //= 2
+    return side
 
 
 def task_bytes(rows: int, columns: int, dimensions: int, neighbors: int) -> int:
-    """The memory of one tile: the kernel's terms and the partials, for each side."""
-    return (rows + columns) * dimensions * (200 + 48 * neighbors)
-
-
-def waiting_bytes(join: Join) -> int:
-    """For each thread, the partials of two waves that may be waiting for their merges."""
-    tiles = min(2 * tiles_per_thread(join), join.tiling.count)
-    return tiles * (2 if join.rules.self_join else 1) * join.layout.block_bytes
+    """The memory of one tile: each window's terms and partials, and a batch of true distances."""
+    return (rows + columns) * (200 + dimensions * (120 + 48 * neighbors)) + 2**25
 
 
 def tiles_per_thread(join: Join) -> int:
