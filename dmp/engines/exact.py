@@ -55,6 +55,12 @@ def task_bytes(rows: int, columns: int, dimensions: int, neighbors: int) -> int:
     return (rows + columns) * (200 + dimensions * (120 + 48 * neighbors)) + 2**25
 
 
+def waiting_bytes(join: Join) -> int:
+    """For each thread, the partials of two waves that may be waiting for their merges."""
+    tiles = min(2 * tiles_per_thread(join), join.tiling.count)
+    return tiles * (2 if join.rules.self_join else 1) * join.layout.block_bytes
+
+
 def tiles_per_thread(join: Join) -> int:
     """The length of a wave. Small partials come of quick tiles, which need long waves to pay for a commit."""
     return min(max(2**23 // join.layout.block_bytes, 4), 16)
