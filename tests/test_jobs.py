@@ -179,8 +179,7 @@ def test_a_job_too_large_for_memory_needs_a_store():
 @pytest.mark.parametrize(("dimensions", "neighbors"), [(1, 128), (16, 1), (256, 1), (64, 16)])
 def test_tiles_shrink_to_keep_a_task_small(dimensions, neighbors):
     plan = dmp.plan(np.broadcast_to(0.0, (10**7, dimensions)), 32, neighbors=neighbors)
-    assert 2**25 < plan.task_bytes < 1.2 * 2**29
-    assert plan.task_bytes < plan.thread_bytes < 2**30
+    assert 2**26 < plan.task_bytes < plan.thread_bytes < 2**30
 
 
 def test_a_store_stays_within_its_plan(store, gate):

@@ -16,7 +16,9 @@ from dmp.kernels import cpu
 from dmp.kernels.partial import Partial
 from dmp.store.layout import Arrays
 
-MAX_TASK_BYTES = 2**29
+# A tile and the partials that wait behind it leave a worker thread well under a gigabyte.
+MAX_THREAD_BYTES = 900 * 10**6
+MIN_TILES_PER_THREAD = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +47,7 @@ def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int
     # A diagonal begins with a dot product of two windows, which a long diagonal hides.
     side = max(side, _power_of_two(8 * window))
     # A block reads a window past its end, so a side shorter than that saves little.
-    while side > window and task_bytes(side, side, dimensions, neighbors) > MAX_TASK_BYTES:
+    while side > window and _thread_bytes(side, dimensions, neighbors) > MAX_THREAD_BYTES:
         side //= 2
     return side
 
@@ -63,7 +65,7 @@ def waiting_bytes(join: Join) -> int:
 
 def tiles_per_thread(join: Join) -> int:
     """The length of a wave. Small partials come of quick tiles, which need long waves to pay for a commit."""
-    return min(max(2**23 // join.layout.block_bytes, 4), 16)
+    return min(max(2**23 // join.layout.block_bytes, MIN_TILES_PER_THREAD), 16)
 
 
 def run(destination: Destination, runner: Runner, on_pairs: Callable[[int], None]) -> None:
@@ -89,6 +91,12 @@ def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int,
     if on_diagonal:
         return {tile.row: merge_partials(for_rows, for_columns)}
     return {tile.row: for_rows, tile.column: for_columns}
+
+
+def _thread_bytes(side: int, dimensions: int, neighbors: int) -> int:
+    """One tile, and both partials of each tile in two of the shortest waves."""
+    partial_bytes = 16 * side * dimensions * neighbors
+    return task_bytes(side, side, dimensions, neighbors) + 2 * 2 * MIN_TILES_PER_THREAD * partial_bytes
 
 
 def _empty_side(like: Partial) -> Partial:
