@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 from uuid import uuid4
 
 import fsspec
@@ -46,6 +46,7 @@ class Folder(ABC):
 
     location: str
     writer: str = ""
+    _faults: ClassVar[type[Exception]] = OSError
 
     def __str__(self) -> str:
         return self.location
@@ -116,10 +117,11 @@ class Folder(ABC):
     def _reporting(self, verb: str) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            raise StoreError(
-                f"Cannot {verb} the store {self}: {str(error.strerror or error).lower()}."
-            ) from error
+        except StoreError:
+            raise
+        except self._faults as error:
+            cause = (getattr(error, "strerror", None) or "").lower() or str(error).rstrip(".")
+            raise StoreError(f"Cannot {verb} the store {self}: {cause}.") from error
 
     @contextmanager
     def _fenced(self) -> Iterator[None]:
@@ -204,11 +206,14 @@ class LocalFolder(Folder):
 class RemoteFolder(Folder):
     """An fsspec URL. Object stores have no rename, so the lease is checked just before each change."""
 
+    # Each file system has errors of its own, for a lack of credentials or of a connection.
+    _faults = Exception
+
     def as_zarr(self) -> StorePath:
         return StorePath(FsspecStore.from_url(self.location, read_only=True))
 
     def leave(self) -> None:
-        with suppress(OSError):
+        with suppress(self._faults):
             self._remove(f"{WRITERS}/{self.writer}")
 
     def check_room(self, size: int) -> None:

@@ -177,3 +177,13 @@ def test_a_series_that_changes_while_it_is_staged_is_refused(store):
     noise = dask.array.zeros(100).map_blocks(lambda block: np.random.default_rng().random(len(block)))
     with pytest.raises(dmp.InputError, match="changed while"):
         dmp.join(noise, 8, store=store)
+
+
+@pytest.mark.parametrize("method", ["ls", "pipe_file"])
+def test_a_remote_file_systems_own_error_is_a_store_error(tmp_path, monkeypatch, method):
+    def refuse(*args, **kwargs):
+        raise RuntimeError("Unable to locate credentials")
+
+    monkeypatch.setattr(f"fsspec.implementations.memory.MemoryFileSystem.{method}", refuse)
+    with pytest.raises(dmp.StoreError, match=r"the store memory://.*: Unable to locate credentials\.$"):
+        dmp.join(**JOB, store=f"memory://{tmp_path.name}")
