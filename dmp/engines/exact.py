@@ -40,8 +40,8 @@ class Exact:
 
 def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int:
     """The default tile for a join whose longer series has `longest` rows. Workers have no say in it."""
-    # Each tile pays a warm-up, so large is good, but eight blocks give a few workers enough to share.
-    side = min(max(_power_of_two(longest // 8), 2**15), 2**17)
+    # Each tile pays a warm-up, so large is good, but a dozen blocks give workers and waves enough to share.
+    side = min(max(_power_of_two(longest // 16), 2**15), 2**17)
     if dimensions > 1:  # Smaller, to keep a tile, and so the work that a kill loses, to seconds.
         side = 2**14 if dimensions <= 16 else 2**13
     # A diagonal begins with a dot product of two windows, which a long diagonal hides.
