@@ -21,7 +21,10 @@ from dmp.kernels.vectors import Vector
 
 
 class Stream(NamedTuple):
-    """A block's terms in the float type of the screen, multiplied by `scale`, and the `exact` ones."""
+    """A block's terms in the float type of the screen, multiplied by `scale`, and the `exact` ones.
+
+    `first` and `second` are the two terms of a step: df and dg, or the points that enter and leave.
+    """
 
     points: Reals
     level: Reals
@@ -134,17 +137,8 @@ class DifferenceScreen(NamedTuple):
             points, factor = ((terms.values[0] - pivot) * scale).astype(dtype), terms.present[0].astype(dtype)
             start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
             unused = np.zeros_like(factor)
-            return Stream(
-                points,
-                unused,
-                points[metric.window :],
-                points,
-                factor,
-                start_slack,
-                unused,
-                terms.present,
-                scale,
-            )
+            entering, leaving = points[metric.window :], points
+            return Stream(points, unused, entering, leaving, factor, start_slack, unused, None, scale)
 
         largest = float(np.finfo(dtype).max)
         return cls(

@@ -11,7 +11,8 @@ from dmp.kernels.cpu.region import Region, shuffled
 from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import BANDS, MAX_LANES
 from dmp.kernels.cpu.shortlist import Shortlists
-from dmp.kernels.cpu.sweep import STEP_CYCLES, Group, Screen, Workspace, sweep
+from dmp.kernels.cpu.sweep import STEP_CYCLES, sweep
+from dmp.kernels.cpu.workspace import Group, Screen, Workspace
 from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.windows import MARGIN, Windows
 

@@ -9,78 +9,47 @@ shortlists, and its bounds are made tight again. That is also the error control.
 stretch has left loose stops ruling pairs out, and so gets a fresh start exactly where it needs one.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dmp.kernels.cpu.metrics import Metric
-from dmp.kernels.cpu.region import Region
-from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
-from dmp.kernels.cpu.shape import BANDS, LEG, MAX_LANES, REGISTERS
+from dmp.kernels.cpu.shape import BANDS, LEG, REGISTERS
 from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.cpu.workspace import (
+    ALL_REGISTERS,
+    BAR,
+    FACTOR,
+    FIELDS,
+    FIRST,
+    SECOND,
+    Group,
+    Screen,
+    Workspace,
+    copy_row_points,
+    pack_rows,
+    row_bar,
+    set_column_bars,
+    start_walk,
+)
 from dmp.kernels.jit import inlined, kernel
-from dmp.kernels.rules import Integers, Reals
+from dmp.kernels.rules import Integers
 from dmp.kernels.simd import (
     any_below,
     any_negative,
     at,
     at_most,
     either_negative,
-    first_of,
     fma,
-    full,
     lane_count,
     load,
     rounded_for,
     spread,
     store,
 )
-from dmp.kernels.vectors import Vector, aligned_zeros
+from dmp.kernels.vectors import Vector
 from dmp.kernels.windows import MARGIN
 
-Screen = CorrelationScreen | DifferenceScreen
-
-ALL_REGISTERS = BANDS * REGISTERS
-# The bands' terms are interleaved in one table, so that a step reads one run of memory.
-FIRST, SECOND, FACTOR, BAR, FIELDS = (field * BANDS for field in range(5))
 # Rough costs, to judge whether a screen lets too much through.
 STEP_CYCLES, SETTLE_CYCLES, POINT_CYCLES = 3 * ALL_REGISTERS, 150, 2 * REGISTERS
-
-
-class Group(NamedTuple):
-    """`BANDS` bands of `height` rows each, from row `top`. A key's error may reach `trust` units."""
-
-    region: Region
-    top: int
-    height: int
-    trust: float
-
-
-class Workspace(NamedTuple):
-    """What a walk works in. For each lane, `excluded` is 0, or NaN if its diagonal does not count.
-
-    `value` and `error` are each band's, as of the step at which it was last `settled`.
-    """
-
-    table: Reals
-    row_slack: Reals
-    row_points: Reals
-    column_bars: Reals
-    bounds: Reals
-    excluded: Reals
-    value: Reals
-    error: Reals
-    settled: Integers
-
-    @classmethod
-    def of(cls, screen: Screen, height: int, window: int) -> "Workspace":
-        closed = np.full_like(screen.columns.factor, np.inf)
-        table, slack, points, bounds = (
-            aligned_zeros(size, closed.dtype.type)
-            for size in (height * FIELDS, height * BANDS, window * BANDS, MAX_LANES * BANDS)
-        )
-        excluded, value, error = aligned_zeros(3 * MAX_LANES * BANDS, np.float64).reshape(3, -1)
-        return cls(table, slack, points, closed, bounds, excluded, value, error, np.zeros(BANDS, np.int64))
 
 
 @kernel
@@ -98,10 +67,10 @@ def sweep(
 
     It stops once pairs that improved nothing have cost `patience` cycles more than the screen has saved.
     """
-    _pack_rows(metric, screen, work, group, by_row)
+    pack_rows(metric, screen, work, group, by_row)
     region, lanes, hop = group.region, lane_count(work.bounds, REGISTERS), screen.hop()
     first, last = group.top + region.lowest, group.top + BANDS * group.height + region.highest
-    _set_column_bars(
+    set_column_bars(
         metric, screen, work, MARGIN + max(first, 0), MARGIN + min(last, region.columns), by_column
     )
     copied = -1
@@ -109,14 +78,15 @@ def sweep(
         column = walks[done]
         step, stop = max(0, 1 - lanes - column) // hop * hop, min(group.height, region.columns - column)
         if step != copied:
-            _copy_row_points(screen, work, group, metric.window, step)
+            copy_row_points(screen, work, group, metric.window, step)
             copied = step
-        _start(screen, work, group, metric.window, column, step)
+        start_walk(screen, work, group, metric.window, column, step)
         patience += STEP_CYCLES * (stop - step) / min(hop, 2)
         while step < stop:
             j, steps = MARGIN + column + step, min(hop, stop - step)
             for band in range(BANDS):
-                if _is_open(screen, work, band, step, j, by_column):
+                inside = group.top + band * group.height + step < region.rows
+                if inside and _is_open(screen, work, band, step, j, by_column):
                     patience -= _settle(metric, screen, work, group, band, step, steps, j, by_row, by_column)
             step = _run(screen, work, MARGIN + column, step, stop, by_column)
         if patience < 0:
@@ -189,19 +159,8 @@ def _settle(
     value, error = load(work.value, slot, bound), load(work.error, slot, bound)
     behind, cycles, row_took, column_took = step - work.settled[band], 0, False, False
     for s in range(steps):
-        # Good pairs come in runs, so the band's last value is often a few steps away.
-        trusted = behind <= 1 + metric.window // 3
-        if trusted:
-            for back in range(behind, 0, -1):
-                value, error = metric.step(value, error, i + s - back, j + s - back)
-            keys, doubt = metric.key(value, error, i + s, j + s)
-            trusted = not any_below(metric.unit(keys) * group.trust, doubt + excluded)
-        if not trusted:
-            value, error = metric.direct(i + s, j + s, value)
-        behind, cycles = (
-            1,
-            cycles + SETTLE_CYCLES + POINT_CYCLES * (min(behind, 64) if trusted else metric.window),
-        )
+        value, error, points = _catch_up(metric, value, error, behind, i + s, j + s, excluded, group.trust)
+        behind, cycles = 1, cycles + SETTLE_CYCLES + POINT_CYCLES * points
         keys = at_most(metric.key(value, error, i + s, j + s)[0] + excluded, np.inf)
         row_took |= by_row.offer_to_one(i + s, keys, j + s - MARGIN)
         if by_column is not None:
@@ -211,69 +170,25 @@ def _settle(
     store(work.error, slot, error)
     store(work.bounds, slot, screen.tighten(bound, value, error, i, j) + rounded_for(work.bounds, excluded))
     if row_took:
-        work.table[step * FIELDS + BAR + band] = _row_bar(metric, screen, by_row, i)
+        work.table[step * FIELDS + BAR + band] = row_bar(metric, screen, by_row, i)
     if column_took:
-        _set_column_bars(
+        set_column_bars(
             metric, screen, work, j, j + steps - 1 + lane_count(work.bounds, REGISTERS), by_column
         )
     return 0 if row_took or column_took else cycles
 
 
 @inlined
-def _set_column_bars(
-    metric: Metric, screen: Screen, work: Workspace, start: int, stop: int, by_column: Shortlists | None
-) -> None:
-    if by_column is not None:
-        size = full(work.bounds, 0, REGISTERS)
-        for j in range(start - screen.hop() + 1, stop, lane_count(work.bounds, size)):
-            store(work.column_bars, j, screen.bars(by_column.worst, metric.columns, screen.columns, j, size))
-
-
-@inlined
-def _start(screen: Screen, work: Workspace, group: Group, window: int, column: int, step: int) -> None:
-    """Bound the first pair of every lane by a dot product."""
-    lanes = lane_count(work.bounds, REGISTERS)
-    for band in range(BANDS):
-        work.settled[band] = -window
-        first_diagonal = column - (group.top + band * group.height)
-        for lane in range(lanes):
-            counts = group.region.lowest <= first_diagonal + lane <= group.region.highest
-            work.excluded[band * lanes + lane] = 0.0 if counts else np.nan
-    columns, j = screen.columns, MARGIN + column + step
-    sums, level = full(work.bounds, 0, ALL_REGISTERS), load(columns.level, j, REGISTERS)
-    for t in range(window - screen.hop() + 1):
-        row_points = spread(work.row_points, t * BANDS, BANDS, REGISTERS)
-        sums = screen.add_point(sums, row_points, load(columns.points, j + t, REGISTERS), level)
-    row_slack = spread(work.row_slack, step * BANDS, BANDS, REGISTERS)
-    bounds = screen.start(sums, row_slack, load(columns.start_slack, j, REGISTERS))
-    bounds = screen.loosen(bounds, row_slack, load(columns.leg_slack, j, REGISTERS))
-    store(work.bounds, 0, bounds + rounded_for(work.bounds, load(work.excluded, 0, bounds)))
-
-
-@inlined
-def _row_bar(metric: Metric, screen: Screen, by_row: Shortlists, i: int) -> Vector:
-    return first_of(screen.bars(by_row.worst, metric.rows, screen.rows, i, full(by_row.worst, 0, 1)))
-
-
-@inlined
-def _pack_rows(metric: Metric, screen: Screen, work: Workspace, group: Group, by_row: Shortlists) -> None:
-    rows, table = screen.rows, work.table
-    for band in range(BANDS):
-        for step in range(group.height):
-            # Bands that run past the tile repeat a missing window.
-            i = MARGIN + min(group.top + band * group.height + step, group.region.rows)
-            entry = step * FIELDS + band
-            table[entry + FIRST], table[entry + SECOND] = at(rows.first, i), at(rows.second, i)
-            table[entry + FACTOR], table[entry + BAR] = (
-                at(rows.factor, i),
-                _row_bar(metric, screen, by_row, i),
-            )
-            work.row_slack[step * BANDS + band] = at(rows.leg_slack, i)
-
-
-@inlined
-def _copy_row_points(screen: Screen, work: Workspace, group: Group, window: int, step: int) -> None:
-    for band in range(BANDS):
-        i = MARGIN + min(group.top + band * group.height + step, group.region.rows)
-        for t in range(window - screen.hop() + 1):
-            work.row_points[t * BANDS + band] = screen.row_point(i, t)
+def _catch_up(
+    metric: Metric, value: Vector, error: Vector, behind: int, i: int, j: int, excluded: Vector, trust: float
+) -> tuple[Vector, Vector, int]:
+    """A value at (i, j) whose key can be trusted, its error, and how many points it took."""
+    # Good pairs come in runs, so the band's last value is often only a few steps behind.
+    if behind <= 1 + metric.window // 3:
+        for back in range(behind, 0, -1):
+            value, error = metric.step(value, error, i - back, j - back)
+        keys, doubt = metric.key(value, error, i, j)
+        if not any_below(metric.unit(keys) * trust, doubt + excluded):
+            return value, error, behind
+    value, error = metric.direct(i, j, value)
+    return value, error, metric.window
