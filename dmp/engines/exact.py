@@ -16,7 +16,9 @@ from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Precision
 from dmp.store.layout import Arrays
 
-MAX_TASK_BYTES = 2**28
+# A tile and the partials that wait behind it leave a worker thread well under a gigabyte.
+MAX_THREAD_BYTES = 900 * 10**6
+MIN_TILES_PER_THREAD = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,17 +41,21 @@ class Exact:
 
 def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int:
     """The default tile for a join whose longer series has `longest` rows. Workers have no say in it."""
-    # Each tile pays a warm-up, so large is good, but eight blocks give a few workers enough to share.
-    side = min(max(_power_of_two(longest // 8), 2**15), 2**17) if dimensions == 1 else 2**14
-    while task_bytes(side, side, dimensions, neighbors) > MAX_TASK_BYTES:
-        side //= 2
+    # Each tile pays a warm-up, so large is good, but a dozen blocks give workers and waves enough to share.
+    side = min(max(_power_of_two(longest // 16), 2**15), 2**17)
+    if dimensions > 1:  # Smaller, to keep a tile, and so the work that a kill loses, to seconds.
+        side = 2**14 if dimensions <= 16 else 2**13
     # A diagonal begins with a dot product of two windows, which a long diagonal hides.
-    return max(side, _power_of_two(8 * window))
+    side = max(side, _power_of_two(8 * window))
+    # A block reads a window past its end, so a side shorter than that saves little.
+    while side > window and _thread_bytes(side, dimensions, neighbors) > MAX_THREAD_BYTES:
+        side //= 2
+    return side
 
 
 def task_bytes(rows: int, columns: int, dimensions: int, neighbors: int) -> int:
-    """The memory of one tile: the kernel's terms and the partials, for each side."""
-    return (rows + columns) * dimensions * (200 + 48 * neighbors)
+    """The memory of one tile: each window's terms and partials, and a batch of true distances."""
+    return (rows + columns) * (200 + dimensions * (120 + 48 * neighbors)) + 2**25
 
 
 def waiting_bytes(join: Join) -> int:
@@ -60,7 +66,7 @@ def waiting_bytes(join: Join) -> int:
 
 def tiles_per_thread(join: Join) -> int:
     """The length of a wave. Small partials come of quick tiles, which need long waves to pay for a commit."""
-    return min(max(2**23 // join.layout.block_bytes, 4), 16)
+    return min(max(2**23 // join.layout.block_bytes, MIN_TILES_PER_THREAD), 16)
 
 
 def waves(
@@ -91,6 +97,12 @@ def by_block(join: Join, tile: Tile, later: Partial, earlier: Partial | None) ->
     if tile.row == tile.column:
         return {tile.row: merge_partials(for_rows, for_columns)}
     return {tile.row: for_rows, tile.column: for_columns}
+
+
+def _thread_bytes(side: int, dimensions: int, neighbors: int) -> int:
+    """One tile, and both partials of each tile in two of the shortest waves."""
+    partial_bytes = 16 * side * dimensions * neighbors
+    return task_bytes(side, side, dimensions, neighbors) + 2 * 2 * MIN_TILES_PER_THREAD * partial_bytes
 
 
 def _empty_side(like: Partial) -> Partial:
