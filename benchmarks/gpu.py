@@ -49,22 +49,22 @@ def main() -> int:
         instructions.report()
     if set(arguments.parts) == {"instructions"}:
         return 0
-    if arguments.shim:
-        backend, where, length = Shim(), "the host shim (no GPU)", 2**11
-    else:
-        try:
-            backend = CupyBackend()
-        except NoDeviceError as error:
-            print(error, file=sys.stderr)
-            return 2
-        where, length = backend.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode(), 2**14
+    try:
+        card = None if arguments.shim else CupyBackend()
+    except NoDeviceError as error:
+        print(error, file=sys.stderr)
+        return 2
+    where = (
+        card.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() if card else "the host shim (no GPU)"
+    )
     print(f"# dmp on {where}")
-    if "checks" in arguments.parts and not checks.report(Device(backend)):
+    device = Device(card or Shim())
+    if "checks" in arguments.parts and not checks.report(device):
         return 1
     if "accuracy" in arguments.parts:
-        accuracy.report(Device(backend), arguments.length or length, where)
-    if "speed" in arguments.parts:
-        speed.report(backend)
+        accuracy.report(device, arguments.length or (2**14 if card else 2**11), where)
+    if card and "speed" in arguments.parts:
+        speed.report(card)
     return 0
 
 

@@ -16,7 +16,7 @@ from dmp.kernels.rules import Floats, Integers, Precision
 from tests.cuda.joins import join
 
 DIMENSIONS, WINDOW, MOTIF_DIMENSIONS = 64, 64, 16
-MAX_MOTIFS = 100
+MAX_MOTIFS, SMOOTH_WINDOW = 100, 256
 # A shape's deviation, in those of the noise.
 AMPLITUDE = 1.0
 
@@ -39,10 +39,12 @@ class Scores(NamedTuple):
 def shapes() -> Floats:
     t = np.linspace(0, 1, WINDOW, endpoint=False)
     sine, bump = np.sin(2 * np.pi * t), np.exp(-((6 * t - 3) ** 2))
-    drawn = np.array(
+    drawn: Floats = np.array(
         [sine, np.sign(sine), t, abs(t - 0.5), 3 * t % 1, bump, np.sin(25 * t * t), np.exp(-5 * t)]
     )
-    return (drawn - drawn.mean(axis=1, keepdims=True)) / drawn.std(axis=1, keepdims=True)
+    drawn -= drawn.mean(axis=1, keepdims=True)
+    drawn /= drawn.std(axis=1, keepdims=True)
+    return drawn
 
 
 def planted(length: int, seed: int = 0) -> Planted:
@@ -91,8 +93,24 @@ def _rows(device: Device, length: int) -> Iterator[list[object]]:
             yield [f"`{precision}`", tile, f"{error:.1e}", *(f"{share:.3%}" for share in shares)]
 
 
+def _smooth_rows(device: Device, length: int) -> Iterator[list[object]]:
+    """A random walk is the hard case for half precision: its neighbours are near, and nearly tie."""
+    series = np.random.default_rng(0).normal(size=length).cumsum()
+    exact = join(device, series, SMOOTH_WINDOW)
+    for precision in get_args(Precision)[1:]:
+        profile = join(device, series, SMOOTH_WINDOW, precision=precision)
+        excess, recall = profile.distance / exact.distance - 1, np.mean(profile.neighbor == exact.neighbor)
+        yield [f"`{precision}`", f"{excess.mean():.1e}", f"{excess.max():.1e}", f"{recall:.3%}"]
+
+
 def report(device: Device, length: int, where: str) -> None:
-    header = ["Mode", "Tile", "Relative error", "Index recall", "Motifs found", "F-score"]
     table.show(
-        f"Accuracy on {where}, n = {length}, d = {DIMENSIONS}, m = {WINDOW}", header, _rows(device, length)
+        f"Planted motifs on {where}, n = {length}, d = {DIMENSIONS}, m = {WINDOW}",
+        ["Mode", "Tile", "Relative error", "Index recall", "Motifs found", "F-score"],
+        _rows(device, length),
+    )
+    table.show(
+        f"A random walk on {where}, n = {16 * length}, d = 1, m = {SMOOTH_WINDOW}",
+        ["Mode", "Relative error", "Worst", "Index recall"],
+        _smooth_rows(device, 16 * length),
     )

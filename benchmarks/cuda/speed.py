@@ -19,25 +19,26 @@ from tests.cuda.joins import gathered, rules_of, tiles_of
 from tests.oracle import Oracle
 
 # A series is doubled until its join takes this long, so that slow and fast cards both finish in time.
-ENOUGH_SECONDS = 1.0
+ENOUGH_SECONDS = 2.0
 # The multiply-adds of a pair in one dimension: two for the recurrence and one for each test.
 FMA_PER_PAIR = 4
+MODES: list[tuple[Precision, bool]] = [*((mode, True) for mode in get_args(Precision)), ("fp64", False)]
 SHAPES = [Shape(threads, packs) for threads, packs in [(128, 8), (96, 8), (64, 8), (128, 4), (256, 4)]]
 
 _CHAINS, _STEPS = 8, 4096
-_PEAK = f"""
+_PEAK = """
 #include <cuda_fp16.h>
-extern "C" __global__ void chains(T* out, const T* in) {{
-    const T factor = in[0], term = in[1];
-    T x[{_CHAINS}];
-    for (int n = 0; n < {_CHAINS}; ++n) x[n] = in[(threadIdx.x + n) % 32];
-    #pragma unroll 32
-    for (int step = 0; step < {_STEPS}; ++step) {{
-        for (int n = 0; n < {_CHAINS}; ++n) x[n] = FMA(x[n], factor, term);
-    }}
-    for (int n = 1; n < {_CHAINS}; ++n) x[0] = FMA(x[n], factor, x[0]);
+extern "C" __global__ void chains(NUMBER* out, const NUMBER* in) {
+    const NUMBER factor = in[0], term = in[1];
+    NUMBER x[CHAINS];
+    for (int n = 0; n < CHAINS; ++n) x[n] = in[(threadIdx.x + n) % 32];
+#pragma unroll 32
+    for (int step = 0; step < STEPS; ++step) {
+        for (int n = 0; n < CHAINS; ++n) x[n] = FUSED(x[n], factor, term);
+    }
+    for (int n = 1; n < CHAINS; ++n) x[0] = FUSED(x[n], factor, x[0]);
     out[blockIdx.x * blockDim.x + threadIdx.x] = x[0];
-}}
+}
 """
 _PEAK_TYPES = {"fp64": ("double", "fma", 1), "fp32": ("float", "fmaf", 1), "half": ("__half2", "__hfma2", 2)}
 
@@ -52,9 +53,8 @@ def fma_peak(backend: CupyBackend, precision: Precision) -> float:
     """Measured multiply-adds per second, of a kernel that does nothing else."""
     cupy, blocks, threads = backend.cupy, 2**14, 256
     kind, fma, packed = _PEAK_TYPES.get(precision, _PEAK_TYPES["half"])
-    kernel = cupy.RawKernel(
-        _PEAK.replace("T* ", f"{kind}* ").replace(" T ", f" {kind} ").replace("FMA", fma), "chains"
-    )
+    macros = (f"-DNUMBER={kind}", f"-DFUSED={fma}", f"-DCHAINS={_CHAINS}", f"-DSTEPS={_STEPS}")
+    kernel = cupy.RawKernel(_PEAK, "chains", options=macros)
     out, given = cupy.empty(blocks * threads), cupy.asarray(np.zeros(32))
 
     def run() -> None:
@@ -97,10 +97,7 @@ def rate(
 def _modes(backend: CupyBackend) -> Iterator[list[object]]:
     device = Device(backend)
     for dimensions, longest, window in [(1, 2**22, 256), (4, 2**19, 64), (64, 2**16, 64)]:
-        for precision, normalize in [
-            *((precision, True) for precision in get_args(Precision)),
-            ("fp64", False),
-        ]:
+        for precision, normalize in MODES:
             length, pairs = rate(device, longest, dimensions, window, precision, normalize)
             share = (
                 f"{FMA_PER_PAIR * pairs / fma_peak(backend, precision):.0%}"

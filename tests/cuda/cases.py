@@ -106,6 +106,7 @@ def _all():
     yield case("either side of inf", [1, 3, 2, np.inf, 1, 3, 2], 3)
     yield case("ramp", np.arange(8), 4)
     yield case("no partner", noise(10), 8)
+    yield case("boundless zone", noise(30), 8, exclusion=2**40)
     yield case("ten of the zeros", np.zeros(7), 4, against=np.zeros(30), neighbors=10)
     yield case("flat far off", edited(noise(900), (np.s_[:20], 0), (np.s_[800:820], 0)), 8)
     yield case("many walks", edited(walk(2600), (1200, 1e7)), 9)

@@ -10,7 +10,8 @@ from typing import NamedTuple
 from dmp.kernels.cuda.variant import OPTIONS
 
 TOOLKIT = Path(sysconfig.get_path("purelib"), "nvidia", "cu13")
-AVAILABLE = (TOOLKIT / "lib" / "libnvrtc.so.13").exists() and (TOOLKIT / "include" / "cuda_fp16.h").exists()
+_NEEDED = ("lib/libnvrtc.so.13", "include/cuda_fp16.h", "bin/cuobjdump", "bin/nvdisasm")
+AVAILABLE = all((TOOLKIT / name).exists() for name in _NEEDED)
 
 _ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space", f"-I{TOOLKIT / 'include'}")
 
@@ -43,6 +44,7 @@ def _fetch(program, what):
     return buffer.raw
 
 
+@functools.cache
 def compiled(source, architecture):
     options = [*OPTIONS, *_ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"]
     program, encoded = ctypes.c_void_p(), (ctypes.c_char_p * len(options))(*map(str.encode, options))

@@ -100,6 +100,7 @@ class CupyBackend:
 class _CupyStream:
     def __init__(self, backend: CupyBackend) -> None:
         self.backend, self.cuda = backend, backend.cupy.cuda
+        self.copying: list[NDArray[np.uint8]] = []
         with backend.selected():
             self.stream = self.cuda.Stream(non_blocking=True)
 
@@ -109,16 +110,22 @@ class _CupyStream:
         return buffer
 
     def upload(self, array: NDArray[Any], buffer: Any) -> None:
-        # The driver has read pageable memory by the time that this returns.
+        pinned = self._pinned(array.nbytes)
+        pinned.view(array.dtype)[:] = array.ravel()
         with self.backend.selected():
-            buffer.copy_from_host_async(array.ctypes.data, array.nbytes, self.stream)
+            buffer.copy_from_host_async(pinned.ctypes.data, array.nbytes, self.stream)
 
     def download(self, buffer: Any, size: int) -> NDArray[np.uint8]:
-        # A copy into pageable memory would block the host until the stream's kernels were done.
+        pinned = self._pinned(size)
         with self.backend.selected():
-            pinned = self.cuda.alloc_pinned_memory(size)
-            buffer.copy_to_host_async(pinned.ptr, size, self.stream)
-        return np.frombuffer(pinned, np.uint8, size)
+            buffer.copy_to_host_async(pinned.ctypes.data, size, self.stream)
+        return pinned
+
+    def _pinned(self, size: int) -> NDArray[np.uint8]:
+        """Only copies from and to such memory run beside kernels. It is held until they are done."""
+        with self.backend.selected():
+            self.copying.append(np.frombuffer(self.cuda.alloc_pinned_memory(size), np.uint8, size))
+        return self.copying[-1]
 
     def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None:
         with self.backend.selected(), self.stream:
@@ -135,3 +142,4 @@ class _CupyStream:
     def synchronize(self) -> None:
         with self.backend.selected():
             self.stream.synchronize()
+        self.copying.clear()

@@ -41,7 +41,7 @@ class Device:
         `job` stands for the values of the series: a block is known again by it, its start and its length.
         Raises `MemoryError` only if a single tile does not fit on an otherwise empty device.
         """
-        results = []
+        results: list[tuple[Partial, Partial | None]] = []
         running: deque[Running] = deque()
         with self._lock:
             try:

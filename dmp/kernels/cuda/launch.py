@@ -113,6 +113,8 @@ def start(
     dimensions: int,
 ) -> Running:
     variant, height = program.variant, walks.height(program.variant, rules.window)
+    if not region.diagonals:  # Its bounds can lie further off than 32 bits reach.
+        region = region._replace(lowest=region.columns, highest=-region.rows)
     table = walks.walks_of(region, height, variant.width)
     sides = [_Side(stream, block, dimensions, rules.neighbors) for block in blocks[: 1 + rules.self_join]]
     on_device = stream.allocate(max(table.nbytes, 1))
@@ -122,9 +124,8 @@ def start(
         columns=blocks[1].struct,
         by_row=sides[0].shortlists.ptr,
         by_column=sides[1].shortlists.ptr if rules.self_join else 0,
-        # An empty region can lie further off than 32 bits reach.
-        lowest=min(region.lowest, region.columns),
-        highest=max(region.highest, -region.rows),
+        lowest=region.lowest,
+        highest=region.highest,
         rules=layout.rules_struct(rules, dimensions),
         **walks.tolerance(variant, rules.window)._asdict(),
     )

@@ -22,9 +22,9 @@ struct Moments {
     double offset, norm;
 };
 
-// What the step from a window to the next needs: df and dg, or for raw distance the points that leave and enter.
-// `inverse` is 1 / norm, or 0 unless the window varies; for raw distance it is 1, or 0 if it is missing.
-// `base` is the window's share of a key, and inf if it is missing.
+// What the step from a window to the next needs: df and dg, or for raw distance the points that leave and
+// enter. `inverse` is 1 / norm, or 0 unless the window varies; for raw distance it is 1, or 0 if it is
+// missing. `base` is the window's share of a key, and inf if it is missing.
 template <class T> struct alignas(sizeof(T) == 2 ? 8 : 16) Term {
     T first, second, inverse, base;
 };
@@ -71,7 +71,7 @@ struct Rules {
     int window, dimensions, neighbors, included, worst_first, flat_is_missing;
 };
 
-// The diagonals from `diagonal` on, followed down rows [top, stop) by one thread block.
+// The diagonals from `diagonal` on, followed down rows [top, stop) by one thread block. `top` starts a leg.
 struct Walk {
     int top, stop, diagonal;
 };

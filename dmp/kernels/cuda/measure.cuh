@@ -1,4 +1,5 @@
-// From the rows' shortlists to a partial, with the true distance of every pair: in fp64, from its two windows.
+// From the rows' shortlists to a partial, with the true distance of every pair: in fp64, from its two
+// windows.
 #include "shortlist.cuh"
 #include "subspace.cuh"
 
@@ -19,23 +20,28 @@ INLINE double true_distance(const Tile& tile, int a, int b) {
     const double y_offset = tile.columns.moments[b].offset, y_inverse = tile.columns.exact[b].inverse;
     double squares = 0;
     for (int t = 0; t < window * LANES; t += LANES) {
-        const double apart =
-            NORMALIZE ? (x[t] - x[0] - x_offset) * x_inverse - (y[t] - y[0] - y_offset) * y_inverse : x[t] - y[t];
+        const double apart = NORMALIZE
+                                 ? (x[t] - x[0] - x_offset) * x_inverse - (y[t] - y[0] - y_offset) * y_inverse
+                                 : x[t] - y[t];
         squares = fma(apart, apart, squares);
     }
     return sqrt(NORMALIZE ? window * squares : squares);
 }
 
-// `LANES` threads to each place in a shortlist. Many sizes share a partner, and the smallest measures it for all.
+// `LANES` threads to each place in a shortlist. Many sizes share a partner, and the smallest measures it for
+// all.
 KERNEL measure(ARGUMENT Measurement out) {
     const Tile& tile = out.tile;
-    const int dimensions = tile.rules.dimensions, neighbors = tile.rules.neighbors, lane = threadIdx.x % LANES;
+    const int dimensions = tile.rules.dimensions, neighbors = tile.rules.neighbors,
+              lane = threadIdx.x % LANES;
     const long long place = thread_number() / LANES;
     const int row = place % tile.rows.rows, size = place / tile.rows.rows % dimensions;
     const int n = place / tile.rows.rows / dimensions;
     if (n >= neighbors) return;
     const auto partner_at = [&](int k) {
-        return partner_of(tile.by_row[n * of_rows(tile).entries + tile.rows.entry(k % WIRES, row, k / WIRES)]);
+        return partner_of(
+            tile.by_row[n * of_rows(tile).entries + tile.rows.entry(k % WIRES, row, k / WIRES)]
+        );
     };
     const int partner = partner_at(size);
     for (int k = size - 1; k >= 0; --k) {
@@ -59,7 +65,8 @@ KERNEL measure(ARGUMENT Measurement out) {
     }
 }
 
-// True distances can disagree with keys about near ties. An insertion sort is quick on lists so nearly in order.
+// True distances can disagree with keys about near ties. An insertion sort is quick on lists so nearly in
+// order.
 KERNEL order_neighbors(ARGUMENT Measurement out) {
     const Rules& rules = out.tile.rules;
     if (thread_number() >= (long long)out.tile.rows.rows * rules.dimensions) return;
@@ -70,7 +77,9 @@ KERNEL order_neighbors(ARGUMENT Measurement out) {
         const long long neighbor = neighbors[n];
         int at = n;
         for (; at > 0; --at) {
-            if (distances[at - 1] < distance || (distances[at - 1] == distance && neighbors[at - 1] <= neighbor)) break;
+            if (distances[at - 1] < distance ||
+                (distances[at - 1] == distance && neighbors[at - 1] <= neighbor))
+                break;
             distances[at] = distances[at - 1];
             neighbors[at] = neighbors[at - 1];
         }

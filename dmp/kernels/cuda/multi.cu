@@ -93,11 +93,12 @@ struct Wires {
 
 RARE void settle(const Tile& tile, int wire, int i, int j, Key sum) {
     const Cursor at{tile, i, j, int(threadIdx.x % LANES)};
+    if (j - i > tile.highest) return;
     of_rows(tile).offer(at.a(wire), word_of(sum, j));
     of_columns(tile).offer(at.b(wire), word_of(sum, i));
 }
 
-// One window's worst words, wire after wire. Only high halves are compared, which lets a few more pairs through.
+// The worst word of each of a thread's wires, for one window after another.
 struct Bars {
     const Word* word;
     int stride;
@@ -105,54 +106,60 @@ struct Bars {
     INLINE Bars(const Block& block, const Shortlists& lists, int entry)
         : word(lists.last() + entry), stride(block.places * LANES) {}
 
-    INLINE unsigned next() {
-        const unsigned bar = __ldca(word) >> 32;
-        word += stride;
-        return bar;
+    // Only high halves are compared, which lets a few more pairs through.
+    INLINE unsigned at(int wire, int ahead) const {
+        return __ldca(word + (long long)wire * stride + ahead * LANES) >> 32;
     }
 };
 
-INLINE void offer(const Cursor& at, const Key (&sums)[WIRES]) {
-    const Tile& tile = at.tile;
-    // An AB-join reads its rows' bars twice, which is cheaper than a branch.
-    Bars row(tile.rows, of_rows(tile), at.a(0));
-    Bars column = tile.by_column ? Bars(tile.columns, of_columns(tile), at.b(0)) : row;
-    bool open[WIRES], any_open = false;
+INLINE void offer(const Cursor& at, const Bars& rows, const Bars& columns, const Key (&sums)[PACKED][WIRES]) {
+    bool open[PACKED][WIRES], any_open = false;
 #pragma unroll
     for (int w = 0; w < WIRES; ++w) {
-        any_open |= open[w] = unsigned(word_of(sums[w], 0) >> 32) <= max(row.next(), column.next());
-    }
-    if (__builtin_expect(any_open && at.j - at.i <= tile.highest, 0)) {
+        const unsigned row = rows.at(w, 0);
 #pragma unroll
-        for (int w = 0; w < WIRES; ++w) {
-            if (open[w]) settle(tile, w, at.i, at.j, sums[w]);
+        for (int n = 0; n < PACKED; ++n) {
+            any_open |= open[n][w] = unsigned(word_of(sums[n][w], 0) >> 32) <= max(row, columns.at(w, n));
         }
+    }
+    if (__builtin_expect(any_open, 0)) {
+#pragma unroll
+        for (int k = 0; k < PACKED * WIRES; ++k) {
+            const int n = k / WIRES, w = k % WIRES;
+            if (open[n][w]) settle(at.tile, w, at.i, at.j + n, sums[n][w]);
+        }
+    }
+}
+
+// Sums are never in half precision, which could not tell most neighbours apart.
+INLINE void sum_subspaces(const Cursor& at, const Pack (&keys)[WIRES], Key (&sums)[PACKED][WIRES]) {
+    Root roots[WIRES];
+#pragma unroll
+    for (int w = 0; w < WIRES; ++w) roots[w] = root_of(keys[w]);
+    rank(roots, at.tile.rules, at.lane, WHOLE_WARP);
+#pragma unroll
+    for (int n = 0; n < PACKED; ++n) {
+#pragma unroll
+        for (int w = 0; w < WIRES; ++w) sums[n][w] = part(roots[w], n);
+        accumulate(sums[n], at.lane, WHOLE_WARP);
     }
 }
 
 KERNEL walk(ARGUMENT Tile tile) {
     const auto [top, stop, diagonal] = tile.walks[blockIdx.x];
     Cursor at{tile, top, top + diagonal + int(threadIdx.x / LANES) * PACKED, int(threadIdx.x % LANES)};
+    Bars rows(tile.rows, of_rows(tile), at.a(0));
+    // An AB-join reads its rows' bars twice, which is cheaper than a branch.
+    Bars columns = tile.by_column ? Bars(tile.columns, of_columns(tile), at.b(0)) : rows;
     Wires wires;
     Checked diagonals[WIRES][PACKED];
-    while (at.i < stop) {
-        wires.enter_leg(at, diagonals);
 #pragma unroll 1
-        for (const int end = min(at.i + LEG, stop); at.i < end; ++at.i, ++at.j) {
-            Pack keys[WIRES];
-            Root roots[WIRES];
-            wires.next(at, diagonals, keys);
-#pragma unroll
-            for (int w = 0; w < WIRES; ++w) roots[w] = root_of(keys[w]);
-            rank(roots, tile.rules, at.lane, WHOLE_WARP);
-#pragma unroll
-            for (int n = 0; n < PACKED; ++n) {
-                Key sums[WIRES];  // A sum in half precision could not tell most neighbours apart.
-#pragma unroll
-                for (int w = 0; w < WIRES; ++w) sums[w] = part(roots[w], n);
-                accumulate(sums, at.lane, WHOLE_WARP);
-                offer({tile, at.i, at.j + n, at.lane}, sums);
-            }
-        }
+    for (; at.i < stop; ++at.i, ++at.j, rows.word += LANES, columns.word += LANES) {
+        Pack keys[WIRES];
+        Key sums[PACKED][WIRES];
+        if (__builtin_expect(at.i % LEG == 0, 0)) wires.enter_leg(at, diagonals);
+        wires.next(at, diagonals, keys);
+        sum_subspaces(at, keys, sums);
+        offer(at, rows, columns, sums);
     }
 }

@@ -17,7 +17,7 @@ constexpr unsigned WHOLE_WARP = 0xffffffffu;
 
 INLINE float infinity() { return __uint_as_float(0x7f800000u); }
 
-// Each mode's compiler is told to fuse nothing, so that a window and its copy round alike.
+// The compiler is told to fuse nothing itself, so that a window and its copy round alike.
 INLINE double fused(double a, double b, double c) { return fma(a, b, c); }
 INLINE float fused(float a, float b, float c) { return fmaf(a, b, c); }
 INLINE double lesser(double a, double b) { return a < b ? a : b; }

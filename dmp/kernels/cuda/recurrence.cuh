@@ -115,7 +115,8 @@ RARE Packs first_covariances(const Tile& tile, int a, int b) {
             for (int p = 0; p < PACKS; ++p) {
                 Wide own[PACKED];
 #pragma unroll
-                for (int n = 0; n < PACKED; ++n) own[n] = points[(t + n * PACKS + p) % SPAN] - means[n * PACKS + p];
+                for (int n = 0; n < PACKED; ++n)
+                    own[n] = points[(t + n * PACKS + p) % SPAN] - means[n * PACKS + p];
                 if (t < left) dots[p].add(centred, own);
             }
             points[t] = column.next();
@@ -166,7 +167,8 @@ struct Run : Packs {
         for (int n = 0; n < SPAN; ++n) most = greater(most, diagonals[n].error);
 #pragma unroll
         for (int p = 0; p < PACKS; ++p) {
-            value[p] = packed(Wide(diagonals[p].value * scale), Wide(diagonals[SPAN - PACKS + p].value * scale));
+            value[p] =
+                packed(Wide(diagonals[p].value * scale), Wide(diagonals[SPAN - PACKS + p].value * scale));
         }
         error = Wide(most * scale);
     }

@@ -48,7 +48,9 @@ struct Shortlists {
     }
 };
 
-INLINE Shortlists of_rows(const Tile& tile) { return {tile.by_row, tile.rows.entries(), tile.rules.neighbors}; }
+INLINE Shortlists of_rows(const Tile& tile) {
+    return {tile.by_row, tile.rows.entries(), tile.rules.neighbors};
+}
 INLINE Shortlists of_columns(const Tile& tile) {
     return {tile.by_column, tile.columns.entries(), tile.rules.neighbors};
 }

@@ -21,7 +21,8 @@ RARE void settle(const Tile& tile, int i, int j, int step, Packs packs) {
 #pragma unroll
     for (int p = 0; p < PACKS; ++p) {
         const Staged column = staged_column(first + p);
-        const unsigned for_row = signs(packs.value[p], row, column), for_column = signs(packs.value[p], column, row);
+        const unsigned for_row = signs(packs.value[p], row, column);
+        const unsigned for_column = signs(packs.value[p], column, row);
         if (!((for_row | for_column) & SIGNS)) continue;
 #pragma unroll
         for (int n = 0; n < PACKED; ++n) {
@@ -31,15 +32,18 @@ RARE void settle(const Tile& tile, int i, int j, int step, Packs packs) {
             const Key key = NORMALIZE ? tidied(fused(-value, gain, Wide(1))) : value;
             const unsigned sign = 1u << (32 * (n + 1) / PACKED - 1);
             if (for_column & sign) by_column.insert(MARGIN + partner, word_of(key, own));
-            if (for_row & sign && by_row.length > 1) by_row.insert(MARGIN + own, word_of(key, partner));
-            else if (for_row & sign) nearest = min(nearest, word_of(key, partner));
+            if (!(for_row & sign)) continue;
+            if (by_row.length > 1) by_row.insert(MARGIN + own, word_of(key, partner));
+            nearest = min(nearest, word_of(key, partner));
         }
     }
-    if (nearest != EMPTY) by_row.insert(MARGIN + own, nearest);  // A warp's atomics on one row queue up.
+    // A warp's atomics on one row queue up, so a row that takes one neighbour is offered one.
+    if (by_row.length == 1 && nearest != EMPTY) by_row.insert(MARGIN + own, nearest);
 }
 
 // The hot loop.
-template <class Diagonals> INLINE void run_leg(const Tile& tile, int i, int j, int first_step, Diagonals& diagonals) {
+template <class Diagonals>
+INLINE void run_leg(const Tile& tile, int i, int j, int first_step, Diagonals& diagonals) {
     const Group* group = staged_groups + threadIdx.x + first_step / SPAN;
     Staged columns[PACKS];
 #pragma unroll
@@ -51,7 +55,8 @@ template <class Diagonals> INLINE void run_leg(const Tile& tile, int i, int j, i
             const int newest = s + PACKS - 1;
             columns[newest % PACKS] = group[newest / SPAN].columns[newest % SPAN];
             const Staged row = staged_rows[step + s];
-            const Packs packs = diagonals.at(tile, MARGIN + i + step + s, MARGIN + j + threadIdx.x * SPAN + step + s);
+            const Packs packs =
+                diagonals.at(tile, MARGIN + i + step + s, MARGIN + j + threadIdx.x * SPAN + step + s);
             unsigned open = 0;
 #pragma unroll
             for (int p = 0; p < PACKS; ++p) {
@@ -66,12 +71,14 @@ template <class Diagonals> INLINE void run_leg(const Tile& tile, int i, int j, i
 }
 
 #if NORMALIZE
+// A leg that cannot be trusted to the hot loop: in fp64, a diagonal at a time.
 RARE void check_leg(const Tile& tile, int first_a, int first_b, Checked* diagonals) {
     for (int n = 0; n < SPAN; ++n) {
         Checked diagonal = diagonals[n];
         for (int a = first_a, b = first_b + n; a < first_a + LEG; ++a, ++b) {
             const Key key = tidied(Key(diagonal.next(tile, a, b)));
-            if (tile.rows.kinds[a] != VARYING || tile.columns.kinds[b] != VARYING || b - a > tile.highest) continue;
+            const bool varying = tile.rows.kinds[a] == VARYING && tile.columns.kinds[b] == VARYING;
+            if (!varying || b - a > tile.highest) continue;
             of_rows(tile).offer(a, word_of(key, b - MARGIN));
             of_columns(tile).offer(b, word_of(key, a - MARGIN));
         }
@@ -82,7 +89,9 @@ RARE void check_leg(const Tile& tile, int first_a, int first_b, Checked* diagona
 struct Diagonals : Run {
     INLINE Diagonals(const Tile&, int, int) {}
     INLINE Packs at(const Tile&, int, int) const { return *this; }
-    INLINE void advance(int p, const Staged& row, const Staged& column) { value[p] = advanced(value[p], row, column); }
+    INLINE void advance(int p, const Staged& row, const Staged& column) {
+        value[p] = advanced(value[p], row, column);
+    }
 
     INLINE void leg(const Tile& tile, int i, int j, int step) {
         const int a = MARGIN + i + step, b = MARGIN + j + threadIdx.x * SPAN + step;
@@ -126,6 +135,8 @@ KERNEL walk(ARGUMENT Tile tile) {
     Diagonals diagonals(tile, MARGIN + top, MARGIN + top + diagonal + threadIdx.x * SPAN);
     for (int i = top; i < stop; i += STAGE) {
         stage(tile, i, i + diagonal);
-        for (int step = 0; step < min(STAGE, stop - i); step += LEG) diagonals.leg(tile, i, i + diagonal, step);
+        for (int step = 0; step < min(STAGE, stop - i); step += LEG) {
+            diagonals.leg(tile, i, i + diagonal, step);
+        }
     }
 }

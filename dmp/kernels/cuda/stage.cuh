@@ -52,7 +52,8 @@ INLINE Staged staged(const Block& block, const Shortlists& lists, int window, in
     const int entry = block.entry(0, window, 0);
     const Term<Real> low = block.terms[entry], high = block.terms[entry + apart];
     const Real low_bar = bar_of(lists, entry, widened(low.inverse), first_partner);
-    const Real high_bar = apart ? bar_of(lists, entry + apart, widened(high.inverse), first_partner) : low_bar;
+    const Real high_bar =
+        apart ? bar_of(lists, entry + apart, widened(high.inverse), first_partner) : low_bar;
     return {
         packed(low.first, high.first),
         packed(low.second, high.second),
@@ -63,7 +64,8 @@ INLINE Staged staged(const Block& block, const Shortlists& lists, int window, in
 
 INLINE void stage(const Tile& tile, int i, int j) {
     __syncthreads();
-    for (int n = threadIdx.x; n < STAGE; n += THREADS) staged_rows[n] = staged(tile.rows, of_rows(tile), i + n, 0, j);
+    for (int n = threadIdx.x; n < STAGE; n += THREADS)
+        staged_rows[n] = staged(tile.rows, of_rows(tile), i + n, 0, j);
     for (int n = threadIdx.x; n < GROUPS * SPAN; n += THREADS) {
         staged_column(n) = staged(tile.columns, of_columns(tile), j + n, SPAN - PACKS, i);
     }

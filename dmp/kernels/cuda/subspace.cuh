@@ -25,9 +25,11 @@ template <int RUN = 1, int GAP = 1, class T> INLINE void sort_wires(T (&wires)[W
     }
 }
 
-// One layer of the merge of `SIZE` lanes, and those after it. A merge opens by meeting its other half reversed.
-// The lane that is to keep the greater of two holds it negated, so that both lanes run one instruction.
-template <int SIZE = 2, int GAP = 1, class T> INLINE void merge_lanes(T (&wires)[WIRES], int lane, unsigned mask) {
+// One layer of the merge of `SIZE` lanes, and those after it. A merge opens by meeting its other half
+// reversed. The lane that is to keep the greater of two holds it negated, so that both lanes run one
+// instruction.
+template <int SIZE = 2, int GAP = 1, class T>
+INLINE void merge_lanes(T (&wires)[WIRES], int lane, unsigned mask) {
     constexpr bool opens = 2 * GAP == SIZE;
     const bool negated = lane & GAP, was_negated = !opens && lane & 2 * GAP;
     T met[WIRES];

@@ -93,9 +93,9 @@ class Variant(NamedTuple):
     @property
     def registers(self) -> int:
         """What a thread needs so as not to spill. Fewer would let more threads hide each other's latency."""
-        if self.wires > _WIRES:
+        if self.wires > _WIRES or (self.wires == _WIRES and not self.normalize):
             return 255
-        return 168 if self.precision == "fp64" else 128
+        return 168 if self.precision == "fp64" or self.wires == _WIRES else 128
 
     def source(self) -> str:
         """One text with no includes of ours, since CuPy's cache would not notice an edit to those."""

@@ -31,7 +31,8 @@ class Tolerance(NamedTuple):
 def height(variant: Variant, window: int) -> int:
     """The rows of a walk, and so the most steps between restarts. Each walk begins with a direct sum."""
     if variant.precision in HALF_PRECISIONS:
-        steps = min(max(window, 64), 512)  # Beyond this, 11 bits drift further than neighbours differ.
+        # Shorter walks drift less, but their direct sums then take all that half precision saves.
+        steps = min(max(4 * window, 128), 1024)
     else:
         steps = min(max(8 * window, 1024 if variant.single else 512), 8192)
     return math.ceil(steps / LEG) * LEG
@@ -64,6 +65,6 @@ def walks_of(region: Region, height: int, width: int) -> NDArray[np.int32]:
 
 
 def rounds(walks: int, bands: int) -> list[range]:
-    """The walks of each launch. Those that meet empty shortlists offer every pair, so few must start at once."""
+    """The walks of each launch. Those that meet empty shortlists offer every pair, so few start at once."""
     ends = [min(bands * _ROUND_GROWTH**n, walks) for n in range(_SEEDING_ROUNDS)]
     return [range(start, end) for start, end in zip([0, *ends], [*ends, walks], strict=True) if start < end]

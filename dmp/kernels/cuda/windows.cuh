@@ -89,7 +89,8 @@ KERNEL derive_terms(ARGUMENT Source source) {
     if (!at.exists) return;
     const double leaving = block.values[at.entry], entering = block.values[at.entry + rules.window * LANES];
     const Kind kind = block.kinds[at.entry];
-    // Two varying windows have the key 1 - correlation; a flat one is at 1/2 from those, and at 0 from its like.
+    // Two varying windows have the key 1 - correlation; a flat one is at 1/2 from those, and at 0 from its
+    // like.
     const double base = kind == MISSING ? infinity() : NORMALIZE && kind == VARYING ? 0.5 : 0;
     if (!NORMALIZE) {
         block.exact[at.entry] = {leaving, entering, double(kind != MISSING), base};
@@ -116,7 +117,8 @@ INLINE Leg leg_from(const Block& block, int entry, double scale) {
     inverse /= scale;
     if (PRECISION != FP64) {
         if (peak > LOUDEST || inverse * QUIETEST > 1) return {infinity(), infinity(), 1};
-        inverse = greater(inverse, 1 / LOUDEST);  // Even flat windows must not inherit a value that overflowed.
+        inverse =
+            greater(inverse, 1 / LOUDEST);  // Even flat windows must not inherit a value that overflowed.
     }
     return {Wide(sqrt(squares) * scale), Wide(peak), Wide(inverse)};
 }
@@ -135,6 +137,7 @@ KERNEL round_terms(ARGUMENT Source source) {
     block.rises[entry].from_mean = float(-block.moments[entry].offset * scale);
     const Term<double> term = block.exact[entry];
     block.terms[entry] = {
-        rounded(term.first * scale), rounded(term.second * scale), rounded(term.inverse / scale), rounded(term.base)
+        rounded(term.first * scale), rounded(term.second * scale), rounded(term.inverse / scale),
+        rounded(term.base)
     };
 }

@@ -67,10 +67,13 @@ def library(source, sanitizer=None):
 
 
 class Shim:
-    """A device of `memory` bytes. Each `seed` runs blocks and threads in another order."""
+    """A device of `memory` bytes. Each `seed` runs blocks and threads in another order.
 
-    def __init__(self, *, memory=2**32, seed=0, sanitizer=None):
-        self.memory, self.seed, self.sanitizer = memory, seed, sanitizer
+    `edit` is an (old, new) to replace in the source, for tests that plant a fault or lift a shortcut.
+    """
+
+    def __init__(self, *, memory=2**32, seed=0, sanitizer=None, edit=("", "")):
+        self.memory, self.seed, self.sanitizer, self.edit = memory, seed, sanitizer, edit
         self.used = self.peak = 0
         self.launches = Counter()
 
@@ -78,7 +81,8 @@ class Shim:
         return self.memory - self.used
 
     def compile(self, source, options):
-        return ctypes.CDLL(str(library(source, self.sanitizer)))
+        assert self.edit[0] in source
+        return ctypes.CDLL(str(library(source.replace(*self.edit), self.sanitizer)))
 
     def stream(self):
         return _Stream(self)

@@ -1,4 +1,5 @@
-// As much of CUDA C++ as the kernels use, on the host. It proves their logic, and says nothing of a GPU's speed.
+// As much of CUDA C++ as the kernels use, on the host. It proves their logic, and says nothing of a GPU's
+// speed.
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -40,7 +41,8 @@ template <class T> T atomicOr(T* at, T x) { return __atomic_fetch_or(at, x, __AT
 template <class T> T atomicMin(T* at, T x) {
     shim::maybe_yield();
     T old = __ldcg(at);
-    while (x < old && !__atomic_compare_exchange_n(at, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {}
+    while (x < old && !__atomic_compare_exchange_n(at, &old, x, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
     return old;
 }
 

@@ -7,9 +7,13 @@ struct alignas(4) __half2 {
     __half x, y;
 };
 
-inline float __half2float(__half x) { return __builtin_ia32_vcvtph2ps((__attribute__((vector_size(16))) short){short(x.bits)})[0]; }
+inline float __half2float(__half x) {
+    return __builtin_ia32_vcvtph2ps((__attribute__((vector_size(16))) short){short(x.bits)})[0];
+}
 template <int ROUNDING> __half half_of(float x) {
-    return {(unsigned short)__builtin_ia32_vcvtps2ph((__attribute__((vector_size(16))) float){x}, ROUNDING)[0]};
+    return {
+        (unsigned short)__builtin_ia32_vcvtps2ph((__attribute__((vector_size(16))) float){x}, ROUNDING)[0]
+    };
 }
 inline __half __float2half_rn(float x) { return half_of<0>(x); }
 inline __half __float2half_rd(float x) { return half_of<1>(x); }
@@ -34,9 +38,21 @@ inline float fused_to_odd(float a, float b, float c) {
 }
 
 inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) { return for_both(fused_to_odd, a, b, c); }
-inline __half2 __hmin2(__half2 a, __half2 b) { return for_both([](float x, float y) { return min(x, y); }, a, b); }
-inline __half2 __hmax2(__half2 a, __half2 b) { return for_both([](float x, float y) { return max(x, y); }, a, b); }
-inline __half2 h2sqrt(__half2 a) { return for_both([](float x) { return sqrt(x); }, a); }
-inline __half2 operator-(__half2 a) { return for_both([](float x) { return -x; }, a); }
-inline __half2 operator+(__half2 a, __half2 b) { return for_both([](float x, float y) { return x + y; }, a, b); }
-inline __half2 operator*(__half2 a, __half2 b) { return for_both([](float x, float y) { return x * y; }, a, b); }
+inline __half2 __hmin2(__half2 a, __half2 b) {
+    return for_both([](float x, float y) { return min(x, y); }, a, b);
+}
+inline __half2 __hmax2(__half2 a, __half2 b) {
+    return for_both([](float x, float y) { return max(x, y); }, a, b);
+}
+inline __half2 h2sqrt(__half2 a) {
+    return for_both([](float x) { return sqrt(x); }, a);
+}
+inline __half2 operator-(__half2 a) {
+    return for_both([](float x) { return -x; }, a);
+}
+inline __half2 operator+(__half2 a, __half2 b) {
+    return for_both([](float x, float y) { return x + y; }, a, b);
+}
+inline __half2 operator*(__half2 a, __half2 b) {
+    return for_both([](float x, float y) { return x * y; }, a, b);
+}

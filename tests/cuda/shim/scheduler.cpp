@@ -121,17 +121,22 @@ void run_block(unsigned block, bool backwards) {
 
 }  // namespace
 
-void launch(unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument) {
+void launch(
+    unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument
+) {
     if (!blocks || !threads || threads % 32 || threads > MAX_THREADS) fail("a launch has a bad shape");
     const auto run = [=](unsigned number, unsigned count) {
         self = &processors[number];
         self->kernel = kernel, self->argument = argument, self->threads = threads, self->random = seed;
         TSAN(self->host.sanitized = __tsan_get_current_fiber());
-        TSAN(for (Fiber& fiber : self->fibers) if (!fiber.sanitized) fiber.sanitized = __tsan_create_fiber(0));
+        TSAN(
+            for (Fiber& fiber : self->fibers) if (!fiber.sanitized) fiber.sanitized = __tsan_create_fiber(0)
+        );
         // CuPy flushes subnormal floats. Here doubles go too, which is only stricter.
         const unsigned control = _mm_getcsr();
         _mm_setcsr(control | FLUSH_TO_ZERO);
-        for (unsigned n = number; n < blocks; n += count) run_block(((seed % 2 ? blocks - 1 - n : n) + seed) % blocks, seed % 2);
+        for (unsigned n = number; n < blocks; n += count)
+            run_block(((seed % 2 ? blocks - 1 - n : n) + seed) % blocks, seed % 2);
         _mm_setcsr(control);
     };
 #ifdef TWO_PROCESSORS

@@ -8,7 +8,9 @@
 #endif
 
 namespace shim {
-void launch(unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument);
+void launch(
+    unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument
+);
 unsigned thread();
 unsigned block();
 void maybe_yield();
