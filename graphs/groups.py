@@ -46,7 +46,7 @@ class NoGpuError(RuntimeError):
 class Groups(Generic[P]):
     """A tiled join. `join` takes a worker's card and tiles, and gives their partials by block.
 
-    A wave has `tiles_per_thread` tiles for each task that can run at once, and up to `tiles_per_gpu` a GPU more.
+    A wave has `tiles_per_thread` tiles for each slot, and up to `tiles_per_gpu` more for each GPU.
     """
 
     runner: Runner
@@ -116,9 +116,8 @@ class _Run(Generic[P]):
 
     def _start(self, worker: Worker, tiles: list[Tile]) -> tuple[Key, Ticket]:
         key = self._job.runner.key("join-group" if worker.has_gpu else "join-tile", next(_numbers))
-        return key, self._job.crew.start(
-            worker, Task(key, self._job.join, worker.card, tiles), self._wake.set
-        )
+        task = Task(key, self._job.join, worker.card, tiles)
+        return key, self._job.crew.start(worker, task, self._wake.set)
 
     def _open_waves(self) -> OpenWave | None:
         """Keep two waves open, and return the earlier."""

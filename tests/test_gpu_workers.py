@@ -17,6 +17,7 @@ import dmp
 from dmp.cli import main
 from dmp.engines import devices, gpu
 from dmp.graphs import groups
+from dmp.graphs.cluster_crew import ClusterCrew
 from dmp.kernels import cuda
 from dmp.store.writer import Writer
 from tests.cuda import shim
@@ -164,9 +165,9 @@ class TestMixedCluster:
             assert set(reads.values()) == {1}
 
     def test_cpu_runs_a_task_a_tile_and_no_card(self, mixed):
+        expected = dmp.join(**JOB)  # First, so that the workers find the kernel compiled.
         with tasks_of(mixed) as ran:
-            profile = dmp.join(**JOB, device="cpu", client=mixed)
-        assert_same_bits(profile, dmp.join(**JOB))
+            assert_same_bits(dmp.join(**JOB, device="cpu", client=mixed), expected)
         assert len(ran["join-tile"]) == TILES
         assert tiles_run(mixed) == {"cpu": TILES}
 
@@ -213,6 +214,20 @@ class TestMixedCluster:
         wait_until(lambda: job.progress.fraction < 0.5)
         ask(mixed, lambda spy: spy.held.clear(), "dask-cuda")
         assert_same_bits(job.result(timeout=60), expected)
+
+    def test_merges_that_lose_their_sources_are_made_anew(self, mixed, store, monkeypatch):
+        expected = dmp.join(**JOB, device="gpu", client=mixed)
+        doomed, counts = list(ask(mixed, lambda spy: os.getpid(), "resource").values()), []
+
+        def kill_and_compute(crew, trees, compute=ClusterCrew.compute):
+            if doomed:
+                os.kill(doomed.pop(), signal.SIGKILL)
+            counts.append(len(trees))
+            return compute(crew, trees)
+
+        monkeypatch.setattr(ClusterCrew, "compute", kill_and_compute)
+        assert_same_bits(dmp.submit(**JOB, device="gpu", client=mixed, store=store).result(60), expected)
+        assert len(counts) > 1
 
 
 @needs_shim
