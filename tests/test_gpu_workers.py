@@ -204,6 +204,14 @@ class TestMixedCluster:
             job.result()
         wait_until(lambda: not mixed.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
 
+    def test_a_closed_client_is_a_cluster_error(self, mixed):
+        ask(mixed, lambda spy: spy.held.add("gpu"))
+        with Client(mixed.scheduler.address, set_as_default=False) as second:
+            job = dmp.submit(**JOB, device="gpu", client=second)
+            wait_until(lambda: tiles_run(mixed))
+        with pytest.raises(dmp.ClusterError, match="before the job finished"):
+            job.result(timeout=60)
+
     def test_a_killed_gpu_worker_costs_its_results_and_no_bit(self, mixed, store):
         expected = dmp.join(**JOB, device="gpu", client=mixed)
         # One worker holds up the wave, while the other piles up results and then dies with them.
@@ -239,6 +247,11 @@ class TestNoCluster:
         assert [bool(card.launches) for card in local.cards.values()] == [True, True]
         monkeypatch.setattr(cuda, "device_count", lambda: 1)
         assert_same_bits(dmp.join(**JOB, device="gpu", store=store), profile)
+
+    def test_several_dimensions(self, local):
+        series = walk(150, 3)
+        profile = dmp.join(series, 8, engine=dmp.Exact(tile=40), device="gpu")
+        Oracle(series, 8).check(profile.distance, profile.index)
 
     def test_auto_opens_cards_only_for_a_long_job(self, local, monkeypatch):
         dmp.join(**JOB)
