@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from dmp.kernels.cuda.variant import Shape, Variant
 from dmp.kernels.rules import Precision, Rules
 from tests.cuda import nvrtc
 
-ARCHITECTURE = "sm_90"
+ARCHITECTURE, _INSTRUCTION_BYTES = "sm_90", 16
 MODES: list[tuple[Precision, bool]] = [("fp64", True), ("fp32", True), ("mixed", True), ("fp64", False)]
 KINDS = {
     "Arithmetic": r"[DFH](FMA|ADD|MUL)|MUFU",
@@ -23,9 +24,18 @@ KINDS = {
 
 
 class Instruction(NamedTuple):
-    address: int
+    """`successors` are the numbers of those that can run next, unless a rare path is called."""
+
     name: str
-    target: int | None
+    successors: list[int]
+
+
+def _instruction(number: int, predicate: str, name: str, operands: str) -> Instruction:
+    if name == "BRA":
+        target = int(operands.split()[-1], 16) // _INSTRUCTION_BYTES
+        return Instruction(name, [target, number + 1] if predicate or "," in operands else [target])
+    leaves = name.startswith(("CALL", "RET", "EXIT")) and not predicate
+    return Instruction(name, [] if leaves else [number + 1])
 
 
 def disassembled(cubin: bytes) -> list[Instruction]:
@@ -34,29 +44,26 @@ def disassembled(cubin: bytes) -> list[Instruction]:
         path.write_bytes(cubin)
         command = [str(tools / "cuobjdump"), "-sass", "-fun", "walk", str(path)]
         text = subprocess.check_output(command, text=True, env={"PATH": str(tools)})
-    lines = re.findall(r"^\s+/\*(\w+)\*/\s+(?:@\S+ )?([\w.]+)([^;]*);", text, re.MULTILINE)
-    return [
-        Instruction(int(address, 16), name, int(rest.split()[-1], 16) if name == "BRA" else None)
-        for address, name, rest in lines
-    ]
+    lines = re.findall(r"^\s+/\*\w+\*/\s+(@\S+ )?([\w.]+)([^;]*);", text, re.MULTILINE)
+    return [_instruction(number, *line) for number, line in enumerate(lines)]
 
 
 def usual_path(code: list[Instruction], marker: str) -> list[Instruction]:
-    """The shortest loop that holds `marker`, less what it branches around in order to skip a call."""
-    loops = [
-        [inner for inner in code if last.target <= inner.address <= last.address]
-        for last in code
-        if last.target is not None and last.target < last.address
-    ]
-    loop = min((body for body in loops if any(inner.name.startswith(marker) for inner in body)), key=len)
-    calls = [inner.address for inner in loop if inner.name.startswith("CALL")]
-    path, resume = [], 0
-    for instruction in loop:
-        if instruction.address >= resume:
-            path.append(instruction)
-            if any(instruction.address < call < (instruction.target or 0) for call in calls):
-                resume = instruction.target or 0
-    return path
+    """The shortest way round any loop that holds `marker`: one turn of it in which no pair is open."""
+    starts = (number for number, instruction in enumerate(code) if instruction.name.startswith(marker))
+    return min(filter(None, (_shortest_cycle(code, start) for start in starts)), key=len)
+
+
+def _shortest_cycle(code: list[Instruction], start: int) -> list[Instruction]:
+    paths, seen = deque([[start]]), {start}
+    while paths:
+        path = paths.popleft()
+        if start in code[path[-1]].successors:
+            return [code[number] for number in path]
+        for successor in set(code[path[-1]].successors) - seen:
+            seen.add(successor)
+            paths.append([*path, successor])
+    return []
 
 
 def _rows() -> Iterator[list[object]]:

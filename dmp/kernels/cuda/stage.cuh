@@ -42,9 +42,11 @@ INLINE unsigned signs(Pack value, const Staged& own, const Staged& partner) {
 INLINE Real bar_of(const Shortlists& lists, int entry, Wide inverse, int first_partner) {
     const Word best = lists.words ? __ldcg(lists.last() + entry) : 0;
     if (inverse == 0 || best <= word_of(0, max(first_partner, 0))) return rounded_down(infinity());
-    // Adding the least normal number lets a 0 tie with a 0.
-    if (!NORMALIZE) return rounded_down(-fused(key_of(best), 1 + SLACK, Key(0x1p-1022)));
+#if NORMALIZE
     return rounded_down(key_of(best) < FARTHEST ? (1 - SLACK - key_of(best)) / inverse : -infinity());
+#else
+    return -fma(key_of(best), 1 + SLACK, 0x1p-1022);  // The least normal number lets a 0 tie with a 0.
+#endif
 }
 
 // A pack of two windows, `apart` places from each other.
