@@ -10,8 +10,9 @@ from dmp.engines.devices import Device
 from dmp.engines.in_memory import InMemory
 from dmp.engines.join import Join
 from dmp.errors import StoreError
+from dmp.graphs.threads import ThreadRunner
 from dmp.job import Job
-from dmp.planning import Plan
+from dmp.planning import Plan, check_memory, plan_of
 from dmp.profile import Profile
 from dmp.request import Request, Store, request
 
@@ -55,7 +56,7 @@ def submit(asked: Request) -> Job:
 @_with_arguments_of(request)
 def plan(asked: Request) -> Plan:
     """Say what a join would take, without computing or writing anything."""
-    return Plan.of(asked.join, stored=asked.store is not None)
+    return plan_of(asked.join, stored=asked.store is not None)
 
 
 def resume(
@@ -86,12 +87,13 @@ def open(store: Store, *, partial: bool = False) -> Profile:
 
 def _start(asked: Request) -> Job:
     runner = runner_for(asked.client)
+    planned = plan_of(asked.join, stored=asked.store is not None)
+    check_memory(planned, runs_tiles_here=isinstance(runner, ThreadRunner))
     return Job(_destination(asked), runner, asked.device, asked.progress)
 
 
 def _destination(asked: Request) -> Destination:
     if asked.store is None:
-        Plan.of(asked.join, stored=False).check()
         return InMemory(asked.join, asked.inputs)
     from dmp.engines.in_store import InStore
     from dmp.store.folder import folder_at

@@ -1,7 +1,6 @@
 """What a job will take, worked out from its shape alone."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import psutil
 
@@ -35,39 +34,10 @@ class Plan:
     client_bytes: int
     store_bytes: int
 
-    @classmethod
-    def of(cls, join: Join, *, stored: bool) -> Self:
-        layout, tiling = join.layout, join.tiling
-        rows, columns = len(tiling.rows_of(0)), len(tiling.columns_of(0))
-        # A self-join tile brings about one merge, for its columns. The tiles of an AB-join share theirs.
-        merges = tiling.count if join.rules.self_join else tiling.blocks
-        task = task_bytes(rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors)
-        return cls(
-            rows=layout.rows,
-            dimensions=join.dimensions,
-            window=layout.window,
-            pairs=tiling.pairs,
-            tile=tiling.side,
-            tiles=tiling.count,
-            tasks=tiling.count + merges,
-            task_bytes=task,
-            thread_bytes=task + waiting_bytes(join),
-            client_bytes=STAGING_BYTES
-            + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
-            store_bytes=layout.stored_bytes if stored else 0,
-        )
-
     @property
     def fits(self) -> bool:
         """Whether this machine has the memory to be the client. If not, the job is refused."""
         return self.client_bytes <= psutil.virtual_memory().available
-
-    def check(self) -> None:
-        if not self.fits:
-            raise InputError(
-                f"The series and its profile need {_size(self.client_bytes)} of memory, and this machine has "
-                f"{_size(psutil.virtual_memory().available)} free; keep them on disk with store=."
-            )
 
     def __str__(self) -> str:
         lines = {
@@ -84,6 +54,41 @@ class Plan:
             "store": f"up to {_size(self.store_bytes)}" if self.store_bytes else "none",
         }
         return "\n".join(f"{name:<15}{value}" for name, value in lines.items())
+
+
+def plan_of(join: Join, *, stored: bool) -> Plan:
+    layout, tiling = join.layout, join.tiling
+    rows, columns = len(tiling.rows_of(0)), len(tiling.columns_of(0))
+    # A self-join tile brings about one merge, for its columns. The tiles of an AB-join share theirs.
+    merges = tiling.count if join.rules.self_join else tiling.blocks
+    task = task_bytes(rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors)
+    return Plan(
+        rows=layout.rows,
+        dimensions=join.dimensions,
+        window=layout.window,
+        pairs=tiling.pairs,
+        tile=tiling.side,
+        tiles=tiling.count,
+        tasks=tiling.count + merges,
+        task_bytes=task,
+        thread_bytes=task + waiting_bytes(join),
+        client_bytes=STAGING_BYTES + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
+        store_bytes=layout.stored_bytes if stored else 0,
+    )
+
+
+def check_memory(plan: Plan, *, runs_tiles_here: bool) -> None:
+    free = psutil.virtual_memory().available
+    if not plan.fits:
+        raise InputError(
+            f"The series and its profile need {_size(plan.client_bytes)} of memory, and this machine has "
+            f"{_size(free)} free; keep them on disk with store=."
+        )
+    if runs_tiles_here and plan.task_bytes > free:
+        raise InputError(
+            f"One tile needs {_size(plan.task_bytes)} of memory, and this machine has {_size(free)} free; "
+            "use a smaller tile or window, or fewer dimensions or neighbours."
+        )
 
 
 def _size(count: float) -> str:

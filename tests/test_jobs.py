@@ -176,6 +176,12 @@ def test_a_job_too_large_for_memory_needs_a_store():
         dmp.join(series, 256)
 
 
+def test_a_tile_too_large_for_this_machine_is_refused(store):
+    with pytest.raises(dmp.InputError, match=r"One tile needs .* TB"):
+        dmp.join(np.broadcast_to(0.0, 10**11), 256, engine=dmp.Exact(tile=10**11), store=store)
+    assert not store.exists()
+
+
 @pytest.mark.parametrize(("dimensions", "neighbors"), [(1, 128), (16, 1), (256, 1), (64, 16)])
 def test_tiles_shrink_to_keep_a_task_small(dimensions, neighbors):
     plan = dmp.plan(np.broadcast_to(0.0, (10**7, dimensions)), 32, neighbors=neighbors)

@@ -2,7 +2,7 @@
 
 Numba's cache races when two processes save different signatures of one function, and does not
 notice an edit to a helper in another file. So every variant gets a function of its own, with one
-signature and a name that covers its argument types, the CPU and all kernel sources.
+signature and a name that covers its argument types, the CPU and all CPU kernel sources.
 """
 
 import functools
@@ -96,5 +96,6 @@ def _compile(function: FunctionType, signature: Hashable) -> Any:
 
 @functools.cache
 def _sources_digest() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    folder = Path(__file__).parent
+    sources = sorted([*folder.glob("*.py"), *folder.glob("cpu/*.py")])
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
