@@ -39,6 +39,10 @@ def test_a_block_is_described_once_for_a_job(shim):
     assert_right(device.join_tiles(tiles_of(other, 16, 100), RULES, "another"), other)
 
 
+def test_a_tile_waits_for_a_block_that_another_stream_describes(host_compiler):
+    assert_right(Device(Shim(seed=1)).join_tiles(TILES, RULES, "job"))
+
+
 def test_blocks_stay_within_the_budget_and_the_oldest_goes_first(shim):
     Device(probe := Shim()).join_tiles(TILES[:1], RULES, "job")
     device = Device(shim, budget=2 * probe.peak)  # Two blocks fit, and three do not.

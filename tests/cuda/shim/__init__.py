@@ -75,7 +75,7 @@ class Shim:
     def __init__(self, *, memory=2**32, seed=0, sanitizer=None, edit=("", "")):
         self.memory, self.seed, self.sanitizer, self.edit = memory, seed, sanitizer, edit
         self.used = self.peak = 0
-        self.launches = Counter()
+        self.launches, self.streams = Counter(), []
 
     def free_memory(self):
         return self.memory - self.used
@@ -85,7 +85,8 @@ class Shim:
         return ctypes.CDLL(str(library(source.replace(*self.edit), self.sanitizer)))
 
     def stream(self):
-        return _Stream(self)
+        self.streams.append(_Stream(self))
+        return self.streams[-1]
 
 
 class _Buffer:
@@ -108,7 +109,10 @@ class _Buffer:
 
 
 class _Stream:
-    """Work runs as late as it may, so that a missing wait or an early free gives a wrong answer."""
+    """Work runs as late as it may, so that an early free gives a wrong answer.
+
+    With an odd seed later streams overtake earlier ones, so that a missing wait does too.
+    """
 
     def __init__(self, shim):
         self.shim, self.queue, self.done = shim, deque(), 0
@@ -142,7 +146,8 @@ class _Stream:
         self.queue.append(event)
 
     def synchronize(self):
-        self._run_until(self.done + len(self.queue))
+        for stream in reversed(self.shim.streams) if self.shim.seed % 2 else [self]:
+            stream.record()()
 
     def _run_until(self, count):
         while self.done < count:
