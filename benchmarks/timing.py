@@ -13,6 +13,7 @@ T = TypeVar("T")
 DMP_PATIENCE = 20.0
 PEER_PATIENCE = 5.0
 REPEATS = 3
+TURNS = 5
 
 
 def timed(call: Callable[[], T]) -> tuple[float, T]:
@@ -27,6 +28,12 @@ def best_time(call: Callable[[], T], patience: float) -> tuple[float, T]:
         seconds, result = timed(call)
         times.append(seconds)
     return min(times), result
+
+
+def in_turn(first: Callable[[], float], second: Callable[[], float]) -> tuple[float, float]:
+    """The best of two timings that are close. They alternate, so that a machine's drift favours neither."""
+    turns = [(first(), second()) for _ in range(TURNS)]
+    return min(seconds for seconds, _ in turns), min(seconds for _, seconds in turns)
 
 
 def fresh_processes(count: int) -> ProcessPoolExecutor:

@@ -2,7 +2,7 @@
 
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import combinations_with_replacement
@@ -18,7 +18,7 @@ import dmp
 from benchmarks import agreement, ours, peers
 from benchmarks.measures.speed import against_peer
 from benchmarks.report import Row
-from benchmarks.timing import REPEATS, fresh_processes, in_fresh_process, timed
+from benchmarks.timing import fresh_processes, in_fresh_process, in_turn, timed
 from benchmarks.workloads import Settings, Workload, walk
 from dmp.kernels.cpu import join_tile
 from dmp.kernels.rules import Block, Floats, Rules
@@ -39,24 +39,30 @@ def local_client() -> Iterator[Client]:
 
 def two_workers(workload: Workload) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch, local_client() as client:
-        # A new store each time, since a complete one would return at once.
-        run = ours.run(workload, lambda w: ours.join(w, client=client, store=_new_store(scratch)))
-        bare = _bare_seconds(workload)
+
+        def join(work: Workload) -> dmp.Profile:
+            # A new store each time, since a complete one would return at once.
+            return ours.join(work, client=client, store=_new_store(scratch))
+
+        run = ours.run(workload, join)
+        with _bare_kernels(workload) as bare_seconds:
+            seconds, bare = in_turn(lambda: timed(partial(join, workload))[0], bare_seconds)
         stumped = against_peer(run, peers.stumped(workload, client), at_least=8)
-    theirs = f"two bare kernels {bare:.3g} s"
-    return [Row(str(workload), str(run), theirs, 100 * bare / run.seconds, "%", at_least=90), stumped]
+    run, theirs = run._replace(seconds=seconds), f"two bare kernels {bare:.3g} s"
+    return [Row(str(workload), str(run), theirs, 100 * bare / seconds, "%", at_least=90), stumped]
 
 
 def _new_store(scratch: str) -> Path:
     return Path(tempfile.mkdtemp(dir=scratch), "profile.zarr")
 
 
-def _bare_seconds(workload: Workload) -> float:
-    """The job's own tiles with no Dask, merge or store, as if split perfectly between the processes."""
+@contextmanager
+def _bare_kernels(workload: Workload) -> Iterator[Callable[[], float]]:
+    """A timer of the job's own tiles with no Dask, merge or store, as if split perfectly between the processes."""
     tile = dmp.plan(workload.series, workload.window).tile
     with Manager() as manager, fresh_processes(WORKERS) as processes:
         share = partial(_join_tiles, workload, tile, manager.Barrier(WORKERS))
-        return min(mean(processes.map(share, range(WORKERS))) for _ in range(REPEATS))
+        yield lambda: mean(processes.map(share, range(WORKERS)))
 
 
 def _join_tiles(workload: Workload, tile: int, start: Barrier, process: int) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks import agreement, ours, peers
 from benchmarks.peers import PeerRun
 from benchmarks.report import Row
+from benchmarks.timing import in_turn, timed
 from benchmarks.workloads import Settings, Workload, walk
 
 # The fp32 target counts the rows that are this close to the nearest, in correlation.
@@ -49,13 +50,16 @@ def _in_fp32(row: Row, fp64: ours.Run, fp32: ours.Run, at_least: float) -> Row:
 def headline(workload: Workload) -> list[Row]:
     fp64, fp32 = ours.run(workload), ours.run_fp32(workload)
     best = against_best_peer(fp64, at_least=3)
-    itself = Row(str(workload), str(fp64), f"dmp in fp64 {fp64.seconds:.3g} s", 1.0)
+    wide, narrow = in_turn(
+        lambda: timed(partial(ours.join, workload))[0], lambda: timed(partial(ours.join_fp32, workload))[0]
+    )
+    itself = Row(str(workload), str(fp64), f"dmp in fp64 {wide:.3g} s", 1.0)
     return [
         best,
         best._replace(work=f"{workload}, the higher aim", at_least=5),
         against_peer(fp64, peers.stump(workload), at_least=10),
         _in_fp32(best, fp64, fp32, at_least=6),
-        _in_fp32(itself, fp64, fp32, at_least=1),
+        _in_fp32(itself, fp64._replace(seconds=wide), fp32._replace(seconds=narrow), at_least=1),
     ]
 
 
