@@ -110,6 +110,8 @@ void run_block(unsigned block, bool backwards) {
         void** top = self->stacks[t] + STACK_WORDS - 2;
         *top = (void*)run_fiber;
         self->fibers[t].stack = top - 6;
+        // The sanitizer allows a process some 8,000 fibers, over all builds.
+        TSAN(if (!self->fibers[t].sanitized) self->fibers[t].sanitized = __tsan_create_fiber(0));
         self->fibers[t].next = (t + step) % threads;
         self->fibers[(t + step) % threads].previous = t;
     }
@@ -129,9 +131,6 @@ void launch(
         self = &processors[number];
         self->kernel = kernel, self->argument = argument, self->threads = threads, self->random = seed;
         TSAN(self->host.sanitized = __tsan_get_current_fiber());
-        TSAN(
-            for (Fiber& fiber : self->fibers) if (!fiber.sanitized) fiber.sanitized = __tsan_create_fiber(0)
-        );
         // CuPy flushes subnormal floats. Here doubles go too, which is only stricter.
         const unsigned control = _mm_getcsr();
         _mm_setcsr(control | FLUSH_TO_ZERO);
