@@ -58,7 +58,7 @@ def _new_store(scratch: str) -> Path:
 
 @contextmanager
 def _bare_kernels(workload: Workload) -> Iterator[Callable[[], float]]:
-    """A timer of the job's own tiles with no Dask, merge or store, as if split perfectly between the processes."""
+    """A timer of the job's own tiles with no Dask, merge or store, as if they were split perfectly."""
     tile = dmp.plan(workload.series, workload.window).tile
     with Manager() as manager, fresh_processes(WORKERS) as processes:
         share = partial(_join_tiles, workload, tile, manager.Barrier(WORKERS))

@@ -42,7 +42,8 @@ def nearest(
         if rules.self_join
         else None
     )
-    height = min(max(8 * rules.window, 512), max(rules.window, 4096))
+    # Tall bands spread the cost of the first dot product, until all dimensions' terms outgrow the cache.
+    height = min(max((8 if dimensions <= 64 else 4) * rules.window, 512), max(rules.window, 4096))
     for top in shuffled(np.arange(0, region.rows, height)).tolist():
         first, last = max(top + region.lowest, 1 - height), min(top + region.highest, region.columns - 1)
         walks = shuffled(np.arange(first, last + 1, LANES))
