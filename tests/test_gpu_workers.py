@@ -5,7 +5,7 @@ import signal
 import sys
 from collections import Counter
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import dask
@@ -293,7 +293,7 @@ class TestNoCluster:
     def test_a_complete_job_needs_no_gpu(self, local, store, monkeypatch):
         job = JOB | {"engine": dmp.Exact(precision="mixed"), "store": store}
         profile = dmp.join(**job)
-        monkeypatch.setattr(gpu, "why_no_gpu", lambda: "it was taken out")
+        monkeypatch.setattr(gpu, "why_no_gpu", lambda cards: "it was taken out")
         assert_same_bits(dmp.join(**job), profile)
         assert_same_bits(dmp.resume(store), profile)
 
@@ -372,6 +372,28 @@ class TestRefusals:
         monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(runtime=runtime)))
         with pytest.raises(dmp.ClusterError, match="no NVIDIA driver"):
             dmp.join(**JOB, device="gpu")
+
+    @pytest.mark.parametrize(("device", "advice"), [("gpu", "needs a GPU"), ("auto", "give device='cpu'")])
+    def test_a_card_that_cannot_load_a_kernel_is_named(self, monkeypatch, device, advice):
+        selected = []
+
+        def select(number):
+            selected.append(number)
+            return nullcontext()
+
+        def build():
+            if selected[-1] == 1:
+                raise Exception("invalid value for --gpu-architecture\nand the rest of the log")
+
+        runtime = SimpleNamespace(getDeviceCount=lambda: 2, memGetInfo=lambda: (2**30, 2**30))
+        cupy = SimpleNamespace(
+            cuda=SimpleNamespace(runtime=runtime, Device=select, MemoryPool=dict, Stream=dict),
+            RawModule=lambda code, options: SimpleNamespace(compile=build),
+        )
+        monkeypatch.setitem(sys.modules, "cupy", cupy)
+        monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
+        with pytest.raises(dmp.ClusterError, match=rf"{advice}.* GPU 1 \(invalid value for \S+\); .*7\.5"):
+            dmp.join(**JOB, device=device)
 
     @pytest.mark.parametrize("device", ["gpu", "auto"])
     def test_a_gpu_worker_that_cannot_use_its_card_is_named(self, device):

@@ -46,7 +46,7 @@ def check(device: Device, destination: Destination, runner: Runner) -> None:
     if settled(device, join) != "gpu" or not destination.needs_workers:
         return
     if isinstance(runner, ThreadRunner):
-        if reason := gpu.why_no_gpu():
+        if reason := gpu.why_no_gpu(max(cuda.device_count(), 1)):
             raise ClusterError(f"{_needs_gpu(join)}, and this machine cannot use one: {reason}.")
         return
     workers = cluster_crew(runner, gpu.why_no_gpu).workers()
@@ -82,7 +82,7 @@ def _run_groups(groups: Groups[Partials], destination: Destination) -> None:
         groups.run(destination)
     except DeadlyTileError as error:
         raise ClusterError(
-            f"Workers kept dying while they ran tile {error}; their logs may show a lack of memory."
+            f"Workers kept dying while they had tile {error}; their logs may show a lack of memory."
         ) from error
     except NoGpuError as error:
         if not groups.with_cpus:
@@ -100,6 +100,8 @@ def _crew(device: Device, join: Join, runner: Runner) -> Crew | None:
     if device == "auto" and join.tiling.pairs * join.dimensions < WORTH_A_GPU:
         return None
     cards = cuda.device_count()
+    if reason := gpu.why_no_gpu(cards):
+        raise ClusterError(f"This machine's GPU cannot be used, so give device='cpu': {reason}.")
     return ThreadCrew(runner, cards) if cards or device == "gpu" else None
 
 

@@ -86,10 +86,11 @@ def join_group(shared: Callable[[], Blocks], card: int | None, tiles: Sequence[T
     return best
 
 
-def why_no_gpu() -> str | None:
-    """What keeps this process from using its first card, if anything does."""
+def why_no_gpu(cards: int = 1) -> str | None:
+    """What keeps this process from using its first `cards`, if anything does."""
     try:
-        _device(0)
+        for card in range(cards):
+            _device(card)
     except cuda.NoDeviceError as error:
         return str(error)
     return None

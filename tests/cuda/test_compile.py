@@ -3,6 +3,7 @@
 import pytest
 
 from benchmarks.cuda import instructions
+from dmp.kernels.cuda.backend import PROBE
 from dmp.kernels.cuda.variant import Shape, Variant
 from dmp.kernels.rules import Rules
 from tests.cuda import nvrtc
@@ -41,6 +42,10 @@ def test_main_variants_spill_nothing(dimensions, keywords, architecture):
 @pytest.mark.parametrize(("dimensions", "keywords"), OTHERS, ids=str)
 def test_other_variants_compile(dimensions, keywords, architecture):
     compiled(dimensions, keywords, architecture)
+
+
+def test_the_probe_of_a_card_compiles():
+    assert "warning" not in nvrtc.compiled(PROBE, "sm_75").log
 
 
 def test_a_spill_would_be_seen():

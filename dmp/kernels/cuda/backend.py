@@ -7,10 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.kernels.cuda.layout import Struct
+from dmp.kernels.cuda.variant import OPTIONS
+
+# A card can be counted and still be too old, busy, or without a compiler. This shows it before a job begins.
+PROBE = '#include <cuda_fp16.h>\nextern "C" __global__ void probe(const __grid_constant__ int) {}\n'
 
 
 class NoDeviceError(RuntimeError):
-    """CuPy, the NVIDIA driver or the GPU is missing."""
+    """CuPy, the NVIDIA driver or the GPU is missing, or they cannot run a kernel."""
 
 
 class Buffer(Protocol):
@@ -62,13 +66,18 @@ def _cupy() -> Any:
         cupy = importlib.import_module("cupy")
     except ImportError as error:
         raise NoDeviceError(
-            "a GPU needs CuPy, which could not be imported: pip install 'dask-matrix-profile[gpu]'"
+            f"a GPU needs CuPy, which could not be imported ({_first_line(error.__cause__ or error)}); "
+            "run pip install '.[gpu]' in a clone of dmp"
         ) from error
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
         raise NoDeviceError(f"CuPy finds no NVIDIA driver or no GPU ({error})") from error
     return cupy
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 class CupyBackend:
@@ -79,6 +88,13 @@ class CupyBackend:
         if not 0 <= number < device_count():
             raise NoDeviceError(f"there is no GPU {number}: this process sees {device_count()}")
         self.pool = self.cupy.cuda.MemoryPool()
+        try:
+            self.compile(PROBE, OPTIONS)
+        except Exception as error:  # CuPy's errors have no narrower base.
+            raise NoDeviceError(
+                f"CuPy cannot load a kernel on GPU {number} ({_first_line(error)}); that takes NVRTC, "
+                "CUDA's headers and a free card of compute capability 7.5 or later"
+            ) from error
 
     def selected(self) -> Any:
         return self.cupy.cuda.Device(self.number)
