@@ -10,9 +10,12 @@ PARTS = ("checks", "speed", "accuracy", "instructions")
 
 def import_from_checkout() -> None:
     """Take these packages from the checkout without running their `__init__`, where dmp imports Dask."""
+    here = Path(__file__).resolve().parent
+    # On the path, benchmarks/cuda would hide NVIDIA's package `cuda`, which CuPy imports.
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != here]
     for name in ("dmp", "tests", "benchmarks"):
         package = sys.modules[name] = ModuleType(name)
-        package.__path__ = [str(Path(__file__).resolve().parents[1] / name)]
+        package.__path__ = [str(here.parent / name)]
 
 
 def parse() -> argparse.Namespace:

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -18,8 +18,22 @@ from dmp.kernels.rules import Floats, Precision
 from tests.cuda.joins import gathered, rules_of, tiles_of
 from tests.oracle import Oracle
 
-# A series is doubled until its join takes this long, so that slow and fast cards both finish in time.
-ENOUGH_SECONDS = 2.0
+
+class Work(NamedTuple):
+    """The series is doubled until its join takes `enough_seconds`, so that a slow card finishes in time."""
+
+    dimensions: int
+    window: int
+    longest: int
+    enough_seconds: float
+
+
+WORKS = [Work(1, 256, 2**22, 2.0), Work(4, 64, 2**19, 0.5), Work(64, 64, 2**16, 0.5)]
+SWEPT: list[tuple[Work, Precision]] = [
+    (Work(1, 256, 2**20, 0.2), "fp64"),
+    (Work(1, 256, 2**20, 0.2), "fp32"),
+    (Work(64, 64, 2**15, 0.2), "fp32"),
+]
 # The multiply-adds of a pair in one dimension: two for the recurrence and one for each test.
 FMA_PER_PAIR = 4
 MODES: list[tuple[Precision, bool]] = [*((mode, True) for mode in get_args(Precision)), ("fp64", False)]
@@ -81,57 +95,72 @@ def timed_join(device: Device, series: Floats, window: int, precision: Precision
     )
 
 
-def rate(
-    device: Device, longest: int, dimensions: int, window: int, precision: Precision, normalize: bool = True
-) -> tuple[int, float]:
+def rate(device: Device, work: Work, precision: Precision, normalize: bool = True) -> tuple[int, float]:
     """The length that was timed, and its pairs per second."""
-    length = longest // 16
-    timed_join(device, walk(length, dimensions), window, precision, normalize)
+    length = work.longest // 16
+    timed_join(device, walk(length, work.dimensions), work.window, precision, normalize)
     while True:
-        taken = timed_join(device, walk(length, dimensions), window, precision, normalize)
-        if taken > ENOUGH_SECONDS or length >= longest:
-            return length, pairs_of(length, window) / taken
+        taken = timed_join(device, walk(length, work.dimensions), work.window, precision, normalize)
+        if taken > work.enough_seconds or length >= work.longest:
+            return length, pairs_of(length, work.window) / taken
         length *= 2
+
+
+def rate_at(device: Device, series: Floats, window: int, precision: Precision) -> float:
+    """Pairs per second in the better of two runs, since the first also compiles and allocates."""
+    taken = min(timed_join(device, series, window, precision, True) for _ in range(2))
+    return pairs_of(len(series), window) / taken
 
 
 def _modes(backend: CupyBackend) -> Iterator[list[object]]:
     device = Device(backend)
-    for dimensions, longest, window in [(1, 2**22, 256), (4, 2**19, 64), (64, 2**16, 64)]:
+    for work in WORKS:
         for precision, normalize in MODES:
-            length, pairs = rate(device, longest, dimensions, window, precision, normalize)
+            length, pairs = rate(device, work, precision, normalize)
             share = (
                 f"{FMA_PER_PAIR * pairs / fma_peak(backend, precision):.0%}"
-                if dimensions == 1 and normalize
+                if work.dimensions == 1 and normalize
                 else ""
             )
-            yield [dimensions, length, window, precision if normalize else "raw", f"{pairs:.2e}", share]
+            mode = precision if normalize else "raw"
+            yield [work.dimensions, length, work.window, mode, f"{pairs:.2e}", share]
 
 
 def _shapes(backend: CupyBackend) -> Iterator[list[object]]:
+    """Every shape joins the same series, since the rate depends on the length."""
+    device = Device(backend)
+    joins = [
+        (walk(rate(device, work, precision)[0], work.dimensions), work.window, precision)
+        for work, precision in SWEPT
+    ]
     for shape in SHAPES:
         device = Device(backend, shape=shape)
-        rates = [
-            rate(device, 2**20, 1, 256, "fp64"),
-            rate(device, 2**20, 1, 256, "fp32"),
-            rate(device, 2**15, 64, 64, "fp32"),
-        ]
-        yield [*shape, *(f"{pairs:.2e}" for _, pairs in rates)]
+        yield [*shape, *(f"{rate_at(device, *join):.2e}" for join in joins)]
 
 
-def _peers() -> Iterator[list[object]]:
-    series, window = walk(2**19, 1)[:, 0], 256
-    joins: dict[str, Callable[[Floats], object]] = {}
+def _peer_joins() -> Iterator[tuple[str, int, Precision, Callable[[Floats, int], object]]]:
+    """The name, length, precision and self-join of each peer that is installed."""
     with contextlib.suppress(ImportError):
-        joins["stumpy.gpu_stump"] = partial(importlib.import_module("stumpy").gpu_stump, m=window)
+        # It launches a kernel for every row, so even a fast card cannot make a long series quick.
+        yield "stumpy.gpu_stump", 2**17, "fp64", importlib.import_module("stumpy").gpu_stump
     with contextlib.suppress(ImportError):
         if (scamp := importlib.import_module("pyscamp")).gpu_supported():
-            for precision in ("double", "single"):
-                joins[f"pyscamp, {precision}"] = partial(scamp.selfjoin, m=window, precision=precision)
-    for name, join in joins.items():
-        join(series[: 2**12])
-        yield [name, len(series), f"{pairs_of(len(series), window) / seconds(partial(join, series)):.2e}"]
-    if not joins:
-        yield ["none is installed with GPU support", "", ""]
+            yield "pyscamp", 2**19, "fp64", partial(scamp.selfjoin, precision="double")
+            yield "pyscamp", 2**19, "fp32", partial(scamp.selfjoin, precision="single")
+
+
+def _peers(backend: CupyBackend) -> Iterator[list[object]]:
+    device, window, peers = Device(backend), 256, list(_peer_joins())
+    for name, length, precision, join in peers:
+        series = walk(length, 1)
+        try:
+            join(series[: 2**12, 0], window)
+            theirs = f"{pairs_of(length, window) / seconds(partial(join, series[:, 0], window)):.2e}"
+        except Exception as error:  # A peer can be installed and have no CUDA of its own.
+            theirs = f"failed: {type(error).__name__}"
+        yield [name, length, precision, theirs, f"{rate_at(device, series, window, precision):.2e}"]
+    if not peers:
+        yield ["none is installed with GPU support", "", "", "", ""]
 
 
 def check_full_tiles(device: Device) -> None:
@@ -151,4 +180,4 @@ def report(backend: CupyBackend) -> None:
     )
     header = ["Threads", "Packs", "d = 1, fp64", "d = 1, fp32", "d = 64, fp32"]
     table.show("Pairs/s by launch shape", header, _shapes(backend))
-    table.show("Peers, m = 256", ["Tool", "n", "Pairs/s"], _peers())
+    table.show("Peers, m = 256", ["Tool", "n", "Mode", "Its pairs/s", "dmp's"], _peers(backend))

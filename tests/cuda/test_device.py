@@ -1,5 +1,6 @@
 """What a device keeps, what it does when full, and what it refuses."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -117,7 +118,7 @@ def no_driver():
 @pytest.mark.parametrize(
     ("cupy", "message"),
     [
-        (None, r"needs CuPy.*\[gpu\]"),
+        (None, r"needs CuPy.*pip install '\.\[gpu\]' in a clone"),
         (cupy_that_counts(no_driver), "driver.*cudaErrorInsufficientDriver"),
         (cupy_that_counts(lambda: 0), "no GPU 0"),
     ],
@@ -139,3 +140,17 @@ runpy.run_path("benchmarks/gpu.py", run_name="__main__")"""
     )
     assert (run.returncode, run.stderr.count("\n")) == (2, 1), run.stderr
     assert "needs CuPy" in run.stderr
+
+
+def test_the_benchmark_does_not_hide_the_package_that_cupy_imports(pytestconfig, tmp_path):
+    (tmp_path / "cuda").mkdir()  # A namespace package, as NVIDIA's is.
+    (tmp_path / "cuda" / "pathfinder.py").touch()
+    (tmp_path / "cupy.py").write_text("from cuda import pathfinder\nraise ImportError('found pathfinder')")
+    run = subprocess.run(
+        [sys.executable, "benchmarks/gpu.py"],
+        cwd=pytestconfig.rootpath,
+        env=os.environ | {"PYTHONPATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert "(found pathfinder)" in run.stderr
