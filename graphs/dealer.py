@@ -160,13 +160,14 @@ class Dealer:
 
     def _bury(self, hand: Hand) -> None:
         hand.ticket.release()
-        hand.wave.deaths.update(hand.tiles)
         if hand.wave in self.waves:
-            if deadly := [tile for tile in hand.tiles if hand.wave.deaths[tile] > MAX_DEATHS]:
-                raise DeadlyTileError(tuple(deadly[0]))
             self._take_back(hand)
 
     def _take_back(self, hand: Hand) -> None:
+        # A lost result counts too, or a merge that kills its worker would be tried for ever.
+        hand.wave.deaths.update(hand.tiles)
+        if deadly := [tile for tile in hand.tiles if hand.wave.deaths[tile] > MAX_DEATHS]:
+            raise DeadlyTileError(tuple(deadly[0]))
         winners = hand.wave.winners
         lost = [tile for tile in hand.tiles if winners.get(tile) is hand]
         for tile in lost:

@@ -117,6 +117,20 @@ def test_a_tile_that_kills_every_worker_stops_the_job(table):
         table.turn(GPU)
 
 
+def test_a_result_that_is_always_lost_stops_the_job(table):
+    def finish_and_lose():
+        table.turn(GPU, finish=table.tickets[-1:])
+        table.tickets[-1].done = False
+        return table.turn(GPU)
+
+    table.open(0, 1)
+    table.turn(GPU)
+    for _ in range(dealer.MAX_DEATHS):
+        assert len(finish_and_lose()) == 1
+    with pytest.raises(DeadlyTileError):
+        finish_and_lose()
+
+
 class Collect:
     def __init__(self, position):
         self.position, self.tiles, self.sizes = position, defaultdict(set), []
