@@ -1,4 +1,4 @@
-"""A tile's bits follow from its arguments: not from the order of threads, nor from what was pruned."""
+"""A tile's bits follow from its arguments: not from the order of threads, pruning, or what memory held."""
 
 import numpy as np
 import pytest
@@ -32,7 +32,7 @@ def near_ties(length, *dimensions):
 )
 @pytest.mark.parametrize("neighbors", [1, 3])
 def test_near_ties_go_the_same_way_in_any_order(series, keywords, unpruned, neighbors):
-    shims = [Shim(edit=unpruned), Shim(seed=0), Shim(seed=1), Shim(seed=6)]
+    shims = [Shim(edit=unpruned), Shim(seed=0), Shim(seed=1, fill=0), Shim(seed=6, fill=0x3F)]
     first, *others = (join(Device(shim), series, 10, neighbors=neighbors, **keywords) for shim in shims)
     for other in others:
         np.testing.assert_array_equal(other.neighbor, first.neighbor)

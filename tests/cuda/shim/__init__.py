@@ -70,10 +70,12 @@ class Shim:
     """A device of `memory` bytes. Each `seed` runs blocks and threads in another order.
 
     `edit` is an (old, new) to replace in the source, for tests that plant a fault or lift a shortcut.
+    `fill` is the byte that new memory holds. The default makes NaN, which a comparison can swallow.
     """
 
-    def __init__(self, *, memory=2**32, seed=0, sanitizer=None, edit=("", "")):
+    def __init__(self, *, memory=2**32, seed=0, sanitizer=None, edit=("", ""), fill=0xFF):
         self.memory, self.seed, self.sanitizer, self.edit = memory, seed, sanitizer, edit
+        self.fill = fill
         self.used = self.peak = 0
         self.launches, self.streams = Counter(), []
 
@@ -90,7 +92,7 @@ class Shim:
 
 
 class _Buffer:
-    """From malloc, so that the address sanitizer knows its ends. It holds NaN before and after its life."""
+    """From malloc, so that the address sanitizer knows its ends. It holds NaN after its life."""
 
     def __init__(self, shim, size):
         if size > shim.free_memory():
@@ -98,7 +100,7 @@ class _Buffer:
         shim.used += size
         shim.peak = max(shim.peak, shim.used)
         self.ptr = _LIBC.malloc(size)
-        ctypes.memset(self.ptr, 0xFF, size)
+        ctypes.memset(self.ptr, shim.fill, size)
         weakref.finalize(self, self._free, shim, self.ptr, size)
 
     @staticmethod
