@@ -12,10 +12,14 @@ SHAPES = {
     "integers": lambda rng, n: rng.integers(0, 3, n).astype(float),
     "plateaus": lambda rng, n: (rng.random(n) < 0.05).cumsum().astype(float),
     "flat": lambda rng, n: np.ones(n),
-    "spikes": lambda rng, n: rng.normal(size=n) * np.where(rng.random(n) < 0.01, 10.0 ** rng.integers(2, 13), 1),
+    "spikes": lambda rng, n: (
+        rng.normal(size=n) * np.where(rng.random(n) < 0.01, 10.0 ** rng.integers(2, 13), 1)
+    ),
     "decay": lambda rng, n: rng.normal(size=n) * np.logspace(0, -rng.integers(1, 20), n),
-    "gaps": lambda rng, n: np.where(rng.random(n) < 0.02, rng.choice([np.nan, np.inf, -np.inf]), rng.normal(size=n)),
-}  # fmt: skip
+    "gaps": lambda rng, n: np.where(
+        rng.random(n) < 0.02, rng.choice([np.nan, np.inf, -np.inf]), rng.normal(size=n)
+    ),
+}
 
 
 def hostile(rng, points, dimensions=None):
