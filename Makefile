@@ -12,7 +12,7 @@ demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
 
 test: $(VENV)/has-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=constraints-oldest.txt
