@@ -1,9 +1,11 @@
 """Waves on a `distributed` cluster."""
 
+import concurrent.futures
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from threading import Thread
 from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakSet
@@ -11,6 +13,7 @@ from weakref import WeakSet
 from dask.task_spec import Task
 from dask.typing import Key
 from distributed import Client, Future, WorkerPlugin, get_worker
+from distributed.comm.core import CommClosedError
 
 from .runner import POLL_SECONDS, Compute, Runner, Wave, as_graph
 
@@ -28,12 +31,35 @@ class ClusterRunner(Runner):
         self._unreported: dict[Future[Any], Callable[[Key], None]] = {}
         self._shared: list[str] = []
 
+    def call(self, method: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+        """Call the client. On its own, such a call never returns if the client is closed meanwhile."""
+        outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+
+        def make_call() -> None:
+            try:
+                outcome.set_result(method(*arguments, **keywords))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        Thread(target=make_call, name="dmp-client-call", daemon=True).start()
+        while not concurrent.futures.wait([outcome], POLL_SECONDS).done:
+            self._raise_if_closed()
+        return outcome.result()
+
+    def raise_if_cancelled(self) -> None:
+        super().raise_if_cancelled()
+        self._raise_if_closed()  # A task that is submitted as the client closes stays pending for ever.
+
+    def _raise_if_closed(self) -> None:
+        if self.client.status in ("closing", "closed"):
+            raise CommClosedError("The client was closed.")
+
     def threads(self) -> int:
-        return sum(self.client.nthreads().values())
+        return sum(self.call(self.client.nthreads).values())
 
     def ask_workers(self, question: Callable[..., T], workers: list[str] | None = None) -> dict[str, T]:
         # A worker that dies meanwhile has no answer, and the job can do without it.
-        answers = self.client.run(question, workers=workers, on_error="return")
+        answers = self.call(self.client.run, question, workers=workers, on_error="return")
         for answer in answers.values():
             if isinstance(answer, Exception) and not isinstance(answer, OSError):
                 raise answer
@@ -43,7 +69,7 @@ class ClusterRunner(Runner):
         # Unlike scattered data, a plugin reaches workers that start later and outlives those that die.
         name = f"dmp-shared-{uuid4().hex}"
         self._shared.append(name)
-        self.client.register_plugin(_Shared(value), name=name)
+        self.call(self.client.register_plugin, _Shared(value), name=name)
         return partial(_get_shared, name)
 
     def start(self, wave: Wave) -> Compute:
@@ -70,7 +96,7 @@ class ClusterRunner(Runner):
         if self.client.status == "running":
             for name in self._shared:
                 with suppress(OSError):  # What was shared has gone with the scheduler.
-                    self.client.unregister_worker_plugin(name)
+                    self.call(self.client.unregister_worker_plugin, name)
 
     def submit(
         self, tasks: Sequence[Task], wanted: Sequence[Key], priority: int, worker: str | None = None
@@ -91,11 +117,11 @@ class ClusterRunner(Runner):
                 self.raise_if_cancelled()
                 self._report_tiles()
                 with suppress(TimeoutError):
-                    future.exception(POLL_SECONDS)
+                    self.call(future.exception, POLL_SECONDS)
             if future.status != "finished":
-                future.result()
+                self.call(future.result)
         self._report_tiles()
-        return list(self.client.gather(futures))
+        return list(self.call(self.client.gather, futures))
 
     def _report_tiles(self) -> None:
         for future in [future for future in self._unreported if future.status == "finished"]:

@@ -17,11 +17,12 @@ from .runner import POLL_SECONDS
 
 @dataclass(frozen=True)
 class _Ticket:
+    runner: ClusterRunner
     future: Future[Any]
 
     def finished(self) -> bool:
         if self.future.status in ("error", "cancelled"):
-            self.future.result()
+            self.runner.call(self.future.result)
         return bool(self.future.status == "finished")
 
     def release(self) -> None:
@@ -36,7 +37,7 @@ class ClusterCrew(Crew):
         self._cards: dict[str, int | None] = {}
 
     def workers(self) -> list[Worker]:
-        threads = self._runner.client.nthreads()
+        threads = self._runner.call(self._runner.client.nthreads)
         if newcomers := [name for name in threads if name not in self._cards]:
             self._cards |= self._runner.ask_workers(self._card_of, newcomers)
         return [Worker(name, threads[name], self._cards[name]) for name in threads if name in self._cards]
@@ -46,7 +47,7 @@ class ClusterCrew(Crew):
         # Ahead of merges, which would leave the card idle, and which it holds up for no time.
         (future,) = self._runner.submit([seceding], [task.key], priority=2, worker=worker.name)
         future.add_done_callback(lambda _: on_done())
-        return _Ticket(future)
+        return _Ticket(self._runner, future)
 
     def compute(self, trees: Mapping[int, Tree]) -> dict[int, Any]:
         tasks = [task for tree in trees.values() for task in tree.tasks]

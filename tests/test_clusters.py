@@ -4,14 +4,17 @@ import os
 import signal
 import warnings
 from concurrent.futures import CancelledError
+from threading import Event
 
 import numpy as np
 import pytest
 from dask.utils import key_split
 from distributed import Client, LocalCluster, get_task_stream
+from distributed.comm import CommClosedError
 
 import dmp
 from dmp.engines import staging
+from dmp.graphs.cluster import ClusterRunner
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, contents, wait_until, walk
 
@@ -120,3 +123,14 @@ def test_a_closed_client_is_a_cluster_error_and_the_store_resumes(client, store)
     with pytest.raises(dmp.ClusterError, match="closed"):
         dmp.resume(store, client=second)
     assert_same_bits(dmp.resume(store, client=client), dmp.join(**JOB))
+
+
+def test_a_call_that_a_closed_client_never_answers_is_given_up(client):
+    never = Event()
+    with Client(client.scheduler.address, set_as_default=False) as second:
+        runner = ClusterRunner(second)
+    with pytest.raises(CommClosedError):
+        runner.call(never.wait)
+    with pytest.raises(CommClosedError):
+        runner.raise_if_cancelled()
+    never.set()

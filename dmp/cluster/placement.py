@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -64,7 +64,8 @@ def cluster_errors(runner: Runner) -> Iterator[None]:
             f"Workers kept dying while they ran {error.task}; their logs may show a lack of memory."
         ) from error
     except Exception as error:
-        runner.raise_if_cancelled()
+        with suppress(CommClosedError):
+            runner.raise_if_cancelled()
         if isinstance(error, CancelledError | CommClosedError) or runner.client.status != "running":
             raise ClusterError(
                 "The cluster was closed, restarted or lost before the job finished."
