@@ -29,7 +29,7 @@ def by_dimension(a: Floats, b: Floats, rules: Rules) -> Floats:
 def ranked_dimensions(distances: Floats, rules: Rules) -> Integers:
     """Dimensions in the order in which they enter the subspace."""
     order = np.argsort(-distances if rules.worst_first else distances, kind="stable")
-    return np.array([*rules.include, *(k for k in order if k not in rules.include)], np.int64)
+    return np.array(rules.included_first(order), np.int64)
 
 
 def subspace_means(distances: Floats, rules: Rules) -> Floats:

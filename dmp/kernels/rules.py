@@ -1,5 +1,6 @@
 """What a kernel is asked: which pairs of windows count, and how they are compared."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -38,6 +39,10 @@ class Rules:
     @property
     def self_join(self) -> bool:
         return self.exclusion is not None
+
+    def included_first(self, dimensions: Iterable[int]) -> list[int]:
+        """The dimensions in `include`, and then the others in the order given."""
+        return [*self.include, *(k for k in dimensions if k not in self.include)]
 
 
 class Block(NamedTuple):

@@ -66,7 +66,7 @@ def _workspace(dimensions: int, rules: Rules, carried: FloatType, summed: FloatT
         error,
         wires=distances,
         sums=aligned_zeros(LEG * LANES, summed),
-        dimensions=np.array([*rules.include, *(k for k in range(dimensions) if k not in rules.include)]),
+        dimensions=np.array(rules.included_first(range(dimensions))),
         fixed=fixed,
         merges=block_merges(blocks),
         ranks=ranks,

@@ -42,7 +42,7 @@ class Resident(NamedTuple):
 
 def describe(program: Program, stream: Stream, block: Block, rules: Rules) -> Resident:
     variant, (length, dimensions) = program.variant, block.values.shape
-    order = [*rules.include, *(k for k in range(dimensions) if k not in rules.include)]
+    order = rules.included_first(range(dimensions))
     points = np.ascontiguousarray(block.values[:, order] if rules.include else block.values, np.float64)
     rows, places = length - rules.window + 1, length + 2 * variant.margin
     entries = variant.wires * places * variant.lanes
