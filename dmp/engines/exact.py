@@ -1,5 +1,6 @@
 """The exact engine: every tile of the distance matrix, each in a task of its own."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -48,7 +49,10 @@ def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int
     # A diagonal begins with a dot product of two windows, which a long diagonal hides.
     side = max(side, _power_of_two(8 * window))
     # A block reads a window past its end, so a side shorter than that saves little.
-    while side > window and _thread_bytes(side, dimensions, neighbors) > MAX_THREAD_BYTES:
+    while side > window:
+        waiting = _waiting_bytes(16 * side * dimensions * neighbors, self_join=True)
+        if task_bytes(side, side, dimensions, neighbors) + waiting <= MAX_THREAD_BYTES:
+            break
         side //= 2
     return side
 
@@ -60,13 +64,12 @@ def task_bytes(rows: int, columns: int, dimensions: int, neighbors: int) -> int:
 
 def waiting_bytes(join: Join) -> int:
     """For each thread, the partials of two waves that may be waiting for their merges."""
-    tiles = min(2 * tiles_per_thread(join), join.tiling.count)
-    return tiles * (2 if join.rules.self_join else 1) * join.layout.block_bytes
+    return _waiting_bytes(join.layout.block_bytes, join.rules.self_join, join.tiling.count)
 
 
 def tiles_per_thread(join: Join) -> int:
-    """The length of a wave. Small partials come of quick tiles, which need long waves to pay for a commit."""
-    return min(max(2**23 // join.layout.block_bytes, MIN_TILES_PER_THREAD), 16)
+    """The length of a wave."""
+    return _wave_length(join.layout.block_bytes)
 
 
 def waves(
@@ -99,10 +102,13 @@ def by_block(join: Join, tile: Tile, later: Partial, earlier: Partial | None) ->
     return {tile.row: for_rows, tile.column: for_columns}
 
 
-def _thread_bytes(side: int, dimensions: int, neighbors: int) -> int:
-    """One tile, and both partials of each tile in two of the shortest waves."""
-    partial_bytes = 16 * side * dimensions * neighbors
-    return task_bytes(side, side, dimensions, neighbors) + 2 * 2 * MIN_TILES_PER_THREAD * partial_bytes
+def _waiting_bytes(block_bytes: int, self_join: bool, tiles: float = math.inf) -> int:
+    return int(min(2 * _wave_length(block_bytes), tiles)) * (2 if self_join else 1) * block_bytes
+
+
+def _wave_length(block_bytes: int) -> int:
+    """Small partials come of quick tiles, which need long waves to pay for a commit."""
+    return min(max(2**23 // block_bytes, MIN_TILES_PER_THREAD), 16)
 
 
 def _empty_side(like: Partial) -> Partial:

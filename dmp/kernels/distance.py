@@ -1,6 +1,9 @@
 """The true distance of a pair, from its two windows alone. Every engine reports this and nothing else."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers, Rules
@@ -27,19 +30,25 @@ def by_dimension(a: Floats, b: Floats, rules: Rules) -> Floats:
 
 
 def ranked_dimensions(distances: Floats, rules: Rules) -> Integers:
-    """Dimensions in the order in which they enter the subspace."""
-    order = np.argsort(-distances if rules.worst_first else distances, kind="stable")
-    return np.array(rules.included_first(order), np.int64)
+    """Dimensions in the order in which they enter the subspace. Of two that tie, the lower is first."""
+    tie_break = np.arange(len(distances)) * (-1 if rules.worst_first else 1)
+    ranked: Integers = _in_subspace_order(np.rec.fromarrays([distances, tie_break]), rules)["f1"]
+    return np.abs(ranked)
 
 
 def subspace_means(distances: Floats, rules: Rules) -> Floats:
     """From distances shaped (pair, dimension) to their means over each size of subspace."""
     if distances.shape[1] == 1:
         return distances
-    ranked = np.sort(np.delete(distances, rules.include, axis=1), axis=1)
-    ranked = np.hstack([distances[:, list(rules.include)], ranked[:, ::-1] if rules.worst_first else ranked])
-    sums: Floats = ranked.cumsum(axis=1)
+    sums: Floats = _in_subspace_order(distances, rules).cumsum(axis=1)
     return sums / np.arange(1, distances.shape[1] + 1)
+
+
+def _in_subspace_order(values: NDArray[Any], rules: Rules) -> NDArray[Any]:
+    """Along the last axis: the included dimensions, and then the others, sorted."""
+    others = np.sort(np.delete(values, rules.include, axis=-1))
+    included = values[..., list(rules.include)]
+    return np.concatenate([included, others[..., ::-1] if rules.worst_first else others], axis=-1)
 
 
 def _rows_with_slack(window: Floats) -> Floats:

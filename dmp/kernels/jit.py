@@ -2,7 +2,8 @@
 
 Numba's cache races when two processes save different signatures of one function, and does not
 notice an edit to a helper in another file. So every variant gets a function of its own, with one
-signature and a name that covers its argument types, the CPU and all CPU kernel sources.
+signature and a name that covers its argument types, the CPU and the sources that it may call: those
+in this folder, in cpu/ and beside the kernel itself.
 """
 
 import functools
@@ -86,7 +87,8 @@ def _signature(value: object) -> Hashable:
 
 def _compile(function: FunctionType, signature: Hashable) -> Any:
     variant = FunctionType(function.__code__, function.__globals__)
-    digest = hashlib.sha256(repr((signature, TARGET, _sources_digest())).encode()).hexdigest()
+    sources = _sources_digest(Path(function.__code__.co_filename).parent)
+    digest = hashlib.sha256(repr((signature, TARGET, sources)).encode()).hexdigest()
     variant.__qualname__ = f"{function.__qualname__}_{digest[:16]}"
     try:
         return njit(variant, nogil=True, cache=True, **_OPTIONS)
@@ -95,7 +97,8 @@ def _compile(function: FunctionType, signature: Hashable) -> Any:
 
 
 @functools.cache
-def _sources_digest() -> str:
-    folder = Path(__file__).parent
-    sources = sorted([*folder.glob("*.py"), *folder.glob("cpu/*.py")])
+def _sources_digest(own_folder: Path) -> str:
+    shared = Path(__file__).parent
+    folders = dict.fromkeys([shared, shared / "cpu", own_folder])
+    sources = [source for folder in folders for source in sorted(folder.glob("*.py"))]
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

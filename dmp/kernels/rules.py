@@ -20,6 +20,8 @@ MAX_NEIGHBORS = 128
 MAX_DIMENSIONS = 1024
 # Sums of squares must stay inside float64, so a series' largest magnitude is 0 or lies between these.
 MIN_MAGNITUDE, MAX_MAGNITUDE = 1e-120, 1e140
+# One fp64 step of either recurrence errs by less than this share of its terms, their own errors included.
+STEP_ERROR = 8 * 2.0**-53
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.cuda import Device, NoDeviceError, device_count, refusal
 from dmp.kernels.cuda.variant import LEG
 from dmp.kernels.cuda.walks import rounds, walks_of
+from dmp.kernels.region import Region
 from dmp.kernels.rules import HALF_PRECISIONS, Rules
 from tests.cuda.cases import walk
 from tests.cuda.joins import gathered, rules_of, tiles_of

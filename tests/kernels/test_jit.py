@@ -54,6 +54,14 @@ def test_each_variant_is_cached_alone_and_an_edit_to_a_helper_is_noticed(folder)
     assert run(folder) == "11.5 11\n"
 
 
+def test_an_edit_beside_a_kernel_is_noticed_and_one_in_another_package_is_not(folder):
+    run(folder)
+    (folder / "dmp/kernels/cuda/walks.py").write_text("")
+    assert run(folder, NUMBA_DEBUG_CACHE="1").count("data loaded") == 2
+    (folder / "beside.py").write_text("x = 1")
+    assert "data loaded" not in run(folder, NUMBA_DEBUG_CACHE="1")
+
+
 def test_kernels_run_with_nowhere_to_cache_them(folder):
     (folder / "__pycache__").touch()
     nowhere = str(folder / "__pycache__/home")

@@ -18,6 +18,7 @@ from dmp.kernels.cpu.screens import CorrelationScreen, Stream
 from dmp.kernels.cpu.shape import HOP
 from dmp.kernels.distance import FAINTEST
 from dmp.kernels.jit import with_methods
+from dmp.kernels.region import for_both
 from dmp.kernels.rules import FloatType, Reals
 from dmp.kernels.simd import at_least, at_most, full, load, sqrt, where_below
 from dmp.kernels.vectors import Vector
@@ -36,7 +37,9 @@ class CoreScreen(CorrelationScreen):
     @classmethod
     def of(cls, metric: Correlation, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
         window = metric.window - HOP + 1
-        cores = Correlation.of(_cores(metric.rows, window), _cores(metric.columns, window), window)
+        cores = Correlation.of(
+            *for_both(lambda terms: _cores(terms, window), metric.rows, metric.columns), window
+        )
         screen = super().of(cores, dtype, rounding, tolerance)
         for stream in (screen.rows, screen.columns) if screen else ():
             # A flat core fits any other equally, so unlike a flat window it still takes part.

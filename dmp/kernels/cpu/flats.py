@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.partial import Partial, merge
+from dmp.kernels.region import Region
 from dmp.kernels.rules import Flags, Floats, Rules
 from dmp.kernels.windows import MARGIN, Windows
 

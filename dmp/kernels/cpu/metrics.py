@@ -12,14 +12,12 @@ import numpy as np
 
 from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.distance import SLACK, UNROLL
-from dmp.kernels.jit import kernel, with_methods
-from dmp.kernels.rules import Floats, Reals
+from dmp.kernels.jit import inlined, kernel, with_methods
+from dmp.kernels.region import for_both
+from dmp.kernels.rules import STEP_ERROR, Floats, Reals
 from dmp.kernels.simd import at, at_least, fma, fnma, full, lane_count, load, sqrt, store
 from dmp.kernels.vectors import Vector
 from dmp.kernels.windows import Windows
-
-# One fp64 step of either recurrence errs by less than this share of its terms, their own errors included.
-STEP_ERROR = 8 * 2.0**-53
 
 
 class CovarianceTerms(NamedTuple):
@@ -60,20 +58,22 @@ def _fill_terms(windows: Windows, window: int, terms: CovarianceTerms) -> None:
             # By Cauchy-Schwarz, weight[i] * weight[j] exceeds the summed sizes of all that a step rounds.
             terms.weight[k, p] = np.sqrt(3 * max(norm[k, p], norm[k, p + 1]) ** 2 + 8 * df**2 + 2 * dg**2)
             terms.inverse[k, p] = np.nan if missing[k, p] else 0 if flat[k, p] else 1 / norm[k, p]
-        # A running total would lose quiet terms after loud ones, so each leg is summed afresh.
         for p in range(k * places, (k + 1) * places - 2 * LEG, lane_count(values, UNROLL)):
-            weight, largest = load(terms.weight, p, UNROLL), full(values, 0, UNROLL)
-            squares = (
-                weight * weight
-            )  # For the roundings at both ends of the leg, which is one term longer too.
-            for ahead in range(p, p + LEG + 1):
-                weight = load(terms.weight, ahead, UNROLL)
-                squares, largest = (
-                    fma(weight, weight, squares),
-                    at_least(largest, load(terms.inverse, ahead, UNROLL)),
-                )
-            store(terms.leg_weight, p, sqrt(squares))
-            store(terms.leg_inverse, p, largest)
+            _fill_legs(terms, p)
+
+
+@inlined
+def _fill_legs(terms: CovarianceTerms, p: int) -> None:
+    """For a vector of places. A running total would lose quiet terms after loud ones, so each sums afresh."""
+    # The first weight counts twice, and one past the last is added, for the roundings at both ends.
+    weight = load(terms.weight, p, UNROLL)
+    squares, largest = weight * weight, full(terms.values, 0, UNROLL)
+    for ahead in range(p, p + LEG + 1):
+        weight = load(terms.weight, ahead, UNROLL)
+        squares = fma(weight, weight, squares)
+        largest = at_least(largest, load(terms.inverse, ahead, UNROLL))
+    store(terms.leg_weight, p, sqrt(squares))
+    store(terms.leg_inverse, p, largest)
 
 
 @with_methods
@@ -93,7 +93,7 @@ class Correlation(NamedTuple):
 
     @classmethod
     def of(cls, rows: Windows, columns: Windows, window: int) -> Self:
-        return cls(CovarianceTerms.of(rows, window), CovarianceTerms.of(columns, window), window)
+        return cls(*for_both(lambda windows: CovarianceTerms.of(windows, window), rows, columns), window)
 
     def direct(self, i: int, j: int, lanes: Vector) -> tuple[Vector, Vector]:
         a, b, window = self.rows, self.columns, self.window
@@ -154,7 +154,7 @@ class Difference(NamedTuple):
 
     @classmethod
     def of(cls, rows: Windows, columns: Windows, window: int) -> Self:
-        return cls(DifferenceTerms.of(rows), DifferenceTerms.of(columns), window)
+        return cls(*for_both(DifferenceTerms.of, rows, columns), window)
 
     def direct(self, i: int, j: int, lanes: Vector) -> tuple[Vector, Vector]:
         sums = full(self.rows.values, 0, lanes)

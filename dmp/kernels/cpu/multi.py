@@ -7,10 +7,10 @@ import numpy as np
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms, Metric
 from dmp.kernels.cpu.network import WIRES, block_merges
 from dmp.kernels.cpu.patches import LANES, Recurrence, Workspace, sweep
-from dmp.kernels.cpu.region import Region, shuffled
 from dmp.kernels.cpu.scaling import fp32_scale, typical
 from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.region import Region, for_both, shuffled
 from dmp.kernels.rules import Floats, FloatType, Reals, Rules
 from dmp.kernels.vectors import aligned_zeros
 from dmp.kernels.windows import Windows, cache_friendly
@@ -100,7 +100,8 @@ def _correlation_in_fp32(exact: Correlation) -> tuple[Metric, Floats] | None:
             [fp32_scale(*span) or np.nan for span in zip(terms.norm.max(axis=1), smallest, strict=True)]
         )
 
-    def scaled(terms: CovarianceTerms, scale: Floats) -> CovarianceTerms:
+    def scaled(terms: CovarianceTerms) -> CovarianceTerms:
+        scale = scales(terms)[:, None]
         return terms._replace(
             df=_fp32(terms.df * scale),
             dg=_fp32(terms.dg * scale),
@@ -110,10 +111,10 @@ def _correlation_in_fp32(exact: Correlation) -> tuple[Metric, Floats] | None:
             leg_inverse=_fp32(terms.leg_inverse / scale),
         )
 
-    row_scale, column_scale = scales(exact.rows), scales(exact.columns)
+    row_scale, column_scale = for_both(scales, exact.rows, exact.columns)
     if np.isnan(row_scale + column_scale).any():
         return None
-    rows, columns = scaled(exact.rows, row_scale[:, None]), scaled(exact.columns, column_scale[:, None])
+    rows, columns = for_both(scaled, exact.rows, exact.columns)
     return Correlation(rows, columns, exact.window, _FP32_STEP_ERROR), row_scale * column_scale
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from dmp.kernels.cpu.metrics import Metric
 from dmp.kernels.cpu.network import sort_wires
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
+from dmp.kernels.region import Region
 from dmp.kernels.rules import Floats, Integers, Reals
 from dmp.kernels.simd import (
     any_below,

@@ -15,6 +15,7 @@ import numpy as np
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms
 from dmp.kernels.cpu.scaling import fp32_scale, typical
 from dmp.kernels.jit import kernel, with_methods
+from dmp.kernels.region import for_both
 from dmp.kernels.rules import FloatType, Reals
 from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for, sqrt, where_below
 from dmp.kernels.vectors import Vector
@@ -48,8 +49,11 @@ class CorrelationScreen(NamedTuple):
     @classmethod
     def of(cls, metric: Correlation, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
         """None if the tile's norms span more than `dtype` can hold."""
-        rows = _covariance_stream(metric.rows, metric.window, dtype, rounding)
-        columns = _covariance_stream(metric.columns, metric.window, dtype, rounding)
+        rows, columns = for_both(
+            lambda terms: _covariance_stream(terms, metric.window, dtype, rounding),
+            metric.rows,
+            metric.columns,
+        )
         return cls(rows, columns, tolerance) if rows and columns else None
 
     def hop(self) -> int:
@@ -142,7 +146,7 @@ class DifferenceScreen(NamedTuple):
 
         largest = float(np.finfo(dtype).max)
         return cls(
-            stream(metric.rows), stream(metric.columns), tolerance, 1 - 8 * rounding, float(blur), largest
+            *for_both(stream, metric.rows, metric.columns), tolerance, 1 - 8 * rounding, float(blur), largest
         )
 
     def hop(self) -> int:

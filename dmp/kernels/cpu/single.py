@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.kernels.cpu.cores import CoreScreen
-from dmp.kernels.cpu.metrics import STEP_ERROR, Correlation, Difference, Metric
-from dmp.kernels.cpu.region import Region, shuffled
+from dmp.kernels.cpu.metrics import Correlation, Difference, Metric
 from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import BANDS, MAX_LANES
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.cpu.sweep import STEP_CYCLES, sweep
 from dmp.kernels.cpu.workspace import Group, Screen, Workspace
-from dmp.kernels.rules import Integers, Rules
+from dmp.kernels.region import Region, for_both, shuffled
+from dmp.kernels.rules import STEP_ERROR, Integers, Rules
 from dmp.kernels.windows import MARGIN, Windows
 
 
@@ -48,7 +48,7 @@ def nearest(
 class _Tile:
     def __init__(self, rows: Windows, columns: Windows, region: Region, rules: Rules) -> None:
         if rules.normalize:  # Flat windows are paired elsewhere.
-            rows, columns = (w._replace(missing=w.missing | w.flat) for w in (rows, columns))
+            rows, columns = for_both(lambda w: w._replace(missing=w.missing | w.flat), rows, columns)
         self.metric: Metric = (Correlation if rules.normalize else Difference).of(rows, columns, rules.window)
         self.region, self.limits = region, _LIMITS[rules.precision]
         self.height = _band_height(region, rules.window)

@@ -4,10 +4,10 @@ import numpy as np
 
 from dmp.kernels.cpu import multi, single
 from dmp.kernels.cpu.flats import with_flat_partners
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.measure import Measurable, measure
 from dmp.kernels.partial import Partial
+from dmp.kernels.region import Region, for_both
 from dmp.kernels.rules import Block, Rules
 from dmp.kernels.windows import MARGIN, describe
 
@@ -19,7 +19,7 @@ def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Parti
     right neighbours and the second left ones. The result depends on nothing but the arguments.
     """
     region = Region.of(rows, columns, rules)
-    a, b = (Measurable.of(describe(block.values, rules)) for block in (rows, columns))
+    a, b = for_both(lambda block: Measurable.of(describe(block.values, rules)), rows, columns)
     nearest = single.nearest if rows.values.shape[1] == 1 else multi.nearest
     by_row, by_column = nearest(a.windows, b.windows, region, rules)
     return (

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.kernels.cpu.metrics import Metric
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import BANDS, MAX_LANES, REGISTERS
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined
+from dmp.kernels.region import Region
 from dmp.kernels.rules import Integers, Reals
 from dmp.kernels.simd import (
     at,

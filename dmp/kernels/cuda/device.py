@@ -4,12 +4,12 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Sequence
 
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.cuda import launch
 from dmp.kernels.cuda.backend import Backend, CupyBackend, Stream
 from dmp.kernels.cuda.launch import Program, Resident, Running
 from dmp.kernels.cuda.variant import OPTIONS, Shape, Variant, refusal
 from dmp.kernels.partial import Partial
+from dmp.kernels.region import Region
 from dmp.kernels.rules import Block, Rules
 
 # Tiles in flight. Others fill the card while one is copied, or runs its small first rounds.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.kernels.cpu.region import Region
 from dmp.kernels.cuda import layout, walks
 from dmp.kernels.cuda.backend import Buffer, Stream
 from dmp.kernels.cuda.layout import Struct, struct
 from dmp.kernels.cuda.variant import Variant
 from dmp.kernels.partial import Partial
+from dmp.kernels.region import Region
 from dmp.kernels.rules import Block, Rules
 
 _WORD_BYTES = 8

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dmp.kernels.cpu.metrics import STEP_ERROR
-from dmp.kernels.cpu.region import Region, shuffled
 from dmp.kernels.cuda.variant import LEG, Variant
-from dmp.kernels.rules import HALF_PRECISIONS
+from dmp.kernels.region import Region, shuffled
+from dmp.kernels.rules import HALF_PRECISIONS, STEP_ERROR
 
 # The error allowed in an fp64 key. Twice the first, and the 2.4e-10 that a word cuts off, are inside the
 # promise of 1e-9. The second is for keys whose roots are taken.

@@ -1,11 +1,15 @@
 """Which pairs of a tile count, and in what order they are visited."""
 
 import math
-from typing import NamedTuple, Self
+from collections.abc import Callable
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from dmp.kernels.rules import Block, Integers, Rules
+
+Side = TypeVar("Side")
+Made = TypeVar("Made")
 
 
 class Region(NamedTuple):
@@ -32,6 +36,12 @@ class Region(NamedTuple):
 
     def transposed(self) -> "Region":
         return Region(self.columns, self.rows, -self.highest, -self.lowest)
+
+
+def for_both(make: Callable[[Side], Made], rows: Side, columns: Side) -> tuple[Made, Made]:
+    """Make something of each side of a tile. On the diagonal the two are one object, and share it."""
+    made = make(rows)
+    return made, made if columns is rows else make(columns)
 
 
 def shuffled(items: Integers) -> Integers:
