@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from dmp import analysis
 from dmp.engines.join import Join
 from dmp.kernels.rules import Floats, Integers
-from dmp.store.layout import Array, Arrays
+from dmp.store.layout import TIME_OF, Array, Arrays
 from dmp.store.memory import MemoryArrays
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ class Match:
     """A window and its nearest neighbour.
 
     `time` is that of the row's first point: a `pandas.Timestamp`, a number, or None if there are no times.
+    `neighbor_time` is the neighbour's, which in an AB-join is a time of the second series.
     `dimensions` is the subspace of the match, and None for a series shaped (point,).
     """
 
@@ -30,6 +31,7 @@ class Match:
     neighbor: int
     distance: float
     time: Any
+    neighbor_time: Any
     dimensions: Subspace | None
 
 
@@ -171,16 +173,25 @@ class Profile:
     def _matches(self, findings: Iterable[analysis.Finding]) -> list[Match]:
         has_subspace = self._join.layout.series.ndim == 2
         return [
-            Match(row, neighbor, distance, self._time(row), self._named(subspace) if has_subspace else None)
+            Match(
+                row,
+                neighbor,
+                distance,
+                self._time("series", row),
+                self._time(self._join.layout.partner, neighbor),
+                self._named(subspace) if has_subspace else None,
+            )
             for row, neighbor, distance, subspace in findings
         ]
 
     def _named(self, positions: Sequence[int]) -> Subspace:
         return tuple(self.columns[at] for at in positions) if self.columns else tuple(positions)
 
-    def _time(self, row: int) -> Any:
-        if self._join.layout.series.time_dtype is None:
+    def _time(self, name: str, row: int) -> Any:
+        outline = self._join.layout.outlines[name]
+        if outline.time_dtype is None:
             return None
-        from dmp.export import row_times
+        import pandas as pd
 
-        return row_times(self._join.layout, self._arrays, row, row + 1).tolist()[0]
+        time = pd.Index(self._arrays.read([TIME_OF[name]], row, row + 1)[0]).tolist()[0]
+        return time.tz_localize("UTC").tz_convert(outline.time_zone) if outline.time_zone else time

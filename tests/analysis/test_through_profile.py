@@ -15,7 +15,7 @@ def test_a_stored_profile_names_dimensions_and_times(tmp_path):
     profile = dmp.open(tmp_path / "p.zarr")
     (motif,) = profile.motifs(1)
     assert (motif.row, motif.neighbor, sorted(motif.dimensions)) == (50, 300, ["b", "e", "g"])
-    assert str(motif.time) == str(times[50])
+    assert (str(motif.time), str(motif.neighbor_time)) == (str(times[50]), str(times[300]))
     assert profile.subspace(50, 3) == ("a", *motif.dimensions)
     assert motif.distance == profile.distance[50, 3]
     assert profile.discords(1)[0].row == profile.distance[:, -1].argmax()
