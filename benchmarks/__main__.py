@@ -1,17 +1,15 @@
-"""Time dmp beside its peers, check the answers, and rewrite the tables of docs/benchmarks.md."""
+"""Time dmp beside its peers, check the answers, and rewrite the tables in docs/."""
 
 import argparse
 import os
 import sys
 import traceback
-from pathlib import Path
 
 from benchmarks import cases, report
 from benchmarks.timing import in_fresh_process, timed
 from benchmarks.workloads import Settings, UnavailableError
 
-RESULTS = Path(__file__).parent / "results.json"
-PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+TABLES = {table: names for suite in cases.suites().values() for table, names in suite.tables.items()}
 
 # Every process runs one thread, so a second core is used only by a second process.
 ENVIRONMENT = {
@@ -34,7 +32,7 @@ def parse() -> argparse.Namespace:
         "--shrink", type=int, default=1, metavar="N", help="divide lengths by N; save nothing"
     )
     arguments = parser.parse_args()
-    if unknown := [name for name in arguments.names if name not in {*cases.CASES, *cases.TABLES}]:
+    if unknown := sorted(set(arguments.names).difference(TABLES, *TABLES.values())):
         parser.error(f"no case or table is named {', '.join(unknown)}; see --list")
     if arguments.shrink < 1:
         parser.error("--shrink must be at least 1")
@@ -42,7 +40,7 @@ def parse() -> argparse.Namespace:
 
 
 def measure(name: str, settings: Settings) -> list[report.Row]:
-    available, wanted = os.sched_getaffinity(0), cases.CASES[name].cores
+    available, wanted = os.sched_getaffinity(0), cases.suite_of(name).cases[name].cores
     if len(available) < wanted:
         raise UnavailableError(f"it needs {wanted} cores")
     os.sched_setaffinity(0, sorted(available)[-wanted:])
@@ -50,12 +48,6 @@ def measure(name: str, settings: Settings) -> list[report.Row]:
         return in_fresh_process(cases.measure, name, settings)
     finally:
         os.sched_setaffinity(0, available)
-
-
-def publish(name: str, rows: list[report.Row]) -> None:
-    results = report.load(RESULTS) | {name: report.Result(report.machine(), rows)}
-    report.save(RESULTS, results)
-    PAGE.write_text(report.render(PAGE.read_text("utf-8"), cases.TABLES, results), "utf-8")
 
 
 def run(name: str, settings: Settings) -> bool:
@@ -70,19 +62,19 @@ def run(name: str, settings: Settings) -> bool:
     else:
         print(f"{name}: took {seconds:.0f} s\n{report.table(rows)}\n", flush=True)
         if settings.shrink == 1:
-            publish(name, rows)
+            cases.suite_of(name).publish(name, rows)
     return True
 
 
 def main() -> None:
     arguments = parse()
     if arguments.list:
-        for table, names in cases.TABLES.items():
+        for table, names in TABLES.items():
             print(f"{table}: {' '.join(names)}")
         return
     os.environ.update(ENVIRONMENT)
     settings = Settings(arguments.shrink, arguments.whole)
-    chosen = [name for given in arguments.names or cases.TABLES for name in cases.TABLES.get(given, [given])]
+    chosen = [name for given in arguments.names or TABLES for name in TABLES.get(given, [given])]
     if failed := [name for name in chosen if not run(name, settings)]:
         sys.exit(f"Failed: {' '.join(failed)}")
 

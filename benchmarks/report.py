@@ -86,6 +86,8 @@ def render(page: str, tables: dict[str, list[str]], results: dict[str, Result]) 
         f"- {machine}" + (f": {', '.join(names)}" if len(cases_by_machine) > 1 else "")
         for machine, names in cases_by_machine.items()
     ]
+    if "<!-- begin machine -->" not in page:
+        return page
     return _fill(page, "machine", "\n".join(machines) or "Not measured.")
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from dmp.cluster import runner_for
 from dmp.engines.destination import Destination
 from dmp.engines.devices import Device
+from dmp.engines.engine import Engine
 from dmp.engines.in_memory import InMemory
 from dmp.engines.join import Join
 from dmp.errors import StoreError
@@ -66,7 +67,7 @@ def resume(
     from dmp.engines.in_store import InStore
     from dmp.store.folder import folder_at
 
-    return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), device, progress))
+    return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), Engine(device), progress))
 
 
 def open(store: Store, *, partial: bool = False) -> Profile:
@@ -89,7 +90,7 @@ def _start(asked: Request) -> Job:
     runner = runner_for(asked.client)
     planned = plan_of(asked.join, stored=asked.store is not None)
     check_memory(planned, runs_tiles_here=isinstance(runner, ThreadRunner))
-    return Job(_destination(asked), runner, asked.device, asked.progress)
+    return Job(_destination(asked), runner, Engine(asked.device), asked.progress)
 
 
 def _destination(asked: Request) -> Destination:

@@ -9,8 +9,8 @@ from threading import Event, Thread
 from time import monotonic
 
 from dmp.cluster import cluster_errors
-from dmp.engines import devices
 from dmp.engines.destination import Destination
+from dmp.engines.engine import Engine
 from dmp.errors import DataWarning
 from dmp.graphs.runner import POLL_SECONDS, Runner
 from dmp.profile import Profile
@@ -21,10 +21,10 @@ class Job:
     """A join that a thread of this process drives. If the process exits it stops, and can be resumed."""
 
     def __init__(
-        self, destination: Destination, runner: Runner, device: devices.Device, progress: bool | None
+        self, destination: Destination, runner: Runner, engine: Engine, progress: bool | None
     ) -> None:
         self._destination, self._runner, self._shows_bar = destination, runner, wants_bar(progress)
-        self._device = device
+        self._engine = engine
         self._meter = Meter(destination.join.tiling.pairs)
         self._prepared = Event()
         self._outcome: Future[Profile] = Future()
@@ -33,7 +33,7 @@ class Job:
             cleanup.callback(destination.close)
             cleanup.callback(runner.close)
             with cluster_errors(runner):
-                devices.check(device, destination, runner)
+                engine.check(destination, runner)
             if not destination.prepares_slowly:
                 self._prepare()
             self._cleanup = cleanup.pop_all()
@@ -96,7 +96,7 @@ class Job:
         destination, meter = self._destination, self._meter
         with bar(lambda: meter.progress) if self._shows_bar else nullcontext():
             with cluster_errors(self._runner):
-                devices.run(self._device, destination, self._runner, meter.add)
+                self._engine.run(destination, self._runner, meter)
             destination.complete()
             # A tile whose worker died just after it finished was never reported.
             meter.add(meter.progress.total - meter.progress.done)

@@ -1,5 +1,6 @@
 """How far a job has got, and a bar that shows it."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,15 +10,20 @@ from datetime import timedelta
 from threading import Lock
 
 from dmp.arguments import flag
+from dmp.engines.observer import Look
 
 
 @dataclass(frozen=True)
 class Progress:
-    """Pairs of windows compared. `rate`, in pairs a second, counts only the work of this run."""
+    """Pairs of windows compared. `rate`, in pairs a second, counts only the work of this run.
+
+    Trees compare few pairs, so theirs are an estimate of the share done. `recall` is their last estimate.
+    """
 
     done: int
     total: int
     rate: float
+    recall: float | None = None
 
     @property
     def fraction(self) -> float:
@@ -32,7 +38,8 @@ class Progress:
 
     def __str__(self) -> str:
         left = "?" if self.seconds_left is None else timedelta(seconds=round(self.seconds_left))
-        return f"{self.fraction:4.0%}  {self.rate:.2e} pairs/s  {left} left"
+        pace = f"{self.rate:.2e} pairs/s" if self.recall is None else f"recall {self.recall:.1%}"
+        return f"{self.fraction:4.0%}  {pace}  {left} left"
 
 
 class Meter:
@@ -40,6 +47,7 @@ class Meter:
 
     def __init__(self, total: int) -> None:
         self.progress = Progress(0, total, 0.0)
+        self.looks: list[Look] = []
         self._lock = Lock()
         self._skipped, self._started = 0, time.perf_counter()
 
@@ -52,6 +60,14 @@ class Meter:
             done = self.progress.done + pairs
             rate = (done - self._skipped) / (time.perf_counter() - self._started)
             self.progress = Progress(done, self.progress.total, rate)
+
+    def look(self, look: Look, fraction: float) -> None:
+        self.looks.append(look)
+        done = round(fraction * self.progress.total)
+        self.progress = Progress(done, self.progress.total, done / look.seconds, look.estimate)
+
+    def tell(self, message: str) -> None:
+        logging.getLogger("dmp").warning(message)
 
 
 def wants_bar(progress: bool | None) -> bool:

@@ -14,13 +14,15 @@ from dmp.store.layout import Arrays
 class Destination(ABC):
     """One thread calls `prepare`, commits the waves, then calls `complete` and `close`.
 
-    `position` counts the committed tiles. `warnings` only ever grows.
+    `position` counts the committed tiles. `recall` is the record of a tree search.
+    `warnings` only ever grows.
     """
 
     def __init__(self, join: Join) -> None:
         self.join = join
         self.position = 0
         self.findings = Findings()
+        self.recall: Mapping[str, Any] | None = None
         self.warnings: list[str] = []
 
     @property

@@ -17,7 +17,10 @@ METADATA = "zarr.json"
 
 @dataclass(frozen=True)
 class Header:
-    """`id` is new each time a store is created or overwritten. `fingerprints` are by input array."""
+    """`id` is new each time a store is created or overwritten. `fingerprints` are by input array.
+
+    `recall` is the record of a tree search, once that has been complete.
+    """
 
     id: str
     state: Literal["running", "complete"]
@@ -25,6 +28,7 @@ class Header:
     layout: Layout
     fingerprints: Mapping[str, str]
     findings: Mapping[str, Any]
+    recall: Mapping[str, Any] | None = None
 
     @classmethod
     def new(
@@ -51,6 +55,7 @@ class Header:
             "fingerprints": self.fingerprints,
             "tiling": {"tile": self.layout.tile},
             "findings": self.findings,
+            "recall": self.recall,
         }
 
     @classmethod
@@ -71,6 +76,7 @@ class Header:
             layout,
             attribute["fingerprints"],
             attribute["findings"],
+            attribute.get("recall"),
         )
 
 
@@ -88,7 +94,7 @@ def read_header(folder: Folder) -> Header | None:
                 f"and this version of dmp reads only format {FORMAT}."
             )
         _refuse_unknown(folder, "state", attribute["state"], ("running", "complete"))
-        _refuse_unknown(folder, "engine", attribute["parameters"]["engine"], ("exact",))
+        _refuse_unknown(folder, "engine", attribute["parameters"]["engine"], ("exact", "trees"))
         return Header.from_json(attribute)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise StoreError(f"The {METADATA} of {folder} is damaged.") from error

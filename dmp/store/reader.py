@@ -22,7 +22,9 @@ class StoredArrays:
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
         try:
-            if self.header.state == "complete" or names[0] in self.header.layout.inputs:
+            # A tree search may be taken up again.
+            is_final = self.header.state == "complete" and self.header.recall is None
+            if is_final or names[0] in self.header.layout.inputs:
                 return self._root.read(names, start, stop)
             return self._read_running(names, start, stop)
         finally:

@@ -25,12 +25,14 @@ class Ledger:
     """What is committed: the first `tiles` tiles.
 
     The first `blocks` blocks are final, in the root arrays. Any other that has been touched is in `chunks`.
+    `recall` is the record of a tree search, whose rounds come before any tile.
     """
 
     tiles: int = 0
     blocks: int = 0
     chunks: Mapping[int, str] = field(default_factory=dict)
     findings: Mapping[str, Any] = field(default_factory=dict)
+    recall: Mapping[str, Any] | None = None
 
 
 def read_ledger(folder: Folder) -> Ledger | None:
@@ -39,7 +41,7 @@ def read_ledger(folder: Folder) -> Ledger | None:
         return None
     entry = json.loads(bytes(content))
     chunks = {int(block): name for block, name in entry["chunks"].items()}
-    return Ledger(entry["tiles"], entry["blocks"], chunks, entry["findings"])
+    return Ledger(entry["tiles"], entry["blocks"], chunks, entry["findings"], entry.get("recall"))
 
 
 def write_ledger(folder: Folder, ledger: Ledger) -> None:
@@ -54,9 +56,9 @@ def read_chunk(folder: Folder, name: str) -> list[Array]:
     return arrays
 
 
-def write_chunk(folder: Folder, block: int, tiles: int, arrays: Sequence[Array]) -> str:
-    """Save a block as it stands after `tiles` tiles, and return the name to enter in the ledger."""
-    name, file = f"{block}-{tiles}-{folder.writer}", BytesIO()
+def write_chunk(folder: Folder, block: int, stage: int | str, arrays: Sequence[Array]) -> str:
+    """Save a block as it stands at some stage of the job, and return the name to enter in the ledger."""
+    name, file = f"{block}-{stage}-{folder.writer}", BytesIO()
     for array in arrays:
         np.save(file, array)
     put_checked(folder, f"{CHUNKS}/{name}", file.getbuffer())

@@ -4,6 +4,7 @@
     stage      the series ─▶ first ledger
     commit     working chunks and final blocks ─▶ ledger ─▶ superseded chunks deleted
     complete   header (complete) ─▶ working state deleted
+    reopen     working chunks of every block ─▶ ledger ─▶ header (running)
 
 A running store with no ledger holds nothing of value, and is begun again.
 """
@@ -44,9 +45,17 @@ class Writer:
         for name in set(self.folder.names(CHUNKS)) - set(ledger.chunks.values()):
             self.folder.delete(f"{CHUNKS}/{name}")
 
-    def complete(self, findings: Mapping[str, Any]) -> Header:
+    def reopen(self, ledger: Ledger) -> Header:
+        """Go on with a complete tree search, whose profile the ledger's chunks hold."""
+        self.folder.put(f"{WORK}/{METADATA}", group_metadata({}))
+        self.commit(ledger)
+        header = replace(require_header(self.folder), state="running")
+        write_header(self.folder, header)
+        return header
+
+    def complete(self, findings: Mapping[str, Any], recall: Mapping[str, Any] | None = None) -> Header:
         running = require_header(self.folder)
-        header = replace(running, state="complete", findings={**running.findings, **findings})
+        header = replace(running, state="complete", findings={**running.findings, **findings}, recall=recall)
         write_header(self.folder, header)
         return header
 

@@ -5,8 +5,10 @@ import sys
 import pytest
 
 from benchmarks import cases, report
-from benchmarks.__main__ import PAGE, RESULTS
 from benchmarks.report import Result, Row
+
+SUITES = cases.suites()
+PAGE, TABLES = SUITES["exact"].page, SUITES["exact"].tables
 
 
 @pytest.mark.parametrize(
@@ -18,18 +20,19 @@ def test_a_row_is_judged_by_its_target(target, met):
 
 
 def test_saved_results_rewrite_only_their_own_blocks(tmp_path):
-    name = cases.TABLES["latency"][0]
+    name = TABLES["latency"][0]
     report.save(tmp_path / "results.json", {name: Result("An abacus", [Row("Counting", "", "", 7.0, " s")])})
-    empty = report.render(PAGE.read_text("utf-8"), cases.TABLES, {})
-    filled = report.render(empty, cases.TABLES, report.load(tmp_path / "results.json"))
+    empty = report.render(PAGE.read_text("utf-8"), TABLES, {})
+    filled = report.render(empty, TABLES, report.load(tmp_path / "results.json"))
     assert "| Counting |  |  | 7 s |" in filled
     assert "- An abacus" in filled
-    assert report.render(filled, cases.TABLES, {}) == empty
+    assert report.render(filled, TABLES, {}) == empty
 
 
-def test_the_page_shows_the_saved_results():
-    page = PAGE.read_text("utf-8")
-    assert report.render(page, cases.TABLES, report.load(RESULTS)) == page
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_the_page_shows_the_saved_results(suite):
+    page = suite.page.read_text("utf-8")
+    assert report.render(page, suite.tables, report.load(suite.results)) == page
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the runner pins cores as Linux does")
@@ -37,7 +40,7 @@ def test_a_shrunken_run_prints_its_rows_and_saves_nothing():
     before = PAGE.read_bytes()
     run = subprocess.run(
         [sys.executable, "-m", "benchmarks", "plan", "ecg", "--shrink", "64"],
-        cwd=RESULTS.parents[1],
+        cwd=cases.FOLDER.parent,
         env=os.environ | {"DMP_DATA": ""},
         capture_output=True,
         text=True,

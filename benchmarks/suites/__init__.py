@@ -1,0 +1,1 @@
+"""One module for each topic, with `PAGE`, the file in docs/ that shows its tables, and `CASES`, by name."""
