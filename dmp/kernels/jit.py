@@ -34,6 +34,7 @@ _methods: set[str] = set()
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """An entry point from Python. It releases the GIL, and compiles once for each set of argument types."""
     variants: dict[Hashable, Callable[..., R]] = {}
+    compiled = functools.cache(functools.partial(_compile, cast(FunctionType, function)))
     lock = threading.Lock()
 
     @functools.wraps(function)
@@ -41,7 +42,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
         signature = _signature(args)
         with lock:
             if signature not in variants:
-                variants[signature] = _compile(cast(FunctionType, function), signature)
+                variants[signature] = compiled(str([typeof(arg) for arg in args]))
         return variants[signature](*args)
 
     return cast(Callable[P, R], call)
@@ -77,6 +78,7 @@ def _register_method(name: str, example: FunctionType) -> None:
 
 
 def _signature(value: object) -> Hashable:
+    """Quicker than Numba's `typeof`, and finer: several of these can share one variant."""
     if isinstance(value, np.ndarray):
         flags = value.flags
         return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
@@ -85,10 +87,10 @@ def _signature(value: object) -> Hashable:
     return type(value).__name__
 
 
-def _compile(function: FunctionType, signature: Hashable) -> Any:
+def _compile(function: FunctionType, argument_types: str) -> Any:
     variant = FunctionType(function.__code__, function.__globals__)
     sources = _sources_digest(Path(function.__code__.co_filename).parent)
-    digest = hashlib.sha256(repr((signature, TARGET, sources)).encode()).hexdigest()
+    digest = hashlib.sha256(repr((argument_types, TARGET, sources)).encode()).hexdigest()
     variant.__qualname__ = f"{function.__qualname__}_{digest[:16]}"
     try:
         return njit(variant, nogil=True, cache=True, **_OPTIONS)

@@ -15,15 +15,16 @@ import dmp.kernels.cpu
 PROGRAM = """
 import numpy as np
 from kernels_copy import add
-print(add(np.array([1.5])), add(np.array([1], np.int32)))
+add(np.ones((2, 2)), np.int64(0))  # Numba types these as it does the next, so they share a variant.
+print(add(np.array([[1.5]]), 0), add(np.array([[1]], np.int32), 0))
 """
 KERNEL = """
 from dmp.kernels.jit import kernel
 from dmp.kernels.step import step
 
 @kernel
-def add(array):
-    return step(array[0])
+def add(array, place):
+    return step(array[place, 0])
 """
 STEP = "from dmp.kernels.jit import inlined\n\n@inlined\ndef step(x):\n    return x + {}\n"
 
@@ -49,15 +50,10 @@ def run(folder, **variables):
 def test_each_variant_is_cached_alone_and_an_edit_to_a_helper_is_noticed(folder):
     assert run(folder) == "2.5 2\n"
     assert len(list(folder.rglob("*.nbi"))) == 2
+    (folder / "dmp/kernels/cuda/walks.py").write_text("")  # Another package has no say in the name.
     assert run(folder, NUMBA_DEBUG_CACHE="1").count("data loaded") == 2
     (folder / "dmp/kernels/step.py").write_text(STEP.format(10))
     assert run(folder) == "11.5 11\n"
-
-
-def test_an_edit_beside_a_kernel_is_noticed_and_one_in_another_package_is_not(folder):
-    run(folder)
-    (folder / "dmp/kernels/cuda/walks.py").write_text("")
-    assert run(folder, NUMBA_DEBUG_CACHE="1").count("data loaded") == 2
     (folder / "beside.py").write_text("x = 1")
     assert "data loaded" not in run(folder, NUMBA_DEBUG_CACHE="1")
 

@@ -37,18 +37,14 @@ def nearest(
         dimensions, rules, np.float64 if recurrence.carried is recurrence.exact else np.float32, summed
     )
     by_row = Shortlists.of(np.full(rows.values.size, True), rules.neighbors, summed)
-    by_column = (
-        Shortlists.of(np.full(columns.values.size, True), rules.neighbors, summed)
-        if rules.self_join
-        else None
-    )
+    by_column = Shortlists.of(np.full(columns.values.size * rules.self_join, True), rules.neighbors, summed)
     # Tall bands spread the cost of the first dot product, until all dimensions' terms outgrow the cache.
     height = min(max((8 if dimensions <= 64 else 4) * rules.window, 512), max(rules.window, 4096))
     for top in shuffled(np.arange(0, region.rows, height)).tolist():
         first, last = max(top + region.lowest, 1 - height), min(top + region.highest, region.columns - 1)
         walks = shuffled(np.arange(first, last + 1, LANES))
         sweep(recurrence, work, region, top, min(height, region.rows - top), walks, by_row, by_column)
-    return by_row, by_column
+    return by_row, by_column if rules.self_join else None
 
 
 def _workspace(dimensions: int, rules: Rules, carried: FloatType, summed: FloatType) -> Workspace:

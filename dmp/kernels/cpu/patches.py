@@ -79,9 +79,12 @@ def sweep(
     height: int,
     walks: Integers,
     by_row: Shortlists,
-    by_column: Shortlists | None,
+    by_column: Shortlists,
 ) -> None:
-    """Run the walks that start at these columns, down `height` rows from `top`."""
+    """Run the walks that start at these columns, down `height` rows from `top`.
+
+    In an AB-join `by_column` has no entries, so that both kinds of join share one compilation.
+    """
     row_stride, column_stride = recurrence.row_discount.shape[1], recurrence.column_discount.shape[1]
     for column in walks:
         first, stop = max(0, 1 - LANES - column), min(height, region.columns - column)
@@ -158,7 +161,7 @@ def _offer_sums(
     i: int,
     j: int,
     by_row: Shortlists,
-    by_column: Shortlists | None,
+    by_column: Shortlists,
 ) -> None:
     """Add a wire to the running sums, and offer them to the shortlists of the next subspace size."""
     for s in range(steps):
@@ -166,5 +169,5 @@ def _offer_sums(
         sums = sums + load(work.wires, wire * work.wires.shape[1] + s * LANES, sums)
         store(work.sums, s * LANES, sums)
         by_row.offer_to_one(places[0] + s, sums, j + s)
-        if by_column is not None:
+        if len(by_column.worst):
             by_column.offer_to_each(places[1] + s, sums, i + s)
