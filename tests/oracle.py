@@ -77,16 +77,26 @@ class Oracle:
         k = 1 if side else self.neighbors
         assert len(distance) == len(index) == count
         distance, index = distance.reshape(count, dimensions, k), index.reshape(count, dimensions, k)
-        for row in range(count) if rows is None else rows:
-            means = self.row(row, side)
-            nearest = np.sort(np.vstack([means, np.full((k, dimensions), np.inf)]), axis=0)[:k].T
-            got, partner = distance[row], index[row]
-            where = f"row {row}: got {got} at {partner}, nearest {nearest}"
-            assert np.array_equal(np.isfinite(nearest), partner >= 0), where
-            true = np.where(partner >= 0, np.take_along_axis(means.T, partner, axis=1), np.inf)
-            assert np.allclose(got, true, rtol=1e-11, atol=1e-11 if self.normalize else 0), where
-            assert np.array_equal(np.isfinite(got), partner >= 0), where
-            assert (partner >= -1).all(), where
-            assert (got[:, 1:] >= got[:, :-1]).all(), where
-            assert all(len(set(p[p >= 0])) == (p >= 0).sum() for p in partner), where
-            assert not exact or (true <= self.allowed(nearest)).all(), where
+        rows = list(range(count) if rows is None else rows)
+        got, partner = distance[rows], index[rows]
+        nearest, true = np.full((2, *got.shape), np.inf)
+        for n, row in enumerate(rows):
+            means = self.row(row, side).T
+            nearest[n, :, : means.shape[1]] = np.sort(means)[:, :k]
+            true[n] = means[np.arange(dimensions)[:, None], partner[n]]
+        true[partner < 0] = np.inf
+        in_order = np.sort(partner)
+        promises = {
+            "a partner where there is one": np.isfinite(nearest) == (partner >= 0),
+            "true distances": np.isclose(got, true, rtol=1e-11, atol=1e-11 if self.normalize else 0),
+            "inf where there is no partner": np.isfinite(got) == (partner >= 0),
+            "-1 where there is no partner": partner >= -1,
+            "ascending distances": got[..., 1:] >= got[..., :-1],
+            "distinct partners": (in_order[..., 1:] > in_order[..., :-1]) | (in_order[..., 1:] < 0),
+            "the nearest": (true <= self.allowed(nearest)) | (not exact),
+        }
+        for promise, kept in promises.items():
+            if not kept.all():
+                n = np.argwhere(~kept)[0, 0]
+                found = f"got {got[n]} at {partner[n]}, nearest {nearest[n]}"
+                raise AssertionError(f"row {rows[n]} should have {promise}: {found}")
