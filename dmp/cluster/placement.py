@@ -1,7 +1,7 @@
 """Choosing threads or a cluster, and saying clearly when the cluster is at fault."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -12,6 +12,7 @@ from dmp.graphs.runner import Runner
 from dmp.graphs.threads import ThreadRunner
 
 if TYPE_CHECKING:
+    from dmp.cluster.watch import WatchedRunner
     from dmp.store.folder import Folder
 
 
@@ -21,7 +22,7 @@ def runner_for(client: object) -> Runner:
         return ThreadRunner()
     from distributed import Client
 
-    from dmp.graphs.cluster import ClusterRunner
+    from dmp.cluster.watch import WatchedRunner
 
     if client is None:
         try:
@@ -32,33 +33,37 @@ def runner_for(client: object) -> Runner:
         raise InputError(f"client must be a synchronous distributed.Client, not {client!r}.")
     if client.status != "running":
         raise ClusterError(f"The client is {client.status}, so it cannot run a job.")
-    return ClusterRunner(client)
+    return WatchedRunner(client)
+
+
+def declare_work(runner: Runner, task_bytes: int, pairs: Callable[[], tuple[int, int]]) -> None:
+    """Give the memory of a task, to check workers by, and the pairs done and in all, to size a cluster by."""
+    if watched := _watched(runner):
+        watched.need_memory(task_bytes)
+        watched.pairs = pairs
 
 
 def check_workers_see(runner: Runner, folder: "Folder") -> None:
     """A new lease can be read only in the store itself, and not in a folder that merely has its name."""
-    blind = [worker for worker, sees in runner.ask_workers(partial(_sees_lease, folder)).items() if not sees]
-    if blind:
-        raise ClusterError(
-            f"{len(blind)} of the workers, {blind[0]} among them, cannot see the store {folder}; "
-            "put it on a shared file system or an object store."
-        )
+    if watched := _watched(runner):
+        watched.need_store(str(folder), partial(_sees_lease, folder))
 
 
 @contextmanager
 def cluster_errors(runner: Runner) -> Iterator[None]:
-    """Turn the ways in which a cluster fails into `ClusterError`."""
-    if isinstance(runner, ThreadRunner):
+    """Watch the workers, and turn the ways in which a cluster fails into `ClusterError`."""
+    watched = _watched(runner)
+    if watched is None:
         yield
         return
     from distributed import KilledWorker
     from distributed.comm.core import CommClosedError
 
-    from dmp.graphs.cluster import ClusterRunner
-
-    assert isinstance(runner, ClusterRunner)
     try:
-        yield
+        with watched.watching():
+            yield
+    except ClusterError:
+        raise
     except KilledWorker as error:
         raise ClusterError(
             f"Workers kept dying while they ran {error.task}; their logs may show a lack of memory."
@@ -66,11 +71,19 @@ def cluster_errors(runner: Runner) -> Iterator[None]:
     except Exception as error:
         with suppress(CommClosedError):
             runner.raise_if_cancelled()
-        if isinstance(error, CancelledError | CommClosedError) or runner.client.status != "running":
+        if isinstance(error, CancelledError | CommClosedError) or watched.client.status != "running":
             raise ClusterError(
                 "The cluster was closed, restarted or lost before the job finished."
             ) from error
         raise
+
+
+def _watched(runner: Runner) -> "WatchedRunner | None":
+    if isinstance(runner, ThreadRunner):
+        return None
+    from dmp.cluster.watch import WatchedRunner
+
+    return runner if isinstance(runner, WatchedRunner) else None
 
 
 def _sees_lease(folder: "Folder") -> bool:

@@ -1,0 +1,81 @@
+"""From a recipe to a running cluster."""
+
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Literal, overload
+
+from dmp.arguments import flag
+from dmp.errors import ClusterError
+
+if TYPE_CHECKING:
+    from distributed.deploy import Cluster
+
+    from dmp.cluster.recipe import Recipe
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@overload
+def start_cluster(recipe: Source, *, dry_run: Literal[False] = False) -> "Cluster": ...
+@overload
+def start_cluster(recipe: Source, *, dry_run: Literal[True]) -> str: ...
+def start_cluster(recipe: Source, *, dry_run: bool = False) -> "Cluster | str":
+    """Start the Dask cluster that a recipe describes: a YAML file, or a dictionary of the same.
+
+    The cluster has a `scheduler_address` and a `dashboard_link`. Closing it cancels its batch jobs.
+    With `dry_run=True`, nothing is started, and the job scripts are returned as text.
+    """
+    from dmp.cluster.recipe import read_recipe
+
+    dry_run = flag("dry_run", dry_run)
+    with _extras_named(), warnings.catch_warnings():
+        # Dask then takes a free port, which `dashboard_link` gives.
+        warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+        checked = read_recipe(recipe)
+        if dry_run:
+            return _scripts(checked)
+        try:
+            return _start(checked)
+        except RuntimeError as error:
+            raise ClusterError(f"The cluster did not start: {error.__cause__ or error}.") from error
+
+
+def _scripts(recipe: "Recipe") -> str:
+    if recipe.is_local:
+        return "# This recipe starts its workers on this machine, with no job script.\n"
+    from dmp.cluster.batch import job_scripts
+
+    return job_scripts(recipe)
+
+
+def _start(recipe: "Recipe") -> "Cluster":
+    from dmp.cluster.recipe import DASHBOARD, LOOPBACK
+
+    if not recipe.is_local:
+        from dmp.cluster.batch import start_batch_cluster
+
+        return start_batch_cluster(recipe)
+    if recipe.kind == "local_cuda":
+        from dask_cuda import LocalCUDACluster as LocalCluster
+    else:
+        from distributed import LocalCluster
+
+    options = {"threads_per_worker": 1, "dashboard_address": DASHBOARD, **recipe.pools[0]}
+    cluster: Cluster = LocalCluster(host=LOOPBACK, silence_logs=logging.CRITICAL, **options)
+    return cluster
+
+
+@contextmanager
+def _extras_named() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        extra = {"dask_jobqueue": "hpc", "cryptography": "hpc", "dask_cuda": "gpu"}.get(str(error.name))
+        if extra is None:
+            raise
+        raise ClusterError(
+            f"This recipe needs {error.name}; run: pip install 'dask-matrix-profile[{extra}]'."
+        ) from error
