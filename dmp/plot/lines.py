@@ -1,0 +1,168 @@
+"""The series and its profile on linked axes, with motifs and discords marked."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from bokeh.models import (
+    ColumnDataSource,
+    CustomJSTickFormatter,
+    DatetimeTickFormatter,
+    HoverTool,
+    PlainText,
+    Range1d,
+)
+from bokeh.plotting import figure
+
+from dmp.plot import colors
+from dmp.plot.extremes import Floats, Trace
+from dmp.plot.style import panel
+from dmp.plot.timeline import Timeline
+
+
+class Flag(NamedTuple):
+    """A marked window. `dot` is the subspace size whose profile shows it, and that profile's value."""
+
+    name: str
+    row: int
+    color: str
+    dot: tuple[int, float] | None = None
+
+
+class Track:
+    """The horizontal axis that the panels of one input share."""
+
+    def __init__(self, timeline: Timeline, span: range, window: int, flags: Sequence[Flag]) -> None:
+        self.timeline, self.span, self._window = timeline, span, window
+        self.flags = [flag for flag in flags if flag.row in span]
+        ends = tuple(timeline.x([span[0], span[-1]]))
+        self.range = Range1d(*ends, bounds=ends)
+
+    @property
+    def axis_type(self) -> str:
+        return "datetime" if self.timeline.has_dates else "linear"
+
+    def panel(self, title: str, height: int, **options: Any) -> figure:
+        tools = {"tools": "xbox_zoom,xpan,xwheel_zoom,reset", "active_drag": "xbox_zoom"}
+        plot = panel(title, height, x_range=self.range, x_axis_type=self.axis_type, **tools | options)
+        self.format(plot.xaxis)
+        return plot
+
+    def format(self, axis: Any) -> None:
+        if self.timeline.has_dates:
+            day = "%Y-%m-%d"
+            axis.formatter = DatetimeTickFormatter(
+                **dict.fromkeys(("microseconds", "milliseconds"), "%T.%3N"),
+                **dict.fromkeys(("seconds", "minsec"), "%T"),
+                **dict.fromkeys(("minutes", "hourmin", "hours"), "%H:%M"),
+                days=day,
+                months="%b %Y",
+                context=DatetimeTickFormatter(
+                    **dict.fromkeys(("microseconds", "milliseconds", "seconds", "minsec"), day),
+                    **dict.fromkeys(("minutes", "hourmin", "hours"), day),
+                    **dict.fromkeys(("days", "months", "years"), ""),
+                ),
+                context_which="all",
+                hide_repeats=True,
+            )
+        else:
+            digits = "return tick.toLocaleString('en', {maximumSignificantDigits: 15})"
+            axis.formatter = CustomJSTickFormatter(code=digits)
+
+    def name_axis(self, plot: figure) -> None:
+        if self.timeline.label != "time" or not self.timeline.has_dates:
+            plot.xaxis.axis_label = PlainText(self.timeline.label)
+
+    def around(self, row: int) -> tuple[float, float]:
+        """The view of a window and its surroundings."""
+        first, last = self.timeline.x([row - 2 * self._window, row + 3 * self._window])
+        return float(first), float(last)
+
+    def series(self, title: str, trace: Trace, height: int) -> figure:
+        plot = self._line(title, trace, height, colors.SERIES, "value")
+        inside = [
+            slice(*np.searchsorted(trace.at, [flag.row, flag.row + self._window])) for flag in self.flags
+        ]
+        plot.multi_line(
+            [self.timeline.x(trace.at[points]) for points in inside],
+            [trace.value[points] for points in inside],
+            color=[flag.color for flag in self.flags],
+            line_width=1.5,
+            line_join="round",
+        )
+        return plot
+
+    def profile(self, title: str, trace: Trace, height: int, size: int) -> figure:
+        plot = self._line(title, trace, height, colors.PROFILE, "distance")
+        dots = [(flag, flag.dot[1]) for flag in self.flags if flag.dot and flag.dot[0] == size]
+        x, color = self.timeline.x([flag.row for flag, _ in dots]), [flag.color for flag, _ in dots]
+        plot.scatter(x, [distance for _, distance in dots], size=9, fill_color=color, line_color="white")
+        return plot
+
+    def name_flags(self, plot: figure) -> None:
+        """Above the top panel, in lines that alternate so that close neighbours stay legible."""
+        flags = sorted((flag for flag in self.flags if flag.name), key=lambda flag: flag.row)
+        x = self.timeline.x([flag.row + self._window / 2 for flag in flags])
+        crowded, ends = (self.range.end - self.range.start) / 40, [-np.inf] * 3
+        levels = []
+        for place in x:
+            level = next((k for k, end in enumerate(ends) if place - end > crowded), int(np.argmin(ends)))
+            levels.append(level)
+            ends[level] = place
+        room = 13 * (max(levels, default=-1) + 1)
+        plot.y_range.end += (plot.y_range.end - plot.y_range.start) * room / plot.frame_height
+        plot.frame_height += room
+        plot.extra_y_ranges = {"flags": Range1d(plot.frame_height, 0)}
+        plot.text(
+            x,
+            [13 * level + 2 for level in levels],
+            text=[flag.name for flag in flags],
+            text_color=[flag.color for flag in flags],
+            text_font={"value": colors.FONT},
+            text_font_size="11px",
+            text_font_style="bold",
+            text_align="center",
+            text_baseline="top",
+            name="flags",
+            y_range_name="flags",
+        )
+
+    def _line(self, title: str, trace: Trace, height: int, color: str, what: str) -> figure:
+        plot = self.panel(title, height, y_range=_extent(trace.value))
+        self._shade(plot)
+        points = {"x": self.timeline.x(trace.at), "y": trace.value, "row": trace.at.astype(float)}
+        line = plot.line("x", "y", source=ColumnDataSource(points), color=color, line_join="round", name=what)
+        # A line shows nothing of a point between two gaps.
+        gaps = np.pad(np.isnan(trace.value), 1, constant_values=True)
+        alone = gaps[:-2] & ~gaps[1:-1] & gaps[2:]
+        plot.scatter(points["x"][alone], trace.value[alone], size=3, color=color)
+        time = [("time", "@x{%F %T.%3N}" if self.timeline.has_dates else "@x{%.15g}")]
+        plot.add_tools(
+            HoverTool(
+                renderers=[line],
+                mode="vline",
+                tooltips=[*time * (self.timeline.label != "row"), ("row", "@row{0,0}"), (what, "@y{%.8g}")],
+                formatters={"@x": "datetime" if self.timeline.has_dates else "printf", "@y": "printf"},
+                limit=1,
+                visible=False,
+            )
+        )
+        return plot
+
+    def _shade(self, plot: figure) -> None:
+        """The outline keeps a window in sight where it is narrower than a pixel."""
+        rows = np.array([flag.row for flag in self.flags])
+        plot.vstrip(
+            x0=self.timeline.x(rows),
+            x1=self.timeline.x(rows + self._window - 1),
+            color=[flag.color for flag in self.flags],
+            fill_alpha=0.12,
+            line_alpha=0.2,
+        )
+
+
+def _extent(values: Floats) -> tuple[float, float]:
+    known = values[np.isfinite(values)]
+    low, high = (known.min(), known.max()) if len(known) else (0, 1)
+    margin = 0.06 * (high - low or abs(high) or 1)
+    return float(low - margin), float(high + margin)

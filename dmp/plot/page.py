@@ -1,0 +1,167 @@
+"""The pictures of one profile, as a Bokeh layout and as a page that opens offline."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from bokeh.embed import file_html
+from bokeh.layouts import gridplot
+from bokeh.models import Column, CrosshairTool, Div, Row, Span
+from bokeh.plotting import figure
+from bokeh.resources import INLINE
+
+from dmp.plot import colors, gallery, maps
+from dmp.plot.digest import Digest, digest
+from dmp.plot.lines import Flag, Track
+from dmp.plot.pooling import Pool
+from dmp.plot.style import BORDER, text
+from dmp.plot.subject import Mark, Subject, describe
+from dmp.plot.view import View
+
+USUAL_COLUMNS = 4
+
+_PAGE = """{% block postamble %}
+<link rel="icon" href="data:,">
+<style>
+  html, body { height: auto; }
+  body { max-width: 1400px; margin: 0 auto; padding: 0 24px 24px 0; }
+</style>
+{% endblock %}"""
+
+
+def page(
+    subject: Subject, view: View, motifs: Sequence[Mark], discords: Sequence[Mark], *, complete: bool
+) -> Column:
+    """Draw what is asked for, and write it to `view.out` if that is given."""
+    caption = describe(subject.layout, subject.rules)
+    if len(view.rows) < subject.layout.rows:
+        caption += f" Rows {view.rows[0]:,} to {view.rows[-1]:,} are shown."
+    if not complete:
+        caption += " The join is unfinished, so distances may still fall."
+    parts = [_heading(view.title, caption), *_pictures(subject, view, motifs, discords)]
+    layout = Column(children=parts, sizing_mode="stretch_width")
+    # Bokeh's own lists a layout's properties. This shows it in a notebook, with nothing to set up or fetch.
+    layout._repr_html_ = lambda: _framed(_html(layout, view.title))  # type: ignore[method-assign]
+    if view.out:
+        view.out.write_text(_html(layout, view.title), encoding="utf-8", errors="replace")
+    return layout
+
+
+def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Sequence[Mark]) -> list[Any]:
+    """Panels that a join has no use for are left out: the heat map of one dimension, an AB-join's arcs."""
+    wanted, window = view.panels, subject.rules.window
+    columns = view.columns or _telling_columns(subject, [*motifs, *discords])
+    # Motifs and discords may come from subspaces of different sizes, and then each has its own profile.
+    motif_size, discord_size = (
+        view.size or (subject.size_of(marks[0]) if marks else 0) for marks in (motifs, discords)
+    )
+    sizes = sorted({motif_size, discord_size} - {0}) or [subject.dimensions]
+    pool = Pool(subject, view.rows, sizes[-1]) if "matrix" in wanted else None
+    marks = [*motifs, *(mark._replace(rows=mark.rows[:1]) for mark in discords)]
+    found = digest(subject, view.rows, columns, sizes, marks, pool)
+    tracks = {}
+    for name, span in found.spans.items():
+        flags = [
+            *_motif_flags(subject, name, motifs, motif_size),
+            *_discord_flags(name, discords, discord_size),
+        ]
+        tracks[name] = Track(found.timelines[name], span, window, flags)
+    track = tracks["series"]
+
+    stacks = {
+        name: _lanes(subject, found, name, tracks[name]) if "series" in wanted else [] for name in tracks
+    }
+    if "profile" in wanted:
+        stacks["series"] += _profiles(subject, found, track)
+    for name, stack in stacks.items():
+        if stack:
+            tracks[name].name_flags(stack[0])
+    if "dimensions" in wanted and subject.dimensions > 1:
+        stacks["series"].append(maps.heat_map(track, found))
+    if "arcs" in wanted and subject.rules.self_join:
+        stacks["series"].append(maps.arcs(track, found, motifs))
+
+    parts = [_linked(stack, tracks[name]) for name, stack in stacks.items() if stack]
+    if "motifs" in wanted and motifs:
+        parts.append(gallery.motifs(subject, motifs, track))
+    if "discords" in wanted and discords:
+        parts.append(gallery.discords(subject, discords, track))
+    if pool:
+        pool.add_sample()
+        parts.append(Row(maps.matrix(pool, track, tracks[subject.layout.partner]), margin=(14, 0, 0, 0)))
+    return parts
+
+
+def _html(layout: Column, title: str) -> str:
+    return file_html(layout, INLINE, title, template=_PAGE)
+
+
+def _framed(document: str) -> str:
+    return f'<iframe srcdoc="{escape(document)}" style="width: 100%; height: 720px; border: 0"></iframe>'
+
+
+def _heading(title: str, caption: str) -> Div:
+    return text(
+        f'<div style="font-size: 20px; font-weight: 600">{escape(title)}</div>'
+        f'<div style="color: {colors.MUTED}">{escape(caption)}</div>',
+        margin=(16, 0, 0, BORDER),
+    )
+
+
+def _lanes(subject: Subject, found: Digest, name: str, track: Track) -> list[figure]:
+    lanes = {lane.dimension: trace for lane, trace in found.lanes.items() if lane.name == name}
+    prefix = "Second series: " if name == "against" and subject.layout.outlines[name].columns else ""
+    height = max(190 // len(lanes), 70)
+    return [track.series(prefix + subject.label(name, k), trace, height) for k, trace in lanes.items()]
+
+
+def _profiles(subject: Subject, found: Digest, track: Track) -> list[figure]:
+    def title(size: int) -> str:
+        within = f", in {size} of the {subject.dimensions} dimensions" if subject.dimensions > 1 else ""
+        return f"Distance to the nearest neighbour{within}"
+
+    height = 150 if len(found.profiles) == 1 else 100
+    return [track.profile(title(size), trace, height, size) for size, trace in found.profiles.items()]
+
+
+def _linked(plots: list[figure], track: Track) -> Any:
+    """One toolbar and one cursor for them all."""
+    last_line = next((plot for plot in reversed(plots) if plot.select(name="distance")), None)
+    cursor = Span(dimension="height", line_color=colors.FAINT)
+    for plot in plots:
+        plot.add_tools(CrosshairTool(overlay=cursor, visible=False))
+    for plot in plots[:-1]:
+        plot.xaxis.visible = plot is last_line
+    if last_line:
+        last_line.min_border_bottom = 34
+    track.name_axis(plots[-1])
+    return gridplot([[plot] for plot in plots], sizing_mode="stretch_width", toolbar_options={"logo": None})
+
+
+def _motif_flags(subject: Subject, name: str, marks: Sequence[Mark], size: int) -> list[Flag]:
+    """Those in one input. Only a motif's pair is named."""
+    return [
+        Flag(
+            f"M{rank + 1}" if k < 2 else "",
+            row,
+            colors.of_motif(rank),
+            (size, mark.distance) if k < 2 else None,
+        )
+        for rank, mark in enumerate(marks)
+        for k, (where, row) in enumerate(subject.placed(mark))
+        if where == name
+    ]
+
+
+def _discord_flags(name: str, marks: Sequence[Mark], size: int) -> list[Flag]:
+    return [
+        Flag(f"D{rank + 1}", mark.rows[0], colors.DISCORD, (size, mark.distance))
+        for rank, mark in enumerate(marks)
+        if name == "series"
+    ]
+
+
+def _telling_columns(subject: Subject, marks: Sequence[Mark]) -> list[int]:
+    """A few, with those of the findings first."""
+    ranked = dict.fromkeys([*(k for mark in marks for k in mark.dimensions), *range(subject.dimensions)])
+    return sorted(list(ranked)[:USUAL_COLUMNS])

@@ -1,0 +1,94 @@
+"""What a user asks to see, checked before anything is read."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from dmp.arguments import one_of, whole_number
+from dmp.errors import InputError
+from dmp.plot.subject import Subject
+
+Panel = Literal["series", "profile", "dimensions", "arcs", "motifs", "discords", "matrix"]
+
+USUAL_MOTIFS, USUAL_DISCORDS = 3, 10
+# More than these could not be told apart.
+MAX_MARKS, MAX_OCCURRENCES, MAX_COLUMNS = 30, 20, 12
+
+
+@dataclass(frozen=True)
+class View:
+    """The arguments of `Profile.plot`. `size` is that of the subspace, and None leaves it open."""
+
+    motifs: int
+    discords: int
+    occurrences: int
+    rows: range
+    columns: tuple[int, ...] | None
+    size: int | None
+    panels: frozenset[str]
+    title: str
+    out: Path | None
+
+    @classmethod
+    def checked(cls, subject: Subject, **asked: Any) -> Self:
+        columns, size, panels, out = (asked[name] for name in ("columns", "dimensions", "panels", "out"))
+        panels = get_args(Panel) if panels is None else _several("panels", panels)
+        count = None if asked["count"] is None else whole_number("count", asked["count"], 0, MAX_MARKS)
+        return cls(
+            USUAL_MOTIFS if count is None else count,
+            USUAL_DISCORDS if count is None else count,
+            whole_number("occurrences", asked["occurrences"], 2, MAX_OCCURRENCES),
+            _rows(subject, asked["rows"]),
+            None if columns is None else _columns(subject, _several("columns", columns)),
+            None if size is None else whole_number("dimensions", size, 1, subject.dimensions),
+            frozenset(one_of("A panel", panel, get_args(Panel)) for panel in panels),
+            str(asked["title"]),
+            None if out is None else _target(out),
+        )
+
+
+def _target(path: Any) -> Path:
+    """The suffix keeps a slip from overwriting a series."""
+    target = Path(path).expanduser() if isinstance(path, str | os.PathLike) else None
+    if target is None or target.suffix.lower() not in (".html", ".htm") or target.is_dir():
+        raise InputError(f"A page must be a file whose name ends in .html, not {path}.")
+    if not target.parent.is_dir():
+        raise InputError(f"There is no folder {target.parent} to write the page in.")
+    return target
+
+
+def _rows(subject: Subject, rows: Any) -> range:
+    total = subject.layout.rows
+    if rows is None:
+        return range(total)
+    if not isinstance(rows, tuple | list) or len(rows) != 2:
+        raise InputError(f"rows must be a pair (start, stop), not {rows!r}.")
+    start = whole_number("The first of rows", rows[0], 0, total - 1)
+    return range(start, min(whole_number("The end of rows", rows[1], start + 1), total))
+
+
+def _columns(subject: Subject, chosen: list[Any]) -> tuple[int, ...]:
+    if len(chosen) > MAX_COLUMNS:
+        raise InputError(f"A page shows at most {MAX_COLUMNS} columns, not {len(chosen)}.")
+    return tuple(dict.fromkeys(_position(subject, column) for column in chosen))
+
+
+def _position(subject: Subject, column: Any) -> int:
+    names = subject.layout.series.columns or ()
+    if isinstance(column, str):
+        if column in names:
+            return names.index(column)
+        if not column.isdecimal():
+            known = f"its columns are {', '.join(map(repr, names))}" if names else "give a position, from 0"
+            raise InputError(f"The series has no column {column!r}; {known}.")
+        column = int(column)
+    return whole_number("A column", column, 0, subject.dimensions - 1)
+
+
+def _several(name: str, value: Any) -> list[Any]:
+    values = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not values:
+        raise InputError(f"{name} must name at least one.")
+    return values
