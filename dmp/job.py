@@ -8,11 +8,12 @@ from pathlib import Path
 from threading import Event, Thread
 from time import monotonic
 
-from dmp.cluster import cluster_errors
+from dmp.cluster import cluster_errors, declare_work
 from dmp.engines.destination import Destination
 from dmp.engines.engine import Engine
 from dmp.errors import DataWarning
 from dmp.graphs.runner import POLL_SECONDS, Runner
+from dmp.planning import plan_of
 from dmp.profile import Profile
 from dmp.progress import Meter, Progress, bar, wants_bar
 
@@ -32,6 +33,8 @@ class Job:
         with ExitStack() as cleanup:
             cleanup.callback(destination.close)
             cleanup.callback(runner.close)
+            task_bytes, meter = plan_of(destination.join, stored=True).task_bytes, self._meter
+            declare_work(runner, task_bytes, lambda: (meter.progress.done, meter.progress.total))
             with cluster_errors(runner):
                 engine.check(destination, runner)
             if not destination.prepares_slowly:
