@@ -1,6 +1,7 @@
 """Arrays that give up their points a slice at a time, wherever they lie."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,14 +47,14 @@ def reading(path: str) -> Iterator[None]:
     except (InputError, MemoryError, Warning):
         raise
     except Exception as error:
-        if isinstance(error, FileNotFoundError) and error.filename == path:
+        if isinstance(error, FileNotFoundError) and (error.filename == path or "://" in path):
             raise InputError(f"There is no file {path}.") from None
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(f"Cannot read {path}: {cause}.") from error
 
 
-def real_numbers(array: Array, label: str) -> Array:
-    """The array, if it holds nothing but real numbers and missing values."""
+def real_numbers(array: Array, label: str, first: int = 0) -> Array:
+    """The array, if it holds nothing but real numbers and missing values. It starts at point `first`."""
     if array.dtype.kind in "biuf":
         return array
     if array.dtype.kind not in "OUST":
@@ -65,7 +66,8 @@ def real_numbers(array: Array, label: str) -> Array:
         # One bad cell turns a whole column of a file into text, so name the one that is to blame.
         at, cell = next((stray for stray in strays if not _reads_as_number(stray[1])), strays[0])
         kind = "the text " if isinstance(cell, str) else ""
-        raise InputError(f"{label} holds {kind}{cell!r:.60} at point {at[0]}, where a real number belongs.")
+        point = first + at[0]
+        raise InputError(f"{label} holds {kind}{cell!r:.60} at point {point}, where a real number belongs.")
     return cells.astype(np.float64)
 
 
@@ -86,15 +88,15 @@ def _is_number_or_missing(cell: object) -> bool:
 
 
 @dataclass(frozen=True)
-class NpyFile:
-    """A .npy file, mapped anew for each slice so that the pages read do not stay resident."""
+class FileArray(ABC):
+    """An array that any process can read from `path`."""
 
     path: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    def __getitem__(self, points: slice) -> Any:
-        return np.load(self.path, mmap_mode="r")[points]
+    @abstractmethod
+    def __getitem__(self, points: slice) -> Any: ...
 
 
 class DaskArray:
@@ -120,6 +122,17 @@ class Picked:
 
     def __getitem__(self, points: slice) -> Any:
         return np.asanyarray(self.array[points])[:, self.positions]
+
+
+class Field:
+    """One field of an array of records."""
+
+    def __init__(self, array: Array, name: str) -> None:
+        self.array, self.name = array, name
+        self.shape, self.dtype = (*array.shape, *array.dtype[name].shape), array.dtype[name].base
+
+    def __getitem__(self, points: slice) -> Any:
+        return self.array[points][self.name]
 
 
 class Stacked:

@@ -1,18 +1,26 @@
 """Choosing which columns are the series, and which is its time."""
 
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from dmp.errors import DataWarning, InputError
-from dmp.io.arrays import Array, Picked, Stacked, real_numbers
+from dmp.io.arrays import Array, Field, Picked, Stacked, real_numbers
 from dmp.io.header import Header, Key, Keys, Names, is_key
 from dmp.io.series import Series
-from dmp.io.times import Times
+from dmp.io.times import AmbiguousDates, Times
 
 # The column of times; None to find one, or False when the caller has others.
 Clock = Key | Literal[False] | None
+# What a column holds is judged by this many first points.
+HEAD_POINTS = 1000
+# A word, or a code such as pump-7, but no number with a word beside it.
+_LABEL = re.compile(r"(?!(?i:inf|nan))[^\W\d](\S*|\D*)$")
 
 
 class Column(NamedTuple):
@@ -33,7 +41,7 @@ class Matrix:
         if columns is None and not is_key(time):
             return Series(array, self.names, self.time)
         if len(array.shape) == 1:
-            return Table([Column(array)], self.names, self.time).select(columns, time)
+            return Table([Column(array)], self.names, [self.time]).select(columns, time)
         header = Header(self.names, array.shape[1])
         clock = header.position(time) if is_key(time) else None
         chosen = header.choose(columns, [at for at in range(header.width) if at != clock])
@@ -41,51 +49,124 @@ class Matrix:
         return Series(Picked(array, chosen), header.names_of(chosen), times)
 
 
+class Choice(NamedTuple):
+    """The positions of the series' columns, of its times, and of the times of day that go with its dates.
+
+    `found` says that the user left the series' columns to be found.
+    """
+
+    values: int | list[int]
+    clock: int | None
+    hours: int | None
+    found: bool
+
+    @property
+    def dimensions(self) -> list[int]:
+        return [self.values] if isinstance(self.values, int) else self.values
+
+    @property
+    def positions(self) -> list[int]:
+        return sorted({at for at in (*self.dimensions, self.clock, self.hours) if at is not None})
+
+
 @dataclass(frozen=True)
 class Table:
-    """Columns of any type. Those of a file may be counters or labels, so they are joined only on request."""
+    """Columns of any type. Those of a file may be counters or labels, so they are joined only on request.
+
+    `times` has those that come with each column, if any do. Columns that are `aside` must be asked for.
+    """
 
     columns: Sequence[Column]
     names: Names = None
-    time: Times | None = None
+    times: Sequence[Times | None] = ()
     from_file: bool = False
+    aside: frozenset[int] = frozenset()
 
-    def select(self, columns: Keys, time: Clock) -> Series:
-        header = Header(self.names, len(self.columns))
-        dates = [at for at, column in enumerate(self.columns) if _holds_dates(column.array)]
+    @property
+    def header(self) -> Header:
+        return Header(self.names, len(self.columns))
+
+    @cached_property
+    def dates(self) -> list[int]:
+        """The positions of the columns that hold dates."""
+        return [at for at in range(len(self.columns)) if self._holds_dates(at)]
+
+    def first_cell(self, at: int) -> str:
+        return next(iter(self._text(at)), "")
+
+    def choose(self, columns: Keys, time: Clock) -> Choice:
+        header = self.header
         clock = header.position(time) if is_key(time) else None
-        candidates = [at for at in range(header.width) if at != clock and at not in dates]
+        candidates = [at for at in range(header.width) if at not in {clock, *self.dates, *self.aside}]
+        if self.from_file:
+            candidates = self._without_labels(candidates)
+        found = columns is None or header.means_all(columns)
         if columns is None and self.from_file and candidates:
             columns = header.only(candidates)
         chosen = header.choose(columns, candidates)
-        array, times = self._values(chosen, header), self.time
+        if time is None and self.dates and not any(self.times):
+            clock = header.only_clock(self.dates)
+        return Choice(chosen, clock, self._hours(clock), found)
+
+    def select(self, columns: Keys, time: Clock) -> Series:
+        choice = self.choose(columns, time)
+        chosen, clock = choice.values, choice.clock
+        header, array = self.header, self._values(chosen)
         if clock is not None:
-            times = self._times(clock, header)
-        elif time is None and times is None and len(dates) == 1:
-            times = self._found_times(dates[0], header)
+            read = partial(column_times, self.columns[clock], header.label(clock))
+            times = times_unless_doubtful(read, asked=time is not None)
+        else:
+            times = self.times[choice.dimensions[0]] if self.times else None
         is_matrix = isinstance(chosen, int) and len(array.shape) == 2
         return Series(array, None if is_matrix else header.names_of(chosen), times)
 
-    def _values(self, chosen: int | list[int], header: Header) -> Array:
+    def _values(self, chosen: int | list[int]) -> Array:
         if isinstance(chosen, int):
-            return _checked(self.columns[chosen].array, header.label(chosen))
-        arrays = [_checked(self.columns[at].array, header.label(at)) for at in chosen]
+            return _checked(self.columns[chosen].array, self.header.label(chosen))
+        arrays = [_checked(self.columns[at].array, self.header.label(at)) for at in chosen]
         if any(array.shape != arrays[0].shape[:1] for array in arrays):
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise InputError(f"Columns must be one-dimensional and equally long, but have shapes {shapes}.")
         return Stacked(arrays)
 
-    def _times(self, at: int, header: Header) -> Times:
-        return column_times(self.columns[at], header.label(at))
+    def _without_labels(self, candidates: list[int]) -> list[int]:
+        """Words are no series. But if only a counter would be left, the user must see the columns."""
+        numbers = [at for at in candidates if not self._holds_labels(at)]
+        return candidates if all(_counts(self.columns[at].array) for at in numbers) else numbers
 
-    def _found_times(self, at: int, header: Header) -> Times | None:
-        from dmp.io.dates import AmbiguousDates
+    def _holds_labels(self, at: int) -> bool:
+        cells = self._text(at)
+        return bool(cells) and (self._holds_hours(at) or all(map(_LABEL.match, cells)))
 
-        try:
-            return self._times(at, header)
-        except AmbiguousDates as doubt:
-            warnings.warn(f"{str(doubt).removesuffix('.')} to have times in the results.", DataWarning, 2)
+    def _holds_dates(self, at: int) -> bool:
+        if not (cell := self.first_cell(at)):
+            return self.columns[at].array.dtype.kind == "M"
+        from dmp.io.dates import date_formats
+
+        return bool(date_formats(cell))
+
+    def _holds_hours(self, at: int) -> bool:
+        from dmp.io.dates import is_time_of_day
+
+        return is_time_of_day(self.first_cell(at))
+
+    def _hours(self, clock: int | None) -> int | None:
+        """The times of day, if they are in the column after dates that have none."""
+        if clock is None or clock not in self.dates or clock + 1 == len(self.columns):
             return None
+        are_days = not any(":" in cell.removesuffix("00:00:00") for cell in self._text(clock))
+        return clock + 1 if are_days and self.first_cell(clock + 1) and self._holds_hours(clock + 1) else None
+
+    def _text(self, at: int) -> list[str]:
+        """The first cells of a column of text that are not empty."""
+        array = self.columns[at].array
+        cells = np.asarray(array[:HEAD_POINTS], object) if _is_text(array) else ()
+        return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+
+
+def table_of(records: Array) -> Table:
+    names = records.dtype.names or ()
+    return Table([Column(Field(records, name)) for name in names], names, from_file=True)
 
 
 def column_times(column: Column, label: str) -> Times:
@@ -96,16 +177,27 @@ def column_times(column: Column, label: str) -> Times:
     return parse_dates(column.array, label)
 
 
+def times_unless_doubtful(read: Callable[[], Times], *, asked: bool) -> Times | None:
+    """A series can do without times that nobody asked for."""
+    try:
+        return read()
+    except AmbiguousDates as doubt:
+        if asked:
+            raise
+        warnings.warn(f"{str(doubt).removesuffix('.')} to have times in the results.", DataWarning, 2)
+        return None
+
+
 def _is_text(array: Array) -> bool:
     return array.dtype.kind in "OUT" and len(array.shape) == 1
 
 
-def _holds_dates(array: Array) -> bool:
-    if not _is_text(array):
-        return array.dtype.kind == "M"
-    from dmp.io.dates import holds_dates
-
-    return holds_dates(array)
+def _counts(array: Array) -> bool:
+    """Whether it starts as a counter or an ID does: with whole numbers that never fall."""
+    if array.dtype.kind not in "iuf" or len(array.shape) > 1:
+        return False
+    first = np.asarray(array[:HEAD_POINTS])
+    return bool((first == first.round()).all() and (first[1:] >= first[:-1]).all())
 
 
 def _checked(array: Array, label: str) -> Array:

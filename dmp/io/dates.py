@@ -1,59 +1,136 @@
 """Dates that are written as text."""
 
+import re
 import warnings
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from dmp.errors import InputError
 from dmp.io.arrays import Array, spells_number
-from dmp.io.times import Times
+from dmp.io.spool import Spool
+from dmp.io.times import INSTANT, AmbiguousDates, Times
+
+ISO = "ISO8601"
+# Up to the year of 1/31/24, 31.01.24 or 31-Jan-24.
+_BEFORE_SHORT_YEAR = re.compile(r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3}[- ])(?=\d\d(\s|$))")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?")
+_HALF_OF_DAY = re.compile(r"( ?)[AP]M$", re.IGNORECASE)
 
 
-class AmbiguousDates(InputError):
-    """Every date can be read with the day first and with the month first."""
-
-
-def date_formats(cell: object) -> list[str]:
+@lru_cache(256)
+def date_formats(cell: str) -> tuple[str, ...]:
     """The formats that a cell could be a date in: none, one, or one for each order of day and month."""
-    text = str(cell).strip()
-    if spells_number(text):
-        return []
+    text = cell.strip()
+    if spells_number(text) or len(text) > 64 or not re.search(r"\d\d", text):
+        return ()
+    text, short_year = _BEFORE_SHORT_YEAR.subn(r"\g<1>20", text)
+    half = _HALF_OF_DAY.search(text)  # pandas cannot guess 12:00 AM or 1:00 PM.
+    text = text[: half.start()] if half else text
     # pandas warns when a date fits only the other order.
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         guesses = [guess_datetime_format(text, dayfirst=dayfirst) for dayfirst in (False, True)]
     formats = [guess for guess in dict.fromkeys(guesses) if guess and "%Y" in guess]
     if formats and formats[0].startswith("%Y"):
-        return ["ISO8601" if formats[0].startswith("%Y-%m-%d") else formats[0]]
-    return formats
+        formats = [ISO if formats[0].startswith("%Y-%m-%d") and not half else formats[0]]
+    if half:
+        formats = [f"{guess.replace('%H', '%I')}{half[1]}%p" for guess in formats]
+    return tuple(guess.replace("%Y", "%y") if short_year else guess for guess in formats)
 
 
-def holds_dates(array: Array) -> bool:
-    cells = pd.Series(np.asarray(array[:1000], object)).dropna()
-    return not cells.empty and bool(date_formats(cells.iloc[0]))
+def is_time_of_day(cell: str) -> bool:
+    return bool(_TIME_OF_DAY.fullmatch(cell))
 
 
 def parse_dates(array: Array, label: str) -> Times:
-    """Read every cell in the format of the first, which must be the only format that fits them all."""
-    cells = pd.Series(np.asarray(array[:], object)).astype("string").str.strip().replace("", None)
-    first = next(iter(cells.dropna()), "")
-    readings = [pd.to_datetime(cells, format=f, utc=True, errors="coerce") for f in date_formats(first)]
-    if not readings:
-        raise InputError(f"{label} holds {first!r:.60}, which is not a date such as '2024-03-31 09:00'.")
-    best, *others = sorted(readings, key=lambda reading: -reading.count())
-    if (unread := best.isna() & cells.notna()).any():
-        point = int(unread.argmax())
-        raise InputError(f"{label} holds {cells[point]!r:.60} at point {point}, among dates like {first!r}.")
-    if any(other.count() == best.count() and not other.equals(best) for other in others):
-        raise AmbiguousDates(
-            f"{label} holds dates like {first!r}, whose day and month could be either way round; "
-            "write them as year-month-day."
-        )
-    return Times(best.dt.tz_localize(None).to_numpy(), _zone(first))
+    dates = Dates(label)
+    for start in range(0, max(array.shape[0], 1), 2**18):
+        dates.add_text(pd.Series(np.asarray(array[start : start + 2**18], object)))
+    return dates.times()
 
 
-def _zone(date: Any) -> str | None:
-    # Offsets name no zone, and change with the season, so such dates are shown in UTC.
-    return "UTC" if pd.Timestamp(date).tz else None
+class Dates:
+    """Reads chunks of cells in the format of the first, which must be the only format that fits them all.
+
+    Day-first and month-first readings are both kept, until a cell rules one out.
+    """
+
+    def __init__(self, label: str) -> None:
+        self._label, self._first, self._points = label, "", 0
+        self._readings: dict[str, Spool] = {}
+        self._differ = False
+        self._zone: str | None = None
+
+    def add_instants(self, times: Times) -> None:
+        """A chunk that a library has read already."""
+        count = times.array.shape[0]
+        if not self._readings:
+            self._begin((ISO,), str(times.array[:1][0]).partition(".")[0], times.zone)
+        for reading in self._readings.values():
+            reading.append(times.read(0, count))
+        self._points += count
+
+    def add_text(self, cells: "pd.Series[Any]") -> None:
+        cells = cells.astype("string").str.strip().replace("", None)
+        if not self._readings and cells.count():
+            first = cells.dropna().iloc[0]
+            if not (formats := date_formats(first)):
+                raise InputError(self._no_date(first))
+            # Offsets name no zone, and change with the season, so such dates are shown in UTC.
+            self._begin(formats, first, "UTC" if pd.to_datetime(first, format=formats[0]).tz else None)
+        if self._readings:
+            self._extend(cells)
+        self._points += len(cells)
+
+    def times(self) -> Times:
+        if not self._readings:
+            raise InputError(self._no_date(""))
+        # Where points part the numbers of a date, the day comes first.
+        names = [name for name in self._readings if name.startswith("%d.")] or list(self._readings)
+        if len(names) > 1 and self._differ:
+            raise AmbiguousDates(
+                f"{self._label} holds dates like {self._first!r}, whose day and month could be either way "
+                "round; write them as year-month-day."
+            )
+        return Times(self._readings[names[0]], self._zone)
+
+    def _begin(self, formats: tuple[str, ...], first: str, zone: str | None) -> None:
+        self._first, self._zone = first, zone
+        for name in formats:
+            self._readings[name] = Spool()
+            self._readings[name].append(np.full(self._points, "NaT", INSTANT))
+
+    def _extend(self, cells: "pd.Series[str]") -> None:
+        text = cells.to_numpy(object, na_value=None)  # pandas converts Python's strings fastest.
+        read = {name: _instants(text, name) for name in self._readings}
+        unread = {name: np.isnat(dates) & cells.notna().to_numpy() for name, dates in read.items()}
+        fitting = [name for name in read if not unread[name].any()]
+        if not fitting:
+            at = max(int(mask.argmax()) for mask in unread.values())
+            raise InputError(
+                f"{self._label} holds {text[at]!r:.60} at point {self._points + at}, "
+                f"among dates like {self._first!r}."
+            )
+        self._readings = {name: self._readings[name] for name in fitting}
+        self._differ |= not np.array_equal(read[fitting[0]], read[fitting[-1]], equal_nan=True)
+        for name, reading in self._readings.items():
+            reading.append(read[name])
+
+    def _no_date(self, cell: str) -> str:
+        return f"{self._label} holds {cell!r:.60}, which is not a date such as '2024-03-31 09:00'."
+
+
+def _instants(text: NDArray[Any], name: str) -> NDArray[Any]:
+    """In UTC, and NaT where a cell does not fit. Spreadsheets drop the zeros at the end of a time of day."""
+    day, _, clock = name.partition(" %H")
+    endings = () if name == ISO or "%z" in clock else ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
+    instants, unread = np.full(len(text), "NaT", INSTANT), pd.notna(text)
+    for spelling in dict.fromkeys([name, *(day + ending for ending in endings if day.count("%") == 3)]):
+        dates = pd.to_datetime(text[unread], format=spelling, utc=True, errors="coerce", cache=False)
+        instants[unread] = Times(dates.tz_localize(None).to_numpy()).read(0, len(dates))
+        unread &= np.isnat(instants)
+    return instants

@@ -1,51 +1,65 @@
-"""Files and folders, by kind."""
+"""Files and folders, by kind. A reader's libraries are imported only when it is needed."""
 
-import os
-from pathlib import Path
-
-import numpy as np
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
 from dmp.errors import InputError
-from dmp.io.arrays import NpyFile, reading
-from dmp.io.columns import Column, Matrix, Table
+from dmp.io.arrays import reading
+from dmp.io.columns import Clock
+from dmp.io.header import Keys
+from dmp.io.locations import is_folder, rewindable, split_part, suffix
+from dmp.io.npy import open_npy, open_npz
 from dmp.io.objects import open_object
+from dmp.io.series import Series
+
+EXCEL = {".xlsx", ".xlsm"}
+HDF5 = {".h5", ".hdf5", ".hdf", ".he5"}
+NETCDF = {".nc", ".nc4", ".cdf", ".netcdf"}
+PARQUET = {".parquet", ".parq", ".pq"}
 
 
-def locate(path: str | os.PathLike[str]) -> str:
-    """A name for the file that holds in any working directory."""
-    name = os.fspath(path).removeprefix("file://")
-    # Unlike pathlib, this leaves a name such as ~draft.csv alone.
-    return name if "://" in name else str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
+class Source(Protocol):
+    def select(self, columns: Keys, time: Clock) -> Series: ...
 
 
-def open_file(path: str) -> Matrix | Table:
+@contextmanager
+def open_file(path: str) -> Iterator[Source]:
+    """The series that are selected from a file stay readable after it is closed."""
     with reading(path):
-        if "://" in path or Path(path).is_dir():
-            return _open_zarr(path)
-        return {".npy": _open_npy, ".npz": _open_npz}.get(Path(path).suffix.lower(), _open_text)(path)
+        path, part = split_part(path, EXCEL | HDF5 | NETCDF)
+    with reading(path):
+        if suffix(path) in EXCEL:
+            from dmp.io.excel import open_excel
+
+            yield open_excel(path, part)
+        elif (source := _open_binary(path, part)) is not None:
+            yield source
+        else:
+            from dmp.io.decoding import decoded
+            from dmp.io.text import open_text
+
+            with rewindable(path) as file, decoded(file, path) as text:
+                yield open_text(text, path)
 
 
-def _open_npy(path: str) -> Matrix:
-    try:
-        mapped = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
-        raise InputError(f"{path} is not a whole .npy file of numbers.") from error
-    return Matrix(NpyFile(path, mapped.shape, mapped.dtype))
+def _open_binary(path: str, part: str) -> Source | None:
+    kind = suffix(path)
+    if kind in PARQUET:
+        from dmp.io.parquet import open_parquet
+
+        return open_parquet(path)
+    if is_folder(path):
+        return _open_zarr(path)
+    if kind in HDF5 | NETCDF:
+        from dmp.io.hdf5 import open_hdf5, open_netcdf
+
+        return open_hdf5(path, part) if kind in HDF5 else open_netcdf(path, part)
+    reader = {".npy": open_npy, ".npz": open_npz}.get(kind)
+    return reader(path) if reader else None
 
 
-def _open_npz(path: str) -> Matrix | Table:
-    try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = {name: np.asarray(array) for name, array in archive.items()}
-    except ValueError as error:
-        raise InputError(f"{path} is not a whole .npz file of numbers.") from error
-    arrays = {name: array for name, array in arrays.items() if array.ndim}
-    if [array.ndim for array in arrays.values()] == [2]:
-        return Matrix(arrays.popitem()[1])
-    return Table([Column(array) for array in arrays.values()], tuple(arrays), from_file=True)
-
-
-def _open_zarr(path: str) -> Matrix | Table:
+def _open_zarr(path: str) -> Source:
     import zarr
 
     try:
@@ -53,9 +67,3 @@ def _open_zarr(path: str) -> Matrix | Table:
     except (FileNotFoundError, ValueError) as error:
         raise InputError(f"{path} is not a Zarr array or group.") from error
     return open_object(node)
-
-
-def _open_text(path: str) -> Table:
-    from dmp.io.text import read_text
-
-    return read_text(path)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
-from dmp.io.arrays import DaskArray, NpyFile, is_a
+from dmp.io.arrays import DaskArray, FileArray, is_a
 
 # A portable series is sent with every task that stages a block of it.
 MAX_PORTABLE_BYTES = 2**20
@@ -53,8 +53,11 @@ class _Survey:
             self._visit_zarr(value.store, value.path)
         elif is_a(value, "distributed", "Future"):
             self.tied = True
+        elif isinstance(value, FileArray):
+            self.lazy = True
+            self.tied |= value.path.startswith("memory://")
         else:
-            self.lazy |= isinstance(value, NpyFile | DaskArray)
+            self.lazy |= isinstance(value, DaskArray) or is_a(value, "xarray.backends", "CachingFileManager")
             return None
         return 0
 

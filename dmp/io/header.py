@@ -1,11 +1,12 @@
 """Columns by name or position."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from dmp.errors import InputError
+from dmp.errors import DataWarning, InputError
 
 Key = str | int
 Keys = Key | Iterable[Key] | None
@@ -27,7 +28,7 @@ class Header:
 
     def choose(self, columns: Any, candidates: list[int]) -> int | list[int]:
         """One position for one key, which makes a one-dimensional series; otherwise a list."""
-        if columns is None or (isinstance(columns, str) and columns == ALL and ALL not in (self.names or ())):
+        if columns is None or self.means_all(columns):
             chosen = candidates
         elif isinstance(columns, str) or not isinstance(columns, Iterable):
             return self.position(columns)
@@ -39,6 +40,9 @@ class Header:
             raise InputError(f"{self.label(max(chosen, key=chosen.count))} is chosen twice.")
         return chosen
 
+    def means_all(self, columns: object) -> bool:
+        return isinstance(columns, str) and columns == ALL and ALL not in (self.names or ())
+
     def position(self, key: Any) -> int:
         if isinstance(key, str) and self.names and key in self.names:
             if self.names.count(key) > 1:
@@ -46,6 +50,9 @@ class Header:
             return self.names.index(key)
         if is_key(key) and str(key).removeprefix("-").isdecimal() and -self.width <= int(key) < self.width:
             return int(key) % self.width
+        alike = [at for at, name in enumerate(self.names or ()) if name.casefold() == str(key).casefold()]
+        if len(alike) == 1:
+            return alike[0]
         raise InputError(f"There is no column {key!r}; the columns are {self._list(range(self.width))}.")
 
     def only(self, candidates: list[int]) -> int:
@@ -55,6 +62,13 @@ class Header:
                 f"columns=, or say '{ALL}'."
             )
         return candidates[0]
+
+    def only_clock(self, dates: list[int]) -> int | None:
+        if len(dates) > 1:
+            problem = f"Several columns hold dates ({self._list(dates)}); name one with time= to have times."
+            warnings.warn(problem, DataWarning, stacklevel=2)
+            return None
+        return dates[0]
 
     def names_of(self, chosen: int | list[int]) -> Names:
         return self.names and tuple(

@@ -1,6 +1,6 @@
 """The arrays and tables of other libraries. None is imported here unless the user's object came from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from dmp.io.times import Times, zone_name
 def open_object(source: Any) -> Matrix | Table:
     if is_a(source, "pandas", "DataFrame"):
         columns = [as_column(column) for _, column in source.items()]
-        return Table(columns, _names(source.columns), _index_times(source.index))
+        return Table(columns, _names(source.columns), [_index_times(source.index)] * len(columns))
     if is_a(source, "pandas", "Series"):
         names = None if source.name is None else _names([source.name])
         return Matrix(as_column(source).array, names, _index_times(source.index))
@@ -26,7 +26,7 @@ def open_object(source: Any) -> Matrix | Table:
     if is_a(source, "xarray", "DataArray"):
         return _data_array(source)
     if is_a(source, "xarray", "Dataset"):
-        return _dataset(source)
+        return open_variables(source.data_vars)
     if is_a(source, "zarr", "Group"):
         return _zarr_group(source)
     return Matrix(as_column(source).array)
@@ -87,11 +87,11 @@ def _data_array(array: Any) -> Matrix:
     return Matrix(as_column(array).array, names, _axis_times(array, array.dims[0]) if array.ndim else None)
 
 
-def _dataset(dataset: Any) -> Table:
-    variables = {name: variable for name, variable in dataset.data_vars.items() if variable.ndim}
-    axes = {variable.dims[0] for variable in variables.values()}
-    time = _axis_times(dataset, *axes) if len(axes) == 1 else None
-    return Table([as_column(variable) for variable in variables.values()], _names(variables), time, True)
+def open_variables(variables: Mapping[Any, Any]) -> Table:
+    """xarray's variables as columns, each with the times of its own first axis."""
+    arrays = {name: variable for name, variable in variables.items() if variable.ndim}
+    times = [_axis_times(array, array.dims[0]) for array in arrays.values()]
+    return Table([as_column(array) for array in arrays.values()], _names(arrays), times, from_file=True)
 
 
 def _axis_times(labelled: Any, axis: str) -> Times | None:
@@ -104,7 +104,8 @@ def _zarr_group(group: Any) -> Table:
         # Only xarray decodes the times, scales and missing values of the groups that it writes.
         import xarray as xr
 
-        return _dataset(xr.open_zarr(group.store, group=group.path or None, chunks=None, consolidated=False))
+        dataset = xr.open_zarr(group.store, group=group.path or None, chunks=None, consolidated=False)
+        return open_variables(dataset.data_vars)
     return Table([Column(array) for array in arrays.values()], _names(arrays), from_file=True)
 
 

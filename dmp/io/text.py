@@ -1,188 +1,151 @@
-"""CSV and other delimited text. pandas parses it; this file says where the table is, and what is in doubt."""
+"""CSV and other delimited text, which pandas parses a chunk at a time."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
-import warnings
-import zipfile
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from functools import partial
+from typing import IO, Any
 
 import pandas as pd
 
-from dmp.errors import DataWarning, InputError
-from dmp.io.arrays import spells_number
-from dmp.io.columns import Table
-from dmp.io.dates import date_formats
+from dmp.errors import InputError
+from dmp.io.cells import MISSING, is_value, is_word
+from dmp.io.chunked import CHUNK_CELLS, Chunked
+from dmp.io.columns import HEAD_POINTS, Choice, Table
+from dmp.io.dates import ISO, date_formats
+from dmp.io.dialect import WHITESPACE, find_decimal, find_separator, split_rows
+from dmp.io.heading import Heading, find_heading
 from dmp.io.objects import as_column
 
-SAMPLE_BYTES, SAMPLE_LINES = 2**16, 100
-MARKS, WHITESPACE = "\t;|,", r"\s+"
-# A comma that cannot be grouping thousands, as that of 1,234 could.
-_DECIMAL_COMMA = re.compile(r"\d,(\d{1,2}|\d{4,})(?!\d)|(?<!\d)(0|\d{4,}),\d")
-_BLANK_OR_COMMENT = re.compile(r"\s*$|#(?!N/A|[,;\t|])")
+SAMPLE_CHARACTERS, SAMPLE_LINES = 2**20, 1000
+# As in Excel. pandas takes about a millisecond for each column of each chunk.
+MAX_COLUMNS = 2**14
+_SUMMARY = re.compile(r"(grand )?total|sum\b|mean|average", re.IGNORECASE)
 # From 3.1 pandas rounds correctly by default, and warns of this option.
 _EXACT_FLOATS: dict[str, Any] = (
     {"float_precision": "round_trip"} if pd.__version__.startswith(("2.", "3.0.")) else {}
 )
 
 
-def _unzip(content: bytes) -> bytes:
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
-        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX/" not in name]
-        if len(names) != 1:
-            raise zipfile.BadZipFile(f"it holds {len(names)} files, so unpack it and name one")
-        return archive.read(names[0])
+def open_text(file: IO[str], path: str, separator: str | None = None) -> Chunked:
+    """Find the table in a text, which must be seekable and stay open until its columns are selected."""
+    lines = _first_lines(file, path)
+    separator = separator or find_separator(lines)
+    rows = split_rows(lines, separator)
+    if max(map(len, rows)) > MAX_COLUMNS:
+        raise InputError(f"{path} has more than {MAX_COLUMNS:,} columns; save one point on each line.")
+    heading = find_heading(rows, spaced=separator == WHITESPACE)
+    if not any(map(any, rows[heading.start :])):
+        raise InputError(f"{path} is empty: it has no line of values.")
+    text = _Text(file, path, heading, separator, find_decimal(rows[heading.start :], separator))
+    head = next(text.chunks(HEAD_POINTS))
+    names = heading.names or ("",) * heading.width
+    unused = frozenset(at for at, name in enumerate(names) if not name and not head[at].count())
+    if len(unused) == heading.width:
+        unused = frozenset()
+    table = Table([as_column(head[at]) for at in head], heading.names, from_file=True, aside=unused)
+    return Chunked(table, partial(text.frames, table), text.decimal)
 
 
-_DECOMPRESS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": gzip.decompress,
-    ".bz2": bz2.decompress,
-    ".xz": lzma.decompress,
-    ".zip": _unzip,
-}
+def _first_lines(file: IO[str], path: str) -> list[str]:
+    sample = _Tidied(file).read(SAMPLE_CHARACTERS)
+    lines = io.StringIO(sample).readlines()
+    if file.read(1):
+        lines = lines[:-1]
+    if not lines:
+        problem = "has a first line of over a million characters" if sample else "is empty"
+        raise InputError(f"{path} {problem}.")
+    return lines[:SAMPLE_LINES]
 
 
-def read_text(path: str) -> Table:
-    # Read once and whole, as a pipe must be.
-    content = Path(path).read_bytes()
-    if decompress := _DECOMPRESS.get(Path(path).suffix.lower()):
-        content = decompress(content)
-    # Spreadsheets leave lines of bare separators below a table.
-    content = content.rstrip(b" \t\r\n,;|")
-    if b"\0" in content[:SAMPLE_BYTES]:
-        raise InputError(f"{path} is not UTF-8 text, .npy, .npz or Zarr; save it as one of them.")
-    try:
-        return _table(_Text.of(content))
-    except pd.errors.EmptyDataError:
-        raise InputError(f"{path} is empty.") from None
-    except pd.errors.ParserError as error:
-        cause = str(error).rpartition("error: ")[2].strip()
-        raise InputError(f"{path} is not one table that starts on its first line: {cause}.") from error
+class _Tidied(io.TextIOBase):
+    """A text from its start, less its byte-order mark and the lines of bare separators below its table."""
+
+    def __init__(self, file: IO[str]) -> None:
+        file.seek(0)
+        self._file, self._held = file, file.read(1).lstrip("\ufeff")
+
+    def read(self, size: int | None = -1) -> str:
+        while True:
+            more = self._file.read(size or -1)
+            text = self._held + more
+            kept = text.rstrip(" \t\r\n,;|")
+            self._held = text[len(kept) :]
+            if kept or not more:
+                return kept.replace("\N{MINUS SIGN}", "-")
 
 
 @dataclass(frozen=True)
 class _Text:
-    """A table that starts at line `start` of `content`."""
-
-    content: bytes
-    start: int
+    file: IO[str]
+    path: str
+    heading: Heading
     separator: str
     decimal: str
 
-    @classmethod
-    def of(cls, content: bytes) -> Self:
-        sample = re.split(r"\r\n|\r|\n", content[:SAMPLE_BYTES].decode("utf-8-sig", "replace"))
-        start = next((at for at, line in enumerate(sample) if not _BLANK_OR_COMMENT.match(line)), len(sample))
-        lines = [line for line in sample[start:] if line.strip()]
-        separator = _separator([re.sub(r'"[^"]*"', "_", line) for line in lines[:2]])
-        has_decimal_commas = separator != "," and any(map(_DECIMAL_COMMA.search, lines[1:]))
-        return cls(content, start, separator, "," if has_decimal_commas else ".")
+    def frames(self, head: Table, choice: Choice) -> Iterator[pd.DataFrame]:
+        width, has_short_lines = self.heading.width, False
+        first_cells: list[Any] = []
+        for frame in self.chunks(CHUNK_CELLS // width + 1, **_date_options(head, choice)):
+            if choice.found and (filled := [at for at in head.aside if frame[at].count()]):
+                raise InputError(
+                    f"{head.header.label(min(filled))} is empty at first but has values further down; "
+                    "choose the columns with columns=."
+                )
+            has_short_lines |= self.separator == WHITESPACE and frame[width - 1].hasnans
+            # Where lines have dates, one with no date and no values is no point in time.
+            yield frame.dropna(how="all") if head.dates and frame[head.dates[0]].hasnans else frame
+            first_cells = [*first_cells, *frame[0].iloc[-2:]][-2:]
+        if 0 not in choice.positions:
+            self._refuse_footer([str(cell).strip() for cell in first_cells])
+        if has_short_lines:
+            self._refuse_short_lines()
 
-    def read(self, skip: int = 0, **options: Any) -> pd.DataFrame:
-        frame: pd.DataFrame = pd.read_csv(
-            io.BytesIO(self.content),
-            skiprows=self.start + skip,
-            sep=self.separator,
-            decimal=self.decimal,
-            header=None,
-            skipinitialspace=True,
-            encoding_errors="replace",
-            low_memory=False,
-            **options | _EXACT_FLOATS,
-        )
-        return frame
+    def chunks(self, lines: int, **options: Any) -> Iterator[pd.DataFrame]:
+        try:
+            yield from pd.read_csv(
+                _Tidied(self.file),  # type: ignore[call-overload]
+                chunksize=lines,
+                skiprows=self.heading.start,
+                sep=self.separator,
+                decimal=self.decimal,
+                header=None,
+                names=range(self.heading.width),
+                na_values=MISSING,
+                keep_default_na=False,
+                skipinitialspace=True,
+                skip_blank_lines=self.heading.width > 1,
+                low_memory=False,
+                **options | _EXACT_FLOATS,
+            )
+        except pd.errors.ParserError as error:
+            cause = str(error).rpartition("error: ")[2].strip()
+            raise InputError(f"{self.path} is not one table: {cause}.") from error
 
+    def _refuse_footer(self, first_cells: list[str]) -> None:
+        """A line of totals would pass for a point, where the column that gives it away is not read."""
+        before, last = first_cells[0], first_cells[-1]
+        if is_word(last) and last != before and (is_value(before) or _SUMMARY.match(last)):
+            raise InputError(f"{self.path} ends with a line that starts {last!r:.40}; remove it.")
 
-def _separator(lines: list[str]) -> str:
-    """The mark that all these lines share. With none there is one column, where a comma is a decimal one."""
-    for mark in MARKS:
-        if all(mark in line for line in lines):
-            return mark
-    for mark in MARKS:
-        # Names below a title, which is then refused for what it is.
-        if len(lines) > 1 and mark in lines[1] and not any(map(_is_value, lines[1].split(mark))):
-            return mark
-    return WHITESPACE if all(len(line.split()) > 1 for line in lines) else ";"
-
-
-def _table(text: _Text) -> Table:
-    head = text.read(nrows=SAMPLE_LINES, dtype=str)
-    width, named = head.shape[1], int(_has_header(head))
-    # With one column, a blank line is an empty cell.
-    body = text.read(named, names=range(width), skip_blank_lines=width > 1)
-    if text.separator == WHITESPACE and body[width - 1].hasnans:
-        _refuse_short_lines(text, width)
-    if text.separator == ";" and width > 1:
-        _warn_of_thousands(head[named:])
-    names = head.iloc[0].fillna("").str.strip().tolist() if named else [""] * width
-    # A separator at the end of each line makes a column with no name and no values.
-    kept = [at for at in range(width) if names[at] or body[at].count()]
-    columns = [as_column(body[at]) for at in kept]
-    return Table(columns, tuple(names[at] for at in kept) if named else None, from_file=True)
-
-
-def _has_header(head: pd.DataFrame) -> bool:
-    """Whether the first line holds names: it has words alone, or a word above a column of values."""
-    first, below = head.iloc[0].dropna(), head[1:].dropna(how="all")
-    words = [at for at, cell in first.items() if not _is_value(cell)]
-    if not words:
-        return _is_default_header(first, below)
-    if len(words) < len(first):
-        return _any_value(below[words])
-    second = below.iloc[0].dropna() if len(below) else first[:0]
-    if not any(map(_is_value, second)) and _any_value(below[second.index]):
-        raise InputError(
-            f"The file has words on two lines, {first.iloc[0]!r:.40} and {second.iloc[0]!r:.40}; "
-            "leave only the line of column names above the values."
-        )
-    if len(first) == 1 and below.notna().any().sum() > 2:
-        raise InputError(f"The file has a title, {first.iloc[0]!r:.40}, above its values; remove it.")
-    return True
+    def _refuse_short_lines(self) -> None:
+        """Between spaces an empty cell leaves no trace, and the cells after it would move a column left."""
+        width = self.heading.width
+        for frame in self.chunks(CHUNK_CELLS // width + 1, dtype=str, na_filter=False):
+            if (short := frame[width - 1] == "").any():
+                raise InputError(
+                    f"Line {frame.index[short][0] + 1} of the table has fewer than its {width} "
+                    "space-separated cells; write NaN for a missing value."
+                )
 
 
-def _is_default_header(first: "pd.Series[str]", below: pd.DataFrame) -> bool:
-    """pandas heads unnamed columns 0, 1, 2. Only the empty cell above its index tells these from values."""
-    if first.empty or first.tolist() != [str(at) for at in range(len(first))]:
-        return False
-    if first.index[0] == 1:
-        return True
-    if len(below) and all("." in str(cell) for cell in below.iloc[0]):
-        _warn(f"The first line, {','.join(first):.40}, is read as values; remove it if it is a header.")
-    return False
-
-
-def _is_value(cell: str) -> bool:
-    return spells_number(cell.replace(",", ".")) or bool(date_formats(cell))
-
-
-def _any_value(cells: pd.DataFrame) -> bool:
-    return any(_is_value(cell) for _, column in cells.items() for cell in column.dropna())
-
-
-def _refuse_short_lines(text: _Text, width: int) -> None:
-    """Between spaces an empty cell leaves no trace, and the cells after it would move a column left."""
-    short = text.read(names=range(width), dtype=str, na_filter=False)[width - 1] == ""
-    if short.any():
-        raise InputError(
-            f"Line {short.argmax() + 1} of the table has fewer than its {width} space-separated cells; "
-            "write NaN for a missing value, and no spaces in a name."
-        )
-
-
-def _warn_of_thousands(head: pd.DataFrame) -> None:
-    """Where semicolons part the cells, 1.234 often means 1234."""
-    for _, column in head.items():
-        cells = column.dropna()
-        dotted = cells[cells.str.contains(".", regex=False)]
-        if len(dotted) and cells.str.fullmatch(r"-?[1-9]\d{0,2}(\.\d{3})?").all():
-            _warn(f"{dotted.iloc[0]} is read as a decimal; if such points group thousands, remove them.")
-            return
-
-
-def _warn(problem: str) -> None:
-    warnings.warn(problem, DataWarning, stacklevel=2)
+def _date_options(head: Table, choice: Choice) -> dict[str, Any]:
+    """pandas reads plain ISO dates as it parses, twice as fast as afterwards. Others are left as text."""
+    if choice.clock not in head.dates:
+        return {}
+    assert choice.clock is not None
+    first = head.first_cell(choice.clock)
+    if choice.hours is None and date_formats(first) == (ISO,) and not pd.Timestamp(first).tz:
+        return {"parse_dates": [choice.clock], "date_format": ISO}
+    return {"dtype": {choice.clock: str}}

@@ -16,6 +16,12 @@ from dmp.io.arrays import Array, is_a
 INSTANT = np.dtype("datetime64[ns]")
 NANOSECONDS = {"ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9, "d": 86400 * 10**9}
 _DURATION = re.compile(rf"\s*(\d+(?:\.\d+)?)\s*({'|'.join(NANOSECONDS)})\s*")
+# The median step is that of this many first points.
+STEP_SAMPLE = 2**20
+
+
+class AmbiguousDates(InputError):
+    """Every date can be read with the day first and with the month first."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,11 @@ class Times:
     @property
     def dtype(self) -> np.dtype[Any]:
         return {"M": INSTANT, "f": np.dtype(np.float64)}.get(self.array.dtype.kind, np.dtype(np.int64))
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether they are known to be evenly spaced, without reading them."""
+        return isinstance(self.array, _Regular)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         block = np.asarray(self.array[start:stop])
@@ -85,6 +96,11 @@ def nanoseconds(duration: object) -> int | None:
     return None
 
 
+def spell_duration(length: int) -> str:
+    unit = next((unit for unit, size in reversed(NANOSECONDS.items()) if length % size == 0), "ms")
+    return f"{length / NANOSECONDS[unit]:.12g}{unit}"
+
+
 def zone_name(zone: Any) -> str | None:
     """A name that pandas takes back, such as 'Europe/Berlin' or 'UTC+02:00'."""
     if zone is None or isinstance(zone, datetime.timezone):
@@ -110,8 +126,8 @@ def _instant(date: Any) -> tuple[np.datetime64, str | None]:
 
 def _in_nanoseconds(instants: NDArray[Any]) -> NDArray[Any]:
     # NumPy wraps round silently when a cast overflows.
-    if instants.dtype != INSTANT:
-        years = instants.astype("datetime64[Y]")
-        if ((years < np.datetime64("1678")) | (years > np.datetime64("2261"))).any():
+    if instants.dtype != INSTANT and instants.size:
+        years = np.array([np.fmin.reduce(instants), np.fmax.reduce(instants)]).astype("datetime64[Y]")
+        if years[0] < np.datetime64("1678") or years[1] > np.datetime64("2261"):
             raise InputError("Times must lie between the years 1678 and 2261; give others as numbers.")
     return instants.astype(INSTANT)

@@ -6,11 +6,9 @@ import numpy as np
 
 from dmp.errors import InputError
 from dmp.io.series import Series
-from dmp.io.times import INSTANT, NANOSECONDS, nanoseconds
+from dmp.io.times import INSTANT, NANOSECONDS, STEP_SAMPLE, nanoseconds, spell_duration
 
 MIN_WINDOW = 3
-# The median step is that of this many first points, so that planning never reads a long series through.
-STEP_SAMPLE = 2**20
 
 
 def window_points(window: object, series: Series) -> int:
@@ -38,7 +36,8 @@ def _whole_steps(length: int, series: Series) -> int:
     step = _median_step(series)
     if length % step:
         raise InputError(
-            f"A window of {_spell(length)} is not a whole number of the series' steps of {_spell(step)}."
+            f"A window of {spell_duration(length)} is not a whole number of the series' steps of "
+            f"{spell_duration(step)}."
         )
     return length // step
 
@@ -54,8 +53,3 @@ def _median_step(series: Series) -> int:
     if not len(steps) or (median := int(steps[(len(steps) - 1) // 2])) <= 0:
         raise InputError("The series' times do not increase, so give the window as a number of points.")
     return median
-
-
-def _spell(length: int) -> str:
-    unit = next((unit for unit, size in reversed(NANOSECONDS.items()) if length % size == 0), "ms")
-    return f"{length / NANOSECONDS[unit]:.12g}{unit}"

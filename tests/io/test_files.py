@@ -3,6 +3,8 @@ import gzip
 import io
 import lzma
 import pickle
+import re
+import warnings
 import zipfile
 
 import numpy as np
@@ -17,6 +19,11 @@ from dmp.io import open_series
 
 MATRIX = np.arange(12, dtype=">i2").reshape(4, 3)
 TEXT = b"level\n1\n2\n"
+FAULTS = {
+    "ambient_temperature_system_failure.csv": ["leave a gap 10 times"],
+    "machine_temperature_system_failure.csv": ["go backwards once"],
+    "skab_valve1_0.csv": ["leave a gap 53 times"],
+}
 
 
 def values(series):
@@ -119,7 +126,12 @@ def test_a_damaged_chunk_names_its_file(tmp_path):
         ("a.csv.gz", gzip.compress(TEXT)[:10] + b"\xff" * 20, "Cannot read .*decompressing"),
         ("a.csv.xz", b"1\n2\n" * 20, "Cannot read .*a.csv.xz"),
         ("a.zip", zipped("x/a.csv", "y/a.csv"), "holds 2 files"),
-        ("a.csv", "1\n2\n".encode("utf-16"), "not UTF-8 text"),
+        ("a.csv", b"PAR1\0\x15\xfe\0\x01", "is not text"),
+        ("a.xlsx", b"1\n2\n", "not a zip file"),
+        ("a.parquet", b"1\n2\n" * 9, "Cannot read .*Parquet"),
+        ("a.h5", b"1\n2\n", "Cannot read .*signature"),
+        ("a.nc", b"1\n2\n", "Cannot read .*a.nc"),
+        ("absent.h5/flow", None, r"There is no file .*absent.h5\."),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -155,7 +167,11 @@ def test_cut_and_pickled_npy_files_are_refused(tmp_path):
 def test_real_files(data, name, separator, header, dated):
     path = data / "files" / name
     rows = [line.split(separator) for line in path.read_text().splitlines()]
-    series = open_series(path, columns="all")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        series = open_series(path, columns="all")
+    assert [re.search(r"csv (.*?), (first )?at", str(each.message))[1] for each in caught] == FAULTS.get(
+        name, []
+    )
     assert values(series).tolist() == [[float(cell) for cell in row[dated:]] for row in rows[header:]]
     assert series.names == (tuple(rows[0][dated:]) if header else None)
     if dated:

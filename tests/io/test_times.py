@@ -1,4 +1,6 @@
 import datetime
+import warnings
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
-from dmp.errors import InputError
+from dmp.errors import DataWarning, InputError
 from dmp.io import open_series, window_points
 
 VALUES = np.arange(100.0)
@@ -91,7 +93,9 @@ def test_dates_beyond_nanoseconds_do_not_wrap_round():
 )
 def test_a_window_is_points_or_whole_median_steps(window, points):
     gapped = UTC + np.timedelta64(5, "D") * (np.arange(100) // 30)
-    assert window_points(window, open_series(VALUES, time=gapped)) == points
+    with pytest.warns(DataWarning, match="leave a gap 3 times"):
+        series = open_series(VALUES, time=gapped)
+    assert window_points(window, series) == points
 
 
 @pytest.mark.parametrize(
@@ -108,6 +112,7 @@ def test_a_window_is_points_or_whole_median_steps(window, points):
         ("2h", UTC[::-1], "do not increase"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The times .* go backwards")
 def test_bad_windows_are_refused(window, time, message):
     with pytest.raises(InputError, match=message):
         window_points(window, open_series(VALUES, time=time))
@@ -116,3 +121,51 @@ def test_bad_windows_are_refused(window, time, message):
 def test_an_array_on_its_side_is_named_as_such():
     with pytest.raises(InputError, match=r"transpose this array of shape \(3, 500\)"):
         window_points(20, open_series(np.zeros((3, 500))))
+
+
+def told(times):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        open_series(np.zeros(len(times)), time=times)
+    return [str(warning.message).removeprefix("The times of the series ") for warning in caught]
+
+
+def test_a_fault_in_time_is_told_with_its_place():
+    assert told(BERLIN.delete(9)) == [
+        "leave a gap once, at point 9 (2024-03-31 06:00:00+02:00); "
+        "windows run across it as if it were the usual step of 30min."
+    ]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.date_range("2020", periods=50, freq="MS"),
+        np.arange(500) / 10,
+        np.arange(500) + np.random.default_rng(0).uniform(-0.2, 0.2, 500),
+    ],
+    ids=["months", "rounded", "jittery"],
+)
+def test_nearly_even_times_pass(times):
+    assert told(times) == []
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_faults_are_counted_across_blocks(seed, monkeypatch):
+    monkeypatch.setattr("dmp.io.regularity._BLOCK", 7)
+    random = np.random.default_rng(seed)
+    times = random.choice([2.0, 0, -1, 9], 80, p=[0.91, 0.03, 0.03, 0.03]).cumsum()
+    times[random.random(80) < 0.03] = np.nan
+    known = [(at, time) for at, time in enumerate(times) if time == time]
+    steps = [(at, time - before) for (_, before), (at, time) in pairwise(known)]
+    faults = {
+        "leave a gap": [at for at, step in steps if step > 3],
+        "repeat": [at for at, step in steps if step == 0],
+        "go backwards": [at for at, step in steps if step < 0],
+        "are missing": [at for at, time in enumerate(times) if time != time],
+    }
+    expected = [
+        f"{fault} {'once,' if len(points) == 1 else f'{len(points)} times, first'} at point {points[0]}"
+        for fault, points in faults.items()
+        if points
+    ]
+    assert [message.partition(";")[0].partition(" (")[0] for message in told(times)] == expected

@@ -1,0 +1,161 @@
+"""Where the values of a text start, below any titles, and which line above them holds their names."""
+
+import re
+import warnings
+from collections import Counter
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from dmp.errors import DataWarning, InputError
+from dmp.io.cells import MISSING, is_value, is_word
+from dmp.io.dates import date_formats, is_time_of_day
+from dmp.io.dialect import COMMENT, Row
+
+# A column is judged by this many of its cells, since telling a date from a word is slow.
+_VOTES = 5
+
+
+class Heading(NamedTuple):
+    """The values start at row `start`. There is a name for each of the `width` columns, or there are none."""
+
+    start: int
+    width: int
+    names: tuple[str, ...] | None
+
+
+def find_heading(rows: list[Row], *, spaced: bool) -> Heading:
+    """`rows` are the first of a text. If they are `spaced`, a name with a space in it has come apart."""
+    sample = _Sample(rows)
+    start = sample.start()
+    names = sample.names_above(start, spaced)
+    if names is None and start < len(rows) and sample.is_numbered_header(start):
+        names, start = rows[start], start + 1
+    lengths = Counter(len(row) for row in rows[start:] if any(row))
+    width = len(names) if names else max(lengths, key=lengths.__getitem__, default=1)
+    for at, row in enumerate(rows[start:], start + 1):
+        if any(row[width:]):
+            raise InputError(f"Line {at} has {len(row)} cells, but the table has {width} columns.")
+    # A separator at the end of a line adds a column with no name and no values.
+    width = max([width, *map(len, rows[start:])])
+    return Heading(start, width, tuple(names + [""] * (width - len(names))) if names else None)
+
+
+class _Sample:
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        filled = [row for row in rows if _filled(row) and not _is_comment(row)]
+        # The lower half is taken to be all table.
+        self.lower = filled[len(filled) // 2 :]
+        self.width = max(map(len, self.lower), default=0)
+        votes = [list(islice(self._column(at), _VOTES)) for at in range(self.width)]
+        self.used = [at for at, cells in enumerate(votes) if cells]
+        self.valued = [at for at in self.used if 2 * sum(map(is_value, votes[at])) >= len(votes[at])]
+        self.dated = [at for at in self.valued if date_formats(votes[at][0])]
+        self.hours = [at for at in self.valued if is_time_of_day(votes[at][0])]
+
+    def start(self) -> int:
+        """The row after the last line of words above the values. A bad cell among values is no such line."""
+        first = self._first_values(0)
+        if first is None:
+            lines = (at for at, row in enumerate(self.rows) if any(row) and not _is_comment(row))
+            at = next(lines, len(self.rows))
+            return at + (at < len(self.rows) and _filled(self.rows[at]))
+        for at in range(first, len(self.rows)):
+            cells = self._cells(at)
+            if all(map(is_value, cells)):
+                break
+            # What looked like a line with missing values was a date or a number in the title.
+            if len(cells) > 1 and all(map(is_word, cells)) and not any(map(self._is_names, range(first))):
+                first = self._first_values(at) or first
+                break
+        above = next((at for at in reversed(range(first)) if self._is_words(at)), -1)
+        if self.width == 1 and self._is_below_name(above):
+            return above + 1  # In a single column, a blank line is an empty cell.
+        return next(at for at in range(above + 1, first + 1) if any(self.rows[at]))
+
+    def names_above(self, start: int, spaced: bool) -> Row | None:
+        """Of the lines of words just above the values, the one that names the most columns."""
+        last = next((at for at in reversed(range(start)) if any(self.rows[at])), None)
+        if last is None:
+            return None
+        block = [last, *takewhile(self._is_words, reversed(range(last)))][::-1]
+        lines = {at: self.rows[at] for at in block if not _is_comment(self.rows[at])}
+        if commented := not lines:  # As NumPy writes names.
+            first, *rest = self.rows[last]
+            lines = {last: [first.lstrip("# "), *rest] if first != "#" else rest}
+        if spaced:
+            lines = {at: self._with_hours(row) for at, row in lines.items()}
+        if spaced or commented:
+            lines = {at: row for at, row in lines.items() if len(row) == self.width}
+        best = max(lines, key=lambda at: self._merit(lines[at]), default=None)
+        if best is None or (len(self.used) > 1 and not any(lines[best][1:])):
+            return None
+        if best < last and not self.dated and not _is_comment(self.rows[last]):
+            _warn(f"Line {last + 1}, {_quote(self.rows[last])}, is skipped as part of the header.")
+        return lines[best]
+
+    def is_numbered_header(self, at: int) -> bool:
+        """Whether a row that has numbers is a header all the same."""
+        row = self.rows[at]
+        if any(map(is_word, self._cells(at))):
+            return not any(map(date_formats, row))
+        # pandas heads unnamed columns 0, 1, 2. Only the empty cell above its index tells these from values.
+        counted = row[1:] if row[:1] == [""] else row
+        if not counted or counted != [str(count) for count in range(len(counted))]:
+            return False
+        if counted is row and self.rows[at + 1 :] and all("." in cell for cell in self.rows[at + 1] or [""]):
+            _warn(f"The first line, {_quote(row)}, is read as values; remove it if it is a header.")
+        return counted is not row
+
+    def _column(self, at: int) -> "filter[str]":
+        return filter(lambda cell: cell not in MISSING, (row[at] for row in self.lower if at < len(row)))
+
+    def _cells(self, at: int) -> Row:
+        """What a row has in the columns that hold values."""
+        row = self.rows[at]
+        return [row[column] if column < len(row) else "" for column in self.valued]
+
+    def _first_values(self, start: int) -> int | None:
+        for at in range(start, len(self.rows)):
+            cells = self._cells(at)
+            if _filled(cells) and not any(map(is_word, cells)) and not _is_comment(self.rows[at]):
+                return at
+        return None
+
+    def _is_words(self, at: int) -> bool:
+        cells = self._cells(at)
+        return _is_comment(self.rows[at]) or (_filled(cells) and not any(map(is_value, cells)))
+
+    def _is_names(self, at: int) -> bool:
+        return all(map(is_word, self._cells(at))) and not _is_comment(self.rows[at])
+
+    def _is_below_name(self, above: int) -> bool:
+        return above >= 0 and not _is_comment(self.rows[above])
+
+    def _with_hours(self, names: Row) -> Row:
+        """Between spaces, one name stands above both a date and its time of day."""
+        if len(names) + 1 == self.width and self.hours:
+            return [*names[: self.hours[0]], "", *names[self.hours[0] :]]
+        return names
+
+    def _merit(self, row: Row) -> tuple[int, bool, bool]:
+        """Of equals the first wins, since units come below names. A line such as `Site:,north` loses."""
+        names = {row[at] for at in self.used if at < len(row)} - {""}
+        names_time = any(re.search("date|time", row[at].lower()) for at in self.dated if at < len(row))
+        return len(names), not row[0].endswith((":", "=")), names_time
+
+
+def _filled(row: Row) -> bool:
+    return not MISSING.issuperset(row)
+
+
+def _is_comment(row: Row) -> bool:
+    return bool(row and COMMENT.match(row[0]))
+
+
+def _quote(row: Row) -> str:
+    return f"{','.join(row)!r:.40}"
+
+
+def _warn(problem: str) -> None:
+    warnings.warn(problem, DataWarning, stacklevel=2)

@@ -1,0 +1,91 @@
+"""Paths, URLs and pipes, as seekable bytes."""
+
+import importlib
+import os
+import shutil
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from tempfile import TemporaryFile
+from typing import IO, Any
+from urllib.parse import urlsplit
+
+from dmp.errors import InputError
+
+
+def locate(path: str | os.PathLike[str]) -> str:
+    """A name for the file that holds in any working directory."""
+    name = os.fspath(path).removeprefix("file://")
+    # Unlike pathlib, this leaves a name such as ~draft.csv alone.
+    return name if is_url(name) else str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
+
+
+def is_url(path: str) -> bool:
+    return "://" in path
+
+
+def suffix(path: str) -> str:
+    return PurePath(urlsplit(path).path if path.startswith("http") else path).suffix.lower()
+
+
+def is_folder(path: str) -> bool:
+    if not is_url(path):
+        return Path(path).is_dir()
+    files, name = _file_system(path)
+    # A web server does not tell its folders from its pages.
+    return ".zarr" in path.lower() if path.startswith("http") else bool(files.isdir(name))
+
+
+def files_in(folder: str) -> list[str]:
+    if not is_url(folder):
+        return [str(path) for path in Path(folder).rglob("*") if path.is_file()]
+    files, name = _file_system(folder)
+    return [files.unstrip_protocol(found) for found in files.find(name)]
+
+
+def split_part(path: str, suffixes: Container[str]) -> tuple[str, str]:
+    """`plant.h5/pump/flow` is the part `pump/flow` of the file `plant.h5`. Other paths have the part ''."""
+    steps = path.split("/")
+    for count in range(1, len(steps)):
+        file = "/".join(steps[:count])
+        if suffix(file) in suffixes and not is_folder(file):
+            return file, "/".join(steps[count:])
+    return path, ""
+
+
+def open_bytes(path: str) -> IO[bytes]:
+    if not is_url(path):
+        return Path(path).open("rb")
+    files, name = _file_system(path)
+    file: IO[bytes] = files.open(name, "rb")
+    return file
+
+
+@contextmanager
+def rewindable(path: str) -> Iterator[IO[bytes]]:
+    """What can be read only once, as a pipe can, is first copied to a temporary file."""
+    with open_bytes(path) as file:
+        if file.seekable():
+            yield file
+            return
+        with TemporaryFile() as copy:
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            yield copy
+
+
+def optional(module: str, kind: str) -> Any:
+    """Import a library that only some kinds of file need."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f"{kind} files need {module.partition('.')[0]}; pip install 'dask-matrix-profile[files]'."
+        ) from None
+
+
+def _file_system(url: str) -> tuple[Any, str]:
+    import fsspec
+
+    files, name = fsspec.url_to_fs(url)
+    return files, name

@@ -1,0 +1,55 @@
+"""An array that is written once, a chunk at a time, and then read by slices."""
+
+import weakref
+from tempfile import SpooledTemporaryFile, gettempdir
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dmp.errors import InputError
+
+# A longer array moves to a temporary file, which has no name and so cannot outlive the process.
+MEMORY_BYTES = 2**24
+
+
+class Spool:
+    """Holds float64, int64 or datetime64[ns]. Integers become floats once a chunk of floats joins them."""
+
+    def __init__(self) -> None:
+        self.shape: tuple[int, ...] = (0,)
+        self.dtype: np.dtype[Any] = np.dtype(np.int64)
+        self._file = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        self._lock = Lock()
+        weakref.finalize(self, self._file.close)
+
+    def append(self, chunk: NDArray[Any]) -> None:
+        points = self.shape[0]
+        dtype = np.result_type(self.dtype, chunk.dtype) if points else chunk.dtype
+        if dtype != self.dtype:
+            for start in range(0, points, 2**20):
+                self._write(start, self[start : start + 2**20].astype(dtype))
+        self.shape, self.dtype = (points + len(chunk), *chunk.shape[1:]), dtype
+        self._write(points, chunk.astype(dtype, copy=False))
+
+    def __getitem__(self, points: slice) -> NDArray[Any]:
+        rows = range(self.shape[0])[points]
+        block = np.empty((len(rows), *self.shape[1:]), self.dtype)
+        with self._lock:
+            self._file.seek(rows.start * block[:1].nbytes)
+            self._file.readinto(_bytes(block))
+        return block
+
+    def _write(self, start: int, block: NDArray[Any]) -> None:
+        try:
+            self._file.seek(start * block[:1].nbytes)
+            self._file.write(_bytes(np.ascontiguousarray(block)))
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the series in {gettempdir()}: {error.strerror}; set TMPDIR to another folder."
+            ) from error
+
+
+def _bytes(block: NDArray[Any]) -> memoryview:
+    return block.reshape(-1).view(np.uint8).data
