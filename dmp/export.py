@@ -24,15 +24,16 @@ def to_xarray(join: Join, arrays: Arrays, loaded: Mapping[str, Array]) -> "xr.Da
     import xarray as xr
 
     layout = join.layout
+    labels = _labels(layout)
     variables = {
-        name: (spec.axes, loaded[name] if name in loaded else _whole(arrays, name, spec))
+        name: (spec.axes, loaded[name] if name in loaded else _whole(arrays, name, spec), labels.get(name))
         for name, spec in layout.specs.items()
     }
     coordinates: dict[str, Any] = {
         name: variables.pop(name) for name in TIME_OF.values() if name in variables
     }
     if "time" in coordinates:
-        coordinates["row_time"] = ("row", coordinates["time"][1][: layout.rows])
+        coordinates["row_time"] = ("row", coordinates["time"][1][: layout.rows], labels.get("time"))
     if layout.series.ndim == 2:
         coordinates["subspace_size"] = np.arange(1, join.dimensions + 1)
         if layout.series.columns:
@@ -67,6 +68,17 @@ def row_times(layout: Layout, arrays: Arrays, start: int, stop: int) -> "pd.Inde
     if isinstance(times, pd.DatetimeIndex) and layout.series.time_zone:
         return times.tz_localize("UTC").tz_convert(layout.series.time_zone)
     return times
+
+
+def _labels(layout: Layout) -> dict[str, dict[str, str]]:
+    """The attributes of each array. Dates that have a zone are held in UTC."""
+    labels = {}
+    for name, outline in layout.outlines.items():
+        if outline.columns and outline.ndim == 1:
+            labels[name] = {"long_name": outline.columns[0]}
+        if outline.time_zone:
+            labels[TIME_OF[name]] = {"time_zone": outline.time_zone}
+    return labels
 
 
 def _whole(arrays: Arrays, name: str, spec: Spec) -> Any:

@@ -14,11 +14,12 @@ import dmp
 from dmp.cli.messages import printable
 
 Record = dict[str, Any]
+_UNLIMITED_WIDTH = 10**4
 
 
 @dataclass(frozen=True)
 class Report:
-    count: Annotated[int, Option(metavar="N", min=0, help="How many motifs, and how many discords.")] = 3
+    count: Annotated[int, Option(metavar="N", min=0, help="How many motifs, and how many discords.")] = 10
     dimensions: Annotated[
         int | None, Option(metavar="N", min=1, help="The size of the subspace that they are taken from.")
     ] = None
@@ -35,9 +36,12 @@ class Report:
         if self.as_json:
             print(json.dumps(_summary(profile) | {"motifs": motifs, "discords": discords}, indent=2))
             return
-        console = Console(markup=False, emoji=False, highlight=False)
+        # Fitted to a narrow terminal, a table would lose the ends of its dates and numbers.
+        console = Console(markup=False, emoji=False, highlight=False, width=_UNLIMITED_WIDTH)
         state = "" if profile.complete else " The join is unfinished, so distances may still fall."
-        console.print(f"{profile.rows:,} rows, window {profile.window:,}.{state}", soft_wrap=True)
+        columns = profile.columns or ()
+        subject = f" of {columns[0]!r}" if len(columns) == 1 and columns[0] else ""
+        console.print(f"{profile.rows:,} rows{subject}, window {profile.window:,}.{state}")
         for title, records in (("Motifs", motifs), ("Discords", discords)) if self.count else ():
             console.print(f"\n{title}", style="bold")
             console.print(_table(records) if records else "None.")
@@ -58,6 +62,7 @@ def _record(found: Any) -> Record:
         "row": found.row,
         "time": _plain_time(found.time),
         "neighbor": found.neighbor,
+        "neighbor_time": _plain_time(found.neighbor_time),
         "distance": found.distance,
         "dimensions": found.dimensions,
     }
@@ -73,7 +78,7 @@ def _plain_time(time: Any) -> Any:
 def _table(records: list[Record]) -> Table:
     keys = [key for key in records[0] if any(record[key] is not None for record in records)]
     columns = (
-        Column(key, overflow="fold") if key == "dimensions" else Column(key, justify="right", no_wrap=True)
+        Column(key, overflow="fold", max_width=60) if key == "dimensions" else Column(key, justify="right")
         for key in keys
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

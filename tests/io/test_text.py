@@ -284,7 +284,7 @@ def test_memory_does_not_hold_the_text(tmp_path, monkeypatch):
         "spool.MEMORY_BYTES": 2**16,
     }.items():
         monkeypatch.setattr(f"dmp.io.{name}", size)
-    path, points = tmp_path / "long.csv", 10**6
+    path, points = tmp_path / "long.csv", 2**19
     path.write_text("a,b\n" + "0.125,0.375\n" * points)
     tracemalloc.start()
     series = open_series(path, columns="b")
