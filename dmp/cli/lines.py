@@ -75,7 +75,7 @@ class Lines:
 
 
 class _Lookup:
-    """Times by index. Neighbours lie anywhere, so the times are first copied to where one can be read alone."""
+    """Times by index. Neighbours lie anywhere, so the times are copied to where one can be read alone."""
 
     def __init__(self, times: xr.DataArray, file: IO[bytes]) -> None:
         self._times, self._file = times, file
