@@ -1,38 +1,25 @@
 """The result of a join."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from dmp import analysis
 from dmp.engines.join import Join
+from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
-from dmp.store.layout import TIME_OF, Array, Arrays
+from dmp.reading import Reading
+from dmp.records import Chain, Match, Regime, Subspace
+from dmp.store.layout import Array, Arrays
 from dmp.store.memory import MemoryArrays
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
     import xarray as xr
-
-Subspace = tuple[str, ...] | tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Match:
-    """A window and its nearest neighbour.
-
-    `time` is that of the row's first point: a `pandas.Timestamp`, a number, or None if there are no times.
-    `neighbor_time` is the neighbour's, which in an AB-join is a time of the second series.
-    `dimensions` is the subspace of the match, and None for a series shaped (point,).
-    """
-
-    row: int
-    neighbor: int
-    distance: float
-    time: Any
-    neighbor_time: Any
-    dimensions: Subspace | None
+    from bokeh.models import Column
+    from numpy.typing import ArrayLike
 
 
 class Profile:
@@ -109,7 +96,28 @@ class Profile:
         found = analysis.motifs(
             self._joined(), count, max_distance=max_distance, separation=separation, dimensions=dimensions
         )
-        return self._matches(found)
+        return self._reading.matches(found)
+
+    def occurrences(
+        self,
+        motif: Match,
+        count: int | None = None,
+        *,
+        max_distance: float | None = None,
+        separation: int | None = None,
+    ) -> list[Match]:
+        """Every window within `max_distance` of a motif's (by default, twice its distance), nearest first.
+
+        In an AB-join they are the windows of the first series that are near the motif's neighbour.
+        """
+        found = analysis.occurrences(
+            self._joined(),
+            self._reading.finding(motif),
+            count,
+            max_distance=max_distance,
+            separation=separation,
+        )
+        return self._reading.matches(found)
 
     def discords(
         self, count: int, *, separation: int | None = None, dimensions: int | None = None
@@ -117,14 +125,76 @@ class Profile:
         """The rows farthest from their neighbours, no two closer than `separation` (by default, a window).
 
         `dimensions` is the size of their subspace, by default all.
+        Those of an approximate profile are checked against the series, so they are exact too.
         """
-        return self._matches(
-            analysis.discords(self._joined(), count, separation=separation, dimensions=dimensions)
+        found = analysis.discords(self._joined(), count, separation=separation, dimensions=dimensions)
+        return self._reading.matches(found)
+
+    def regimes(
+        self, count: int, *, separation: int | None = None, dimensions: int | None = None
+    ) -> list[Regime]:
+        """Cut the series into up to `count` stretches that each behave in their own way, by FLUSS.
+
+        None is shorter than `separation` (by default, five windows).
+        """
+        found = analysis.boundaries(self._joined(), count, separation=separation, dimensions=dimensions)
+        return self._reading.regimes(found)
+
+    def chains(
+        self, count: int, *, separation: int | None = None, dimensions: int | None = None
+    ) -> list[Chain]:
+        """The longest runs of a pattern that drifts each time it recurs. It needs `sides=True`.
+
+        No window of one chain is closer to one of another than `separation` (by default, a window).
+        """
+        if not self._join.layout.sides:
+            raise InputError("Chains need each row's nearest on both sides; join the series with sides=True.")
+        left, right = (partial(self._reading.indices, name) for name in ("left_index", "right_index"))
+        found = analysis.chains(
+            self._joined(), left, right, count, separation=separation, dimensions=dimensions
         )
+        return [self._reading.chain(rows) for rows in found]
+
+    def classify(
+        self, labels: "ArrayLike", *, rows: slice | None = None, dimensions: int | None = None
+    ) -> "np.ma.MaskedArray[Any, Any]":
+        """The commonest label of each row's neighbours, masked if none has one. `rows` chooses a part.
+
+        `labels` has one value for each window of the series that the neighbours lie in, or for each point,
+        in which case a window takes that of its first. A tie goes to the nearer neighbour.
+        """
+        neighbors = partial(self._reading.indices, "index")
+        return analysis.classify(self._joined(), neighbors, labels, rows=rows, dimensions=dimensions)
 
     def subspace(self, row: int, k: int) -> Subspace:
         """The k + 1 dimensions behind column `k` of a row: names if they have any, or else positions."""
-        return self._named(analysis.subspace(self._joined(), row, k))
+        return self._reading.named(analysis.subspace(self._joined(), row, k))
+
+    def plot(
+        self,
+        count: int | None = None,
+        *,
+        occurrences: int = 8,
+        rows: tuple[int, int] | None = None,
+        columns: str | int | Sequence[str | int] | None = None,
+        dimensions: int | None = None,
+        panels: str | Sequence[str] | None = None,
+        title: str = "Matrix profile",
+        out: "str | PathLike[str] | None" = None,
+    ) -> "Column":
+        """A Bokeh page that marks `count` motifs and discords, by default 3 and 10. `out` saves it.
+
+        `occurrences` is the most windows shown of a motif. `rows` is a pair (start, stop) to look at closely.
+        `panels` chooses among "series", "profile", "dimensions", "arcs", "motifs", "discords" and "matrix".
+        """
+        from dmp.plot.subject import Subject
+        from dmp.plot.view import View
+        from dmp.plotting import marked_page
+
+        subject = Subject(self._join.rules, self._join.layout, self._arrays)
+        shown = {"rows": rows, "columns": columns, "dimensions": dimensions, "panels": panels}
+        view = View.checked(subject, count=count, occurrences=occurrences, title=title, out=out, **shown)
+        return marked_page(self._joined(), subject, view, complete=self._complete)
 
     def to_xarray(self) -> "xr.Dataset":
         """The profile with its series. A complete store's is lazy: the way to read part of a long one."""
@@ -145,6 +215,11 @@ class Profile:
         shape = self._join.layout.outputs["distance"].shape
         return f"<dmp.Profile: shape {shape}, window {self.window}{'' if self._complete else ', partial'}>"
 
+    def _repr_html_(self) -> str:
+        from dmp.plot.subject import summary
+
+        return summary(self._join.layout, self._join.rules, complete=self._complete)
+
     def _load(self, name: str) -> Array:
         outputs = self._join.layout.outputs
         if name not in outputs:
@@ -157,41 +232,10 @@ class Profile:
                 self._loaded[key] = array
         return self._loaded[name]
 
+    @property
+    def _reading(self) -> Reading:
+        loaded = self._loaded.keys() >= self._join.layout.outputs.keys()
+        return Reading(self._join, self._arrays, MemoryArrays(self._loaded) if loaded else self._arrays)
+
     def _joined(self) -> analysis.Joined:
-        join = self._join
-        series, against = (partial(join.points, self._arrays, name) for name in ("series", "against"))
-        partners = None if join.rules.self_join else against
-        return analysis.Joined(join.rules, self.rows, join.dimensions, self._nearest, series, partners)
-
-    def _nearest(self, start: int, stop: int) -> tuple[Floats, Integers]:
-        names = ("distance", "index")
-        source = MemoryArrays(self._loaded) if self._loaded.keys() >= set(names) else self._arrays
-        shape = (stop - start, self._join.dimensions, -1)
-        distance, index = (array.reshape(shape)[..., 0] for array in source.read(names, start, stop))
-        return distance, index
-
-    def _matches(self, findings: Iterable[analysis.Finding]) -> list[Match]:
-        has_subspace = self._join.layout.series.ndim == 2
-        return [
-            Match(
-                row,
-                neighbor,
-                distance,
-                self._time("series", row),
-                self._time(self._join.layout.partner, neighbor),
-                self._named(subspace) if has_subspace else None,
-            )
-            for row, neighbor, distance, subspace in findings
-        ]
-
-    def _named(self, positions: Sequence[int]) -> Subspace:
-        return tuple(self.columns[at] for at in positions) if self.columns else tuple(positions)
-
-    def _time(self, name: str, row: int) -> Any:
-        outline = self._join.layout.outlines[name]
-        if outline.time_dtype is None:
-            return None
-        import pandas as pd
-
-        time = pd.Index(self._arrays.read([TIME_OF[name]], row, row + 1)[0]).tolist()[0]
-        return time.tz_localize("UTC").tz_convert(outline.time_zone) if outline.time_zone else time
+        return self._reading.joined

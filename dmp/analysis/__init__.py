@@ -1,8 +1,23 @@
 """What a profile says about its series. Everything here reads a block at a time."""
 
+from dmp.analysis.chains import chains
+from dmp.analysis.classify import classify
 from dmp.analysis.discords import discords
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.motifs import motifs, subspace_size
+from dmp.analysis.occurrences import occurrences
+from dmp.analysis.regimes import boundaries
 from dmp.analysis.subspace import subspace
 
-__all__ = ["Finding", "Joined", "discords", "motifs", "subspace", "subspace_size"]
+__all__ = [
+    "Finding",
+    "Joined",
+    "boundaries",
+    "chains",
+    "classify",
+    "discords",
+    "motifs",
+    "occurrences",
+    "subspace",
+    "subspace_size",
+]

@@ -2,7 +2,8 @@
 
 from dmp.analysis.greedy import Greedy
 from dmp.analysis.joined import Finding, Joined
-from dmp.analysis.subspace import widest_size
+from dmp.analysis.options import separation_or, size_or_widest
+from dmp.analysis.verify import verified_discords
 from dmp.arguments import whole_number
 
 
@@ -10,8 +11,8 @@ def discords(
     joined: Joined, count: int, *, separation: int | None = None, dimensions: int | None = None
 ) -> list[Finding]:
     """Up to `count` rows, `separation` apart (default: a window), over `dimensions` (default: all)."""
-    count = whole_number("count", count, 0)
-    separation = whole_number("separation", joined.rules.window if separation is None else separation, 1)
-    size = widest_size(joined) if dimensions is None else dimensions
-    size = whole_number("dimensions", size, 1, joined.dimensions)
+    count, separation = whole_number("count", count, 0), separation_or(joined.rules.window, separation)
+    size = size_or_widest(joined, dimensions)
+    if joined.approximate:
+        return verified_discords(joined, count, separation)
     return Greedy(joined, size, separation, farthest=True).choose(count)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dmp.analysis.joined import Finding, Joined
-from dmp.analysis.subspace import flat_rows, telling_dimensions
+from dmp.analysis.subspace import flat_among, flat_rows, telling_dimensions
 from dmp.errors import DataWarning
 from dmp.kernels.rules import Flags, Floats, Integers
 
@@ -32,6 +32,12 @@ class Candidates(NamedTuple):
     def take(self, which: Flags | Integers | slice) -> "Candidates":
         return Candidates(self.score[which], self.row[which], self.neighbor[which])
 
+    def lowest(self, count: int) -> "Candidates":
+        """In order. Ties keep their places."""
+        worst = np.partition(self.score, count)[count] if count < len(self.row) else math.inf
+        kept = np.flatnonzero(self.score <= worst)
+        return self.take(kept[np.argsort(self.score[kept], kind="stable")[:count]])
+
     def followed_by(self, other: "Candidates") -> "Candidates":
         return Candidates(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
 
@@ -47,6 +53,13 @@ class Greedy:
     max_distance: float = math.inf
 
     def choose(self, count: int) -> list[Finding]:
+        chosen = self.candidates(count)
+        if count and not len(chosen.row):
+            self._warn_if_all_flat()
+        return [self._finding(*choice) for choice in zip(*(part.tolist() for part in chosen), strict=True)]
+
+    def candidates(self, count: int) -> Candidates:
+        """The choice, before any of its windows is read."""
         # Rows beside a good one are nearly as good, and each choice rules out two stretches of them.
         capacity = min(max(4 * count * self.separation, MIN_CANDIDATES), MAX_CANDIDATES)
         chosen, more = Candidates.none(), True
@@ -57,9 +70,7 @@ class Greedy:
                 best = self._pick(candidates.take(slice(BATCH)), count - len(chosen.row))
                 chosen, rest = chosen.followed_by(best), candidates.take(slice(BATCH, None))
                 candidates = rest.take(self._apart(rest, best))
-        if count and not len(chosen.row):
-            self._warn_if_all_flat()
-        return [self._finding(*choice) for choice in zip(*(part.tolist() for part in chosen), strict=True)]
+        return chosen
 
     def _pick(self, candidates: Candidates, count: int) -> Candidates:
         """The greedy choice among a few candidates that are in order."""
@@ -75,14 +86,14 @@ class Greedy:
         best, column = Candidates.none(), self.size - 1
         for start, distances, neighbors in self.joined.blocks():
             distance = distances[:, column]
-            score = -distance if self.farthest else distance
             cutoff = best.score[-1] if len(best.row) == capacity else math.inf
-            at = np.flatnonzero((score < cutoff) & np.isfinite(score) & (distance <= self.max_distance))
+            at = np.flatnonzero(distance > -cutoff if self.farthest else distance < cutoff)
+            at = at[(distance[at] < math.inf) & (distance[at] <= self.max_distance)]
+            at = at[~flat_among(self.joined, start + at, distance[at], column)]
             if len(at):
-                at = at[~flat_rows(self.joined, start + at[0], start + at[-1] + 1)[at - at[0], column]]
-                block = Candidates(score[at], start + at, neighbors[at, column])
-                best = best.followed_by(block.take(self._apart(block, chosen)))
-                best = best.take(np.argsort(best.score, kind="stable")[:capacity])
+                score = -distance[at] if self.farthest else distance[at]
+                block = Candidates(score, start + at, neighbors[at, column])
+                best = best.followed_by(block.take(self._apart(block, chosen))).lowest(capacity)
         return best
 
     def _apart(self, candidates: Candidates, chosen: Candidates) -> Flags:
@@ -98,6 +109,8 @@ class Greedy:
         )
 
     def _clear(self, rows: Integers, taken: Integers) -> Flags:
+        if not len(taken):
+            return np.ones(len(rows), bool)
         taken = np.sort(taken)
         before = np.searchsorted(taken, rows - self.separation, side="right")
         clear: Flags = before == np.searchsorted(taken, rows + self.separation)

@@ -1,16 +1,13 @@
 """Motifs: the pairs of windows that are nearest to each other."""
 
-import math
-from numbers import Real
-
 import numpy as np
 
 from dmp.analysis.greedy import Greedy
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.mdl import bits_saved
+from dmp.analysis.options import distance_limit, separation_or
 from dmp.analysis.subspace import flat_rows, telling_dimensions, widest_size
 from dmp.arguments import whole_number
-from dmp.errors import InputError
 
 
 def motifs(
@@ -22,14 +19,11 @@ def motifs(
     dimensions: int | None = None,
 ) -> list[Finding]:
     """Up to `count` pairs, their windows `separation` apart (default: a window), over `dimensions`."""
-    count = whole_number("count", count, 0)
-    separation = whole_number("separation", joined.rules.window if separation is None else separation, 1)
-    limit = math.inf if max_distance is None else max_distance
-    if not isinstance(limit, Real) or not float(limit) >= 0:
-        raise InputError(f"max_distance must be a number of at least 0, not {max_distance!r}.")
+    count, separation = whole_number("count", count, 0), separation_or(joined.rules.window, separation)
+    limit = distance_limit(max_distance)
     size = subspace_size(joined, separation) if dimensions is None else dimensions
     size = whole_number("dimensions", size, 1, joined.dimensions)
-    return Greedy(joined, size, separation, max_distance=float(limit)).choose(count)
+    return Greedy(joined, size, separation, max_distance=limit).choose(count)
 
 
 def subspace_size(joined: Joined, separation: int) -> int:

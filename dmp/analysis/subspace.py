@@ -1,11 +1,13 @@
 """Which dimensions a match is made of."""
 
+import math
+
 import numpy as np
 
 from dmp.analysis.joined import Joined
 from dmp.arguments import whole_number
 from dmp.kernels.distance import by_dimension, ranked_dimensions
-from dmp.kernels.rules import Flags, Floats, Rules
+from dmp.kernels.rules import Flags, Floats, Integers, Rules
 from dmp.kernels.windows import flat_windows
 
 
@@ -44,6 +46,20 @@ def flat_rows(joined: Joined, start: int, stop: int) -> Flags:
         filled &= leading[:, -1:]
         filled[:, : len(included)] = leading
     return filled
+
+
+def flat_among(joined: Joined, rows: Integers, distances: Floats, column: int) -> Flags:
+    """Which of some ascending rows, at these finite distances, are `flat_rows` in a column of the profile."""
+    rules, flat = joined.rules, np.zeros(len(rows), bool)
+    if rules.normalize and joined.dimensions == 1:
+        # A flat window is at one of two distances from any other, so the series is seldom read.
+        suspects = np.flatnonzero((distances == 0) | (distances == math.sqrt(rules.window)))
+    else:
+        suspects = np.arange(len(rows))
+    if len(suspects):
+        first, last = rows[suspects[[0, -1]]].tolist()
+        flat[suspects] = flat_rows(joined, first, last + 1)[rows[suspects] - first, column]
+    return flat
 
 
 def widest_size(joined: Joined) -> int:

@@ -24,6 +24,7 @@ def brute_force():
             profile=lambda start, stop: (distance[start:stop], neighbor[start:stop]),
             series=lambda start, stop: oracle.a[start:stop],
             against=None if against is None else lambda start, stop: oracle.b[start:stop],
+            against_rows=len(oracle.b) - window + 1,
         )
 
     return join

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dmp.analysis import Joined, discords, motifs
 from dmp.errors import InputError
@@ -18,6 +19,8 @@ def made_up(rows, seed, self_join=True, levels=6):
     random = np.random.default_rng(seed)
     series = random.integers(2, size=(rows + WINDOW - 1, 1)).astype(float)
     distance = random.choice([*range(levels), np.inf], (rows, 1))
+    flat = np.ptp(sliding_window_view(series, WINDOW, axis=0), axis=2) == 0
+    distance[flat] = random.choice([0, np.sqrt(WINDOW), np.inf], flat.sum())
     neighbor = np.where(np.isfinite(distance), random.integers(rows, size=(rows, 1)), -1)
 
     def points(start, stop):

@@ -1,0 +1,101 @@
+"""A profile's arrays as the analyses read them, and their findings as users receive them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from dmp.analysis import Finding, Joined
+from dmp.analysis.regimes import Boundary
+from dmp.arguments import whole_number
+from dmp.engines.join import Join
+from dmp.errors import InputError
+from dmp.kernels.rules import Floats, Integers
+from dmp.records import Chain, Match, Regime, Subspace, times_at
+from dmp.store.layout import TIME_OF, Array, Arrays
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`outputs` has the distances and indices, which may be loaded where the series in `inputs` are not."""
+
+    join: Join
+    inputs: Arrays
+    outputs: Arrays
+
+    @property
+    def joined(self) -> Joined:
+        join, layout = self.join, self.join.layout
+        series, against = (partial(join.points, self.inputs, name) for name in ("series", "against"))
+        return Joined(
+            join.rules,
+            layout.rows,
+            join.dimensions,
+            self._nearest,
+            series,
+            against=against if layout.against else None,
+            against_rows=layout.against.points - layout.window + 1 if layout.against else 0,
+            approximate=join.parameters["engine"] != "exact",
+        )
+
+    def indices(self, name: str, start: int, stop: int) -> Integers:
+        """Part of an array of indices, shaped (row, subspace size, neighbour)."""
+        return self._read([name], start, stop)[0]
+
+    def matches(self, findings: Sequence[Finding]) -> list[Match]:
+        times = self._times("series", (found.row for found in findings))
+        neighbor_times = self._times(self.join.layout.partner, (found.neighbor for found in findings))
+        has_subspace = self.join.layout.series.ndim == 2
+        return [
+            Match(*found[:3], time, neighbor_time, self.named(found.dimensions) if has_subspace else None)
+            for found, time, neighbor_time in zip(findings, times, neighbor_times, strict=True)
+        ]
+
+    def finding(self, match: object) -> Finding:
+        """The inverse of `matches`, for a record that a user hands back."""
+        if not isinstance(match, Match):
+            raise InputError(
+                f"The motif must be one of the records that motifs() returns, not {match!r:.60}."
+            )
+        joined, known = self.joined, list(self.named(range(self.join.dimensions)))
+        if strays := [name for name in match.dimensions or () if name not in known]:
+            raise InputError(f"The motif has the dimension {strays[0]!r}, which this profile lacks.")
+        return Finding(
+            whole_number("The motif's row", match.row, 0, joined.rows - 1),
+            whole_number("The motif's neighbor", match.neighbor, 0, joined.partner_rows - 1),
+            match.distance,
+            tuple(known.index(name) for name in match.dimensions or ()),
+        )
+
+    def regimes(self, boundaries: Sequence[Boundary]) -> list[Regime]:
+        starts = [0, *(boundary.row for boundary in boundaries)]
+        spans = pairwise([*starts, self.join.layout.series.points])
+        crossings = [None, *(boundary.crossings for boundary in boundaries)]
+        return [
+            Regime(*span, time, share)
+            for span, time, share in zip(spans, self._times("series", starts), crossings, strict=True)
+        ]
+
+    def chain(self, rows: tuple[int, ...]) -> Chain:
+        return Chain(rows, tuple(self._times("series", rows)))
+
+    def named(self, positions: Sequence[int]) -> Subspace:
+        columns = self.join.layout.series.columns
+        return tuple(columns[at] for at in positions) if columns else tuple(positions)
+
+    def _nearest(self, start: int, stop: int) -> tuple[Floats, Integers]:
+        distance, index = self._read(["distance", "index"], start, stop)
+        return distance[..., 0], index[..., 0]
+
+    def _read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
+        shape = (stop - start, self.join.dimensions, -1)
+        return [array.reshape(shape) for array in self.outputs.read(names, start, stop)]
+
+    def _times(self, name: str, rows: Iterable[int]) -> list[Any]:
+        outline, wanted = self.join.layout.outlines[name], np.fromiter(rows, np.int64)
+        if outline.time_dtype is None:
+            return [None] * len(wanted)
+        return times_at(lambda *span: self.inputs.read([TIME_OF[name]], *span)[0], wanted, outline.time_zone)

@@ -1,0 +1,159 @@
+"""`dmp.scan`: the profiles of one series at many windows (Madrid and others, "Matrix Profile XX", 2019)."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from dmp import api
+from dmp.errors import InputError, StoreError
+from dmp.io import Series, window_points
+from dmp.planning import check_memory
+from dmp.profile import Profile
+from dmp.request import Store, request
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from dmp.store.folder import Folder
+
+
+class Scan(Mapping[int, Profile]):
+    """A pan matrix profile: a `Profile` for each window, by ascending window in points."""
+
+    def __init__(self, profiles: Mapping[int, Profile]) -> None:
+        self._profiles = dict(sorted(profiles.items()))
+
+    @classmethod
+    def open(cls, store: Store, *, partial: bool = False) -> Self:
+        """Open a stored scan. With `partial=True`, an unfinished one gives the windows that are done."""
+        from dmp.store.folder import folder_at
+        from dmp.store.header import read_header
+        from dmp.store.scans import member, of_one_scan, read_windows
+
+        folder = folder_at(store)
+        headers = {window: read_header(folder_at(member(folder, window))) for window in read_windows(folder)}
+        if not headers:
+            raise StoreError(f"There is no scan at {folder}.")
+        done = {window: header for window, header in headers.items() if header and header.state == "complete"}
+        if len(done) < len(headers) and not partial:
+            raise StoreError(
+                f"The scan in {folder} has finished {len(done)} of its {len(headers)} windows; "
+                "run it again, or open it with partial=True."
+            )
+        if not of_one_scan(list(done.values())):
+            raise StoreError(
+                f"The scan in {folder} was partly overwritten; run it again with overwrite=True."
+            )
+        return cls({window: api.open(member(folder, window)) for window in done})
+
+    def __getitem__(self, window: int) -> Profile:
+        return self._profiles[window]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._profiles)
+
+    def __len__(self) -> int:
+        return len(self._profiles)
+
+    def __repr__(self) -> str:
+        return f"<dmp.Scan: windows {list(self)}>"
+
+    def to_xarray(self) -> "xr.Dataset":
+        """`distance` and `index` by window and row, lazy when stored, padded with inf and -1.
+
+        `scaled` is the distance over √window, which is comparable from one window to another.
+        """
+        import xarray as xr
+
+        if not self:
+            return xr.Dataset()
+        whole = [profile.to_xarray() for profile in self.values()]
+        rows, fills = whole[0].sizes["row"], {"distance": math.inf, "index": -1}
+        pan = xr.Dataset(coords={"window": list(self)})
+        for name, fill in fills.items():
+            layers = [
+                each[name].variable.pad(row=(0, rows - each.sizes["row"]), constant_values=fill)
+                for each in whole
+            ]
+            pan[name] = xr.Variable.concat(layers, "window")
+        pan["scaled"] = pan["distance"] / np.sqrt(pan["window"])
+        return pan.assign_coords(whole[0]["distance"].coords)
+
+
+def scan(
+    series: Any,
+    windows: Iterable[Any],
+    *,
+    store: Store | None = None,
+    overwrite: bool = False,
+    **keywords: Any,
+) -> Scan:
+    """Join a series at each of several windows, for when the length of its patterns is unknown.
+
+    Windows run coarse to fine, so that an unfinished scan already spans their range.
+
+    Args:
+        windows: Counts of points, or durations.
+        store: A path or fsspec URL. The same scan resumes there, and further windows are added to it.
+        overwrite: Replace a scan of another series or with other keywords, and drop windows not asked for.
+        keywords: Those of `join`.
+    """
+    listed = [] if isinstance(windows, str) or not isinstance(windows, Iterable) else list(windows)
+    if not listed:
+        raise InputError(
+            f"windows must list at least one window, as range(50, 500, 50) does, not {windows!r}."
+        )
+    inputs = request(series, listed[0], store=store, overwrite=overwrite, **keywords).inputs
+    keywords |= {"columns": None, "time": None, "against": inputs.get("against")}
+    lengths = sorted({window_points(window, inputs["series"]) for window in listed})
+    plans = [api.plan(inputs["series"], window, store=store, **keywords) for window in lengths]
+    join = partial(api.join, inputs["series"], overwrite=overwrite, **keywords)
+    if store is None:
+        in_all = replace(plans[0], client_bytes=sum(plan.client_bytes for plan in plans))
+        check_memory(in_all, runs_tiles_here=False)
+        return Scan({window: join(window) for window in lengths})
+    from dmp.store.folder import folder_at
+
+    folder = folder_at(store)
+    if overwrite:
+        _check_outside(inputs.values(), folder)
+    return Scan(_scan_into(folder, join, _coarse_to_fine(lengths), overwrite))
+
+
+def _scan_into(
+    folder: "Folder", join: Callable[..., Profile], windows: list[int], overwrite: bool
+) -> dict[int, Profile]:
+    from dmp.store.lease import Lease
+    from dmp.store.scans import member, read_windows, write_windows
+
+    read_windows(folder)  # Not even a lease goes into somebody else's folder.
+    lease = Lease(folder)
+    try:
+        held, profiles = read_windows(folder), {}
+        if held and not overwrite:
+            # Its own store says whether this is the same scan, before the list is changed.
+            profiles[held[0]] = join(held[0], store=member(folder, held[0]))
+        write_windows(lease.folder, listed := list(dict.fromkeys(held + windows)))
+        for window in windows if overwrite else listed[len(profiles) :]:
+            profiles[window] = join(window, store=member(folder, window))
+        if overwrite:
+            for window in set(held) - set(windows):
+                lease.folder.delete(str(window))
+            write_windows(lease.folder, windows)
+    finally:
+        lease.release()
+    return {window: profiles[window] for window in windows}
+
+
+def _coarse_to_fine(windows: list[int]) -> list[int]:
+    """The first, the middle, the quarters, the eighths and so on."""
+    return [windows[at] for at in sorted(range(len(windows)), key=lambda at: -(at & -at or math.inf))]
+
+
+def _check_outside(inputs: Iterable[Series], folder: "Folder") -> None:
+    if any(folder.contains(path) for series in inputs for path in series.paths):
+        raise StoreError(f"The scan reads its series from {folder}, so it cannot overwrite that store.")

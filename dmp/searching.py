@@ -1,0 +1,167 @@
+"""`dmp.search`: the best matches of one query in a series."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from dmp.analysis.search import Search
+from dmp.analysis.spacing import Scored
+from dmp.arguments import flag, one_of
+from dmp.cluster import cluster_errors, runner_for
+from dmp.errors import InputError
+from dmp.graphs.runner import Runner
+from dmp.graphs.threads import ThreadRunner
+from dmp.graphs.waves import map_in_waves
+from dmp.io import Series, open_series
+from dmp.io.window import MIN_WINDOW
+from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, MIN_MAGNITUDE, Floats, Integers, Rules
+from dmp.records import Match, times_at
+from dmp.request import Column
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+# Values of the series for each task: enough that scheduling it costs little beside the search.
+TASK_VALUES = 2**20
+
+# A task's candidates, and the largest magnitude that it met in each dimension.
+_Part = tuple[Scored, Floats]
+
+
+def search(
+    query: Any,
+    series: Any,
+    count: int | None = 10,
+    *,
+    max_distance: float | None = None,
+    separation: int | None = None,
+    columns: Column | Iterable[Column] | None = None,
+    time: Any = None,
+    normalize: bool = True,
+    flat: Literal["match", "missing"] = "match",
+    client: "Client | None" = None,
+) -> list[Match]:
+    """The windows of `series` that are nearest to `query`, nearest first, with their true distances.
+
+    A match's `row` and `time` say where it lies in the series. Its `neighbor` is 0, the query.
+
+    Args:
+        query: An array, a table, a list or a path, with the same dimensions. Its length is the window.
+        series: Whatever `join` takes. With several dimensions, a distance is the mean over all of them.
+        count: The most matches to return. None gives all that are within `max_distance`.
+        max_distance: The farthest that a match may be.
+        separation: No two matches are closer than this many rows. By default, the length of the query.
+        columns: The columns that are the series, and the query too if it has them.
+        time: The series' times: a column, an array or `(start, step)`.
+        normalize: False gives plain Euclidean distance.
+        flat: "missing" leaves out windows whose values are all equal.
+        client: By default the current `distributed` client, or else this machine's threads.
+    """
+    searched = open_series(series, columns=columns, time=time)
+    sought = _open_query(query, searched, columns)
+    rules = Rules(
+        sought.points,
+        None,
+        normalize=flag("normalize", normalize),
+        flat=one_of("flat", flat, ("match", "missing")),
+    )
+    asked = Search.checked(_checked_points(sought, rules), rules, count, max_distance, separation)
+    with closing(runner_for(client)) as runner, cluster_errors(runner):
+        candidates, largest = _run(asked, searched, runner)
+    _check_magnitude("series", largest)
+    rows, distances = asked.spacing.choose(candidates)
+    (query_time,) = _times(sought, np.zeros(1, np.int64))
+    dimensions = (searched.names or tuple(range(searched.dimensions))) if searched.ndim == 2 else None
+    return [
+        Match(row, 0, distance, time, query_time, dimensions)
+        for row, distance, time in zip(rows.tolist(), distances.tolist(), _times(searched, rows), strict=True)
+    ]
+
+
+def _open_query(source: Any, series: Series, columns: Any) -> Series:
+    query = _matching_columns(source, series, columns)
+    if query.dimensions != series.dimensions:
+        raise InputError(
+            f"The query and the series must have the same dimensions, but their shapes are "
+            f"{query.array.shape} and {series.array.shape}, with time as axis 0."
+        )
+    if query.dimensions > MAX_DIMENSIONS:
+        raise InputError(
+            f"The query has {query.dimensions:,} dimensions, and the limit is {MAX_DIMENSIONS:,}."
+        )
+    if not MIN_WINDOW <= query.points <= series.points:
+        raise InputError(
+            f"The query has {query.points:,} points, but needs at least {MIN_WINDOW} and no more than the "
+            f"series, which comes second and has {series.points:,}."
+        )
+    return query
+
+
+def _matching_columns(source: Any, series: Series, columns: Any) -> Series:
+    """The query's columns of the same names as the series', or else in the same places."""
+    if series.names:
+        with suppress(InputError):
+            return open_series(source, columns=list(series.names))
+    query = open_series(source)
+    if columns is not None and query.dimensions > series.dimensions:
+        query = open_series(source, columns=columns)
+    if query.names and series.names and query.dimensions > 1:
+        raise InputError(
+            f"The query has the columns {list(query.names)}, and the series {list(series.names)}."
+        )
+    return query
+
+
+def _checked_points(query: Series, rules: Rules) -> Floats:
+    points = query.read(0, query.points)
+    if not np.isfinite(points).all():
+        raise InputError("The query holds NaN or an infinity, so no window can match it.")
+    if rules.flat == "missing" and (points == points[0]).all(axis=0).any():
+        raise InputError('The query is flat, so with flat="missing" no window can match it.')
+    _check_magnitude("query", abs(points).max(axis=0))
+    return points
+
+
+def _run(asked: Search, series: Series, runner: Runner) -> _Part:
+    rows = range(series.points - asked.rules.window + 1)
+    size = max(TASK_VALUES // series.dimensions, 8 * asked.rules.window)
+    blocks = [rows[start : start + size] for start in rows[::size]]
+    if len(blocks) == 1:
+        return _search_block(asked, lambda: series, rows)
+    if isinstance(runner, ThreadRunner):
+        return _in_tasks(asked, runner.share(series), blocks, runner)
+    if series.portable:
+        # Workers may lack the file. If the fault is the series', it will recur.
+        with suppress(InputError, OSError):
+            return _in_tasks(asked, runner.share(series), blocks, runner)
+    return _in_tasks(asked, runner.share(Series(series.read(0, series.points))), blocks, runner)
+
+
+def _in_tasks(asked: Search, series: Callable[[], Series], blocks: list[range], runner: Runner) -> _Part:
+    found, largest = Scored.none(), np.zeros(asked.query.shape[1])
+    for part, met in map_in_waves(runner, "search-block", partial(_search_block, asked, series), blocks):
+        found, largest = asked.spacing.merge(found, part), np.maximum(largest, met)
+    return found, largest
+
+
+def _search_block(asked: Search, series: Callable[[], Series], rows: range) -> _Part:
+    points = series().read(rows.start, rows.stop + asked.rules.window - 1)
+    largest = abs(points).max(axis=0, where=np.isfinite(points), initial=0)
+    if largest.max() > MAX_MAGNITUDE:
+        return Scored.none(), largest
+    return asked.among(lambda start, stop: points[start - rows.start : stop - rows.start], rows), largest
+
+
+def _check_magnitude(name: str, largest: Floats) -> None:
+    if len(outside := largest[(largest > MAX_MAGNITUDE) | ((largest > 0) & (largest < MIN_MAGNITUDE))]):
+        raise InputError(
+            f"The largest magnitude in the {name} is {outside[0]:.3g}, outside {MIN_MAGNITUDE:g} to "
+            f"{MAX_MAGNITUDE:g}; rescale it, or mark missing values as NaN."
+        )
+
+
+def _times(series: Series, rows: Integers) -> list[Any]:
+    return times_at(series.time.read, rows, series.time.zone) if series.time else [None] * len(rows)
