@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dask_jobqueue.core import Job
 
@@ -58,7 +59,7 @@ class Fleet:
         self._listed, unfinished = now, await self.pool.unfinished()
         ended = [] if unfinished is None else [name for name in absent if absent[name].id not in unfinished]
         if stillborn := [job.id for job in map(self.jobs.pop, ended) if not job.has_started]:
-            logs = self.pool.logs or "the folder that the cluster was started from"
+            logs = (self.pool.logs or Path()).absolute()
             self._fail(f"Batch job {stillborn[0]} ended before any worker started; its log is in {logs}.")
         await self._cancel(
             [name for name, job in self.jobs.items() if job.has_started and now - job.seen > LOST_SECONDS]

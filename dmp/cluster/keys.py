@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,7 @@ from dmp.errors import ClusterError
 ROLES = ("client", "scheduler", "worker")
 
 
-def is_loopback(scheduler_options: Mapping[str, Any], worker_interfaces: Iterable[str | None]) -> bool:
-    """A worker with no interface of its own listens on the one by which it reaches the scheduler."""
-    if set(worker_interfaces) - {None, "lo"}:
-        return False
+def is_loopback(scheduler_options: Mapping[str, Any]) -> bool:
     host = scheduler_options.get("host")
     try:
         return host == "localhost" or ipaddress.ip_address(str(host)).is_loopback

@@ -2,6 +2,7 @@
 
 import asyncio
 import getpass
+import os
 import re
 import shlex
 import shutil
@@ -29,8 +30,6 @@ LIST_COMMANDS = {
     "pbs": "qselect -u",
     "lsf": "bjobs -noheader -o jobid -u",
 }
-# Workers retire with a tenth of their time left, within these bounds, and never before half is gone.
-MARGIN_SECONDS = (60, 600)
 
 # In a session of its own, a command is spared the terminal's Ctrl-C, which could lose the id of a new job.
 _call = partial(Job._call, start_new_session=True)
@@ -53,14 +52,14 @@ class Pool:
         if self.processes > self.cores:
             raise InputError("The recipe asks for more processes than cores.")
         logs = self.setting("log_directory")
-        self.logs = logs and Path(str(logs)).expanduser().absolute()
+        self.logs = Path(os.path.expandvars(str(logs))).expanduser() if logs else None
 
     def setting(self, key: str) -> Any:
         """From the recipe, or else from the user's or the site's dask-jobqueue configuration."""
         return self._keys.get(key, dask.config.get(f"jobqueue.{self._kind}.{key}", None))
 
     def job(self, scheduler: str, name: str, key_files: Mapping[str, str]) -> Job:
-        """A job that is not yet submitted."""
+        """A job that is not yet submitted. Making one makes the log directory."""
         # A worker's status pages have no password either.
         arguments = ["--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"]
         for role, path in key_files.items():
@@ -80,7 +79,22 @@ class Pool:
         return job
 
     def script(self, scheduler: str, name: str, key_files: Mapping[str, str]) -> str:
-        return str(self.job(scheduler, name, key_files).job_script())
+        """Leaves no log directory that was not there."""
+        missing = (
+            [folder for folder in (self.logs, *self.logs.parents) if not folder.exists()] if self.logs else []
+        )
+        script = str(self.job(scheduler, name, key_files).job_script())
+        for folder in missing:
+            folder.rmdir()
+        return script
+
+    @property
+    def stays_on_loopback(self) -> bool:
+        """A worker that is told nothing listens on the interface by which it reaches the scheduler."""
+        arguments = " ".join(self.setting("worker_extra_args"))
+        return self.setting("interface") in (None, "lo") and not re.search(
+            "--(host|interface|listen)", arguments
+        )
 
     def check_commands(self) -> None:
         command = JOB_CLASSES[self._kind].submit_command
@@ -113,11 +127,20 @@ class Pool:
         seconds = walltime and walltime_seconds(self._kind, str(walltime))
         if not seconds:
             return []
-        margin = min(max(seconds / 10, MARGIN_SECONDS[0]), MARGIN_SECONDS[1], seconds / 2)
+        margin, stagger = retirement_margin(seconds)
         return [
-            f"export DASK_DISTRIBUTED__WORKER__LIFETIME__DURATION={round(seconds - margin)}s",
-            f"export DASK_DISTRIBUTED__WORKER__LIFETIME__STAGGER={round(margin / 4)}s",
+            f"export DASK_DISTRIBUTED__WORKER__LIFETIME__DURATION={seconds - margin}s",
+            f"export DASK_DISTRIBUTED__WORKER__LIFETIME__STAGGER={stagger}s",
         ]
+
+
+def retirement_margin(seconds: int) -> tuple[int, int]:
+    """How long before a time limit workers retire, give or take the second number, so not all at once.
+
+    The margin covers a slow start, since a worker's clock starts after its job's, and handing on results.
+    """
+    margin = min(max(seconds // 10, 60), 600, seconds // 2)
+    return margin, margin // 4
 
 
 def walltime_seconds(kind: str, walltime: str) -> int:

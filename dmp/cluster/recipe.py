@@ -38,7 +38,7 @@ _LINE = _Form("one line of text", _matching(r".+"))
 _WORD = _Form("one word", lambda value: type(value) is int or _matching(r"[^\s;&|<>`'\"]+")(value))
 _LINES = _Form("a list of lines", lambda value: isinstance(value, list) and all(map(_LINE.holds, value)))
 _SIZE = _Form("a size, such as 16GB", lambda value: _matching(r".+[A-Za-z]")(value) and parse_bytes(value))
-_DURATION = _Form("a duration, such as 5min", lambda value: parse_timedelta(value) > 0)
+_DURATION = _Form("a duration, such as 90s or 5m", lambda value: parse_timedelta(value) > 0)
 # YAML reads a bare 12:00:00 as the number 43200.
 _WALLTIME = _Form('a time in quotes, such as "12:00:00"', _matching(r"(\d+-)?\d+(:\d+){0,2}"))
 _FLAG = _Form("true or false", lambda value: isinstance(value, bool))

@@ -1,5 +1,6 @@
 """The bytes under a store's path or URL. Writes are atomic, durable, and stop when the lease is lost."""
 
+import errno
 import os
 import shutil
 from abc import ABC, abstractmethod
@@ -7,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 from uuid import uuid4
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
-from zarr.storage import FsspecStore, LocalStore, StorePath
+from zarr.storage import LocalStore, StorePath
 
 from dmp.errors import InputError, StoreError
 
@@ -34,7 +35,9 @@ def folder_at(store: object) -> "Folder":
         except (ImportError, ValueError) as error:
             raise StoreError(f"Cannot reach {location}: {error}.") from error
         if not isinstance(filesystem, LocalFileSystem):
-            return RemoteFolder(location.rstrip("/"))
+            from dmp.store.remote import RemoteFolder, S3Folder
+
+            return (S3Folder if "s3" in filesystem.protocol else RemoteFolder)(location.rstrip("/"))
         location = path
     # Workers have working directories of their own. Unlike pathlib, this leaves ~draft.zarr alone.
     return LocalFolder(os.path.realpath(os.path.expanduser(location)))  # noqa: PTH111
@@ -121,6 +124,8 @@ class Folder(ABC):
             raise
         except self._faults as error:
             cause = (getattr(error, "strerror", None) or "").lower() or str(error).rstrip(".")
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                cause += "; make room, and run the job again to resume it"
             raise StoreError(f"Cannot {verb} the store {self}: {cause}.") from error
 
     @contextmanager
@@ -180,12 +185,16 @@ class LocalFolder(Folder):
 
     def _put(self, key: str, content: bytes) -> None:
         temporary, target = self._own / uuid4().hex, self._path(key)
-        with temporary.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        _make_directory(target.parent)
-        temporary.replace(target)
+        try:
+            with temporary.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            _make_directory(target.parent)
+            temporary.replace(target)
+        except OSError:
+            temporary.unlink(missing_ok=True)  # On a full disk, it holds the last of the room.
+            raise
         _sync_directory(target.parent)
 
     def _delete(self, key: str) -> None:
@@ -201,56 +210,6 @@ class LocalFolder(Folder):
         _make_directory(self._path(WORK))
         self._own.mkdir(parents=True)
         self.put(lease_key(self.writer), lease)
-
-
-class RemoteFolder(Folder):
-    """An fsspec URL. Object stores have no rename, so the lease is checked just before each change."""
-
-    # Each file system has errors of its own, for a lack of credentials or of a connection.
-    _faults = Exception
-
-    def as_zarr(self) -> StorePath:
-        return StorePath(FsspecStore.from_url(self.location, read_only=True))
-
-    def leave(self) -> None:
-        with suppress(self._faults):
-            self._remove(f"{WRITERS}/{self.writer}")
-
-    def check_room(self, size: int) -> None:
-        """An object store does not say how full it is."""
-
-    def _locate(self, key: str) -> tuple[Any, str]:
-        filesystem, root = fsspec.url_to_fs(self.location)
-        filesystem.invalidate_cache()
-        return filesystem, f"{root}/{key}".rstrip("/")
-
-    def _get(self, key: str) -> bytes:
-        filesystem, path = self._locate(key)
-        return bytes(filesystem.cat_file(path))
-
-    def _names(self, key: str) -> list[str]:
-        filesystem, path = self._locate(key)
-        return [name.rstrip("/").rpartition("/")[2] for name in filesystem.ls(path, detail=False)]
-
-    def _put(self, key: str, content: bytes) -> None:
-        self._get(lease_key(self.writer))
-        self._write(key, content)
-
-    def _delete(self, key: str) -> None:
-        self._get(lease_key(self.writer))
-        self._remove(key)
-
-    def _enter(self, lease: bytes) -> None:
-        self._write(lease_key(self.writer), lease)
-
-    def _write(self, key: str, content: bytes) -> None:
-        filesystem, path = self._locate(key)
-        filesystem.pipe_file(path, content)
-
-    def _remove(self, key: str) -> None:
-        filesystem, path = self._locate(key)
-        with suppress(FileNotFoundError):
-            filesystem.rm(path, recursive=True)
 
 
 def _one_spelling(folder: Folder) -> str:
