@@ -37,7 +37,10 @@ class Blueprint:
         self.scheduler_options = {"dashboard_address": DASHBOARD, **options}
         if "host" not in options:
             self.scheduler_options.setdefault("interface", first.setting("interface"))
-        private = is_loopback(self.scheduler_options) and all(pool.stays_on_loopback for pool in self.pools)
+        private = is_loopback(self.scheduler_options) and all(pool.allows_loopback for pool in self.pools)
+        if private:
+            for pool in self.pools:
+                pool.confine_to_loopback()
         self._security = recipe.shared.get("security", not private)
         parent = recipe.shared.get("shared_temp_directory") or first.setting("shared_temp_directory")
         self.key_parent = Path(os.path.expandvars(parent or "~/.dmp")).expanduser().absolute()

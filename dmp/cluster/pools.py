@@ -58,6 +58,11 @@ class Pool:
         """From the recipe, or else from the user's or the site's dask-jobqueue configuration."""
         return self._keys.get(key, dask.config.get(f"jobqueue.{self._kind}.{key}", None))
 
+    def confine_to_loopback(self) -> None:
+        """Left alone, a worker listens on every interface, wherever its scheduler is."""
+        if not self.setting("interface"):
+            self._keys["worker_extra_args"] = ["--host", LOOPBACK, *self.setting("worker_extra_args")]
+
     def job(self, scheduler: str, name: str, key_files: Mapping[str, str]) -> Job:
         """A job that is not yet submitted. Making one makes the log directory."""
         # A worker's status pages have no password either.
@@ -89,8 +94,8 @@ class Pool:
         return script
 
     @property
-    def stays_on_loopback(self) -> bool:
-        """A worker that is told nothing listens on the interface by which it reaches the scheduler."""
+    def allows_loopback(self) -> bool:
+        """Whether the recipe leaves workers free to be confined to it."""
         arguments = " ".join(self.setting("worker_extra_args"))
         return self.setting("interface") in (None, "lo") and not re.search(
             "--(host|interface|listen)", arguments

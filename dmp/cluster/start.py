@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -35,12 +36,23 @@ def start_cluster(recipe: Source, *, dry_run: bool = False) -> "Cluster | str":
         # Dask then takes a free port, which `dashboard_link` gives.
         warnings.filterwarnings("ignore", r"Port \d+ is already in use")
         checked = read_recipe(recipe)
+        if not checked.is_local:
+            _import_jobqueue()
         if dry_run:
             return _scripts(checked)
         try:
             return _start(checked)
         except RuntimeError as error:
             raise ClusterError(f"The cluster did not start: {error.__cause__ or error}.") from error
+
+
+def _import_jobqueue() -> None:
+    """Importing it turns Ctrl-C into a silent, successful exit, which would also end a notebook's kernel."""
+    handler = signal.getsignal(signal.SIGINT)
+    import dask_jobqueue  # noqa: F401
+
+    if signal.getsignal(signal.SIGINT) != handler:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _scripts(recipe: "Recipe") -> str:
