@@ -1,24 +1,26 @@
-"""The options that say which workers run a join."""
+"""The options that say which workers run a join, and the command that starts a cluster."""
 
-import logging
+import shlex
 import signal
 import sys
-import warnings
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import dmp
 from dmp.cli.messages import tell
 
 if TYPE_CHECKING:
     from distributed import Client
+    from distributed.deploy import Cluster as DaskCluster
 
-LOOPBACK = "127.0.0.1"
+# A batch system ends a job with the first, and logging out sends the second.
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 @dataclass(frozen=True)
@@ -27,39 +29,72 @@ class Cluster:
         int | None, Option(metavar="N", min=1, help="Start N worker processes, in place of threads.")
     ] = None
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Use this running Dask cluster.")] = None
+    cluster: Annotated[
+        str | None, Option(metavar="RECIPE.yaml", help="Start this cluster, and stop it afterwards.")
+    ] = None
 
     def __post_init__(self) -> None:
-        if self.workers is not None and self.scheduler is not None:
-            raise dmp.InputError("Give --workers or --scheduler, not both.")
+        given = [f"--{name}" for name, value in vars(self).items() if value is not None]
+        if len(given) > 1:
+            raise dmp.InputError(f"Give {given[0]} or {given[1]}, not both.")
 
     @property
     def wanted(self) -> bool:
-        return self.workers is not None or self.scheduler is not None
+        return any(value is not None for value in vars(self).values())
 
     def client(self) -> AbstractContextManager["Client | None"]:
         if self.workers is not None:
-            return _local_client(self.workers)
+            return _own_client({"local": {"n_workers": self.workers}})
+        if self.cluster is not None:
+            return _own_client(self.cluster)
         return nullcontext() if self.scheduler is None else _remote_client(self.scheduler)
 
 
-@contextmanager
-def _local_client(workers: int) -> Iterator["Client"]:
-    from distributed import Client, LocalCluster
+def cluster(
+    recipe: Annotated[str, Argument(metavar="RECIPE.yaml", help="Such as those in dmp's deploy folder.")],
+    dry_run: Annotated[bool, Option("--dry-run", help="Print the job script, and start nothing.")] = False,
+) -> None:
+    """Start a cluster, print its addresses, and keep it until Ctrl-C."""
+    if dry_run:
+        print(dmp.start_cluster(recipe, dry_run=True), end="")
+        return
+    with _running(recipe) as started:
+        lines = [f"Scheduler: {started.scheduler_address}", f"Dashboard: {started.dashboard_link}"]
+        if folder := getattr(started, "dask_config", None):
+            lines.append(f"Keys:      export DASK_CONFIG={shlex.quote(str(folder))}")
+        print(*lines, sep="\n", flush=True)
+        while started.scheduler.status.name == "running":  # type: ignore[attr-defined]
+            time.sleep(0.2)
 
-    with ExitStack() as running:
-        with warnings.catch_warnings(), _interrupts_held():
-            # Dask then takes a free port, whose address is printed below.
-            warnings.filterwarnings("ignore", "Port 8787 is already in use")
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                host=LOOPBACK,
-                dashboard_address=f"{LOOPBACK}:8787",
-                silence_logs=logging.CRITICAL,
-            )
-            client = running.enter_context(Client(running.enter_context(cluster), set_as_default=False))
-        tell(f"Dashboard: {client.dashboard_link}")
+
+@contextmanager
+def _own_client(recipe: Any) -> Iterator["Client"]:
+    from distributed import Client
+
+    with _running(recipe) as started, Client(started, set_as_default=False) as client:
+        tell(f"Dashboard: {started.dashboard_link}")
         yield client
+
+
+@contextmanager
+def _running(recipe: Any) -> Iterator["DaskCluster"]:
+    """A cluster that is closed however the command ends, short of SIGKILL."""
+    with ExitStack() as running:
+        for number in (signal.SIGINT, *ENDING_SIGNALS):
+            running.callback(signal.signal, number, signal.getsignal(number))
+        for number in ENDING_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+                signal.signal(number, lambda number, _: sys.exit(128 + number))
+        with _interrupts_held():
+            started = running.enter_context(dmp.start_cluster(recipe))
+            running.callback(_ignore_signals)
+        yield started
+
+
+def _ignore_signals() -> None:
+    """A second Ctrl-C must not cut short the cancelling of batch jobs."""
+    for number in (signal.SIGINT, *ENDING_SIGNALS):
+        signal.signal(number, signal.SIG_IGN)
 
 
 @contextmanager
@@ -77,13 +112,16 @@ def _interrupts_held() -> Iterator[None]:
 
 
 def _remote_client(address: str) -> "Client":
-    from distributed import Client
+    from distributed import Client, Security
     from distributed.comm.addressing import resolve_address
 
+    if address.startswith("tls://") and not Security().tls_client_cert:
+        raise dmp.InputError(f"{address} needs keys; set DASK_CONFIG as `dmp cluster` printed it.")
     try:
         resolve_address(address)  # A client that fails on this itself hangs for a minute as it closes.
         return Client(address, set_as_default=False)
     except ValueError as error:
         raise dmp.InputError(f"{address!r} is not a scheduler's address, such as tcp://host:8786.") from error
     except OSError as error:
-        raise dmp.ClusterError(f"No Dask scheduler answers at {address}.") from error
+        keys = " to these keys" if address.startswith("tls://") else ""
+        raise dmp.ClusterError(f"No Dask scheduler answers at {address}{keys}.") from error

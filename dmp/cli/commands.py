@@ -6,10 +6,12 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import dmp
-from dmp.cli.cluster import Cluster
+from dmp.cli.cluster import Cluster, cluster
 from dmp.cli.demo import demo
+from dmp.cli.export import export
 from dmp.cli.groups import with_groups
 from dmp.cli.messages import one_line_each
+from dmp.cli.plot import plot
 from dmp.cli.report import Report
 from dmp.cli.request import Device, Request
 
@@ -70,7 +72,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for command in (join, plan, resume, show, demo):
+    for command in (join, plan, resume, show, export, plot, cluster, demo):
         app.command()(with_groups(command))
     with one_line_each():
         app(arguments, prog_name="dmp")

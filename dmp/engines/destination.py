@@ -26,6 +26,11 @@ class Destination(ABC):
         self.warnings: list[str] = []
 
     @property
+    def name(self) -> str:
+        """For the dashboard, which other people may see."""
+        return "Join in memory"
+
+    @property
     def prepares_slowly(self) -> bool:
         """Whether `prepare` is long, and safe to leave until after the caller has gone on."""
         return False
@@ -58,6 +63,10 @@ class Destination(ABC):
     @abstractmethod
     def snapshot(self) -> tuple[Arrays, bool]:
         """The arrays so far, and whether they are final. Any thread may ask, once they are prepared."""
+
+    def peek(self) -> Arrays:
+        """The arrays so far, with no copy made. They may change as they are read, so only draw them."""
+        return self.snapshot()[0]
 
     @abstractmethod
     def close(self) -> None:

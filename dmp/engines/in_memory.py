@@ -58,6 +58,9 @@ class InMemory(Destination):
             copies = {name: array.copy() for name, array in self._outputs.items()}
         return MemoryArrays(self._inputs | copies), False
 
+    def peek(self) -> Arrays:
+        return MemoryArrays(self._outputs)
+
     def close(self) -> None:
         self._sources = {}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
+from pathlib import PurePath
 from typing import Self
 
 from dmp.cluster import check_workers_see
@@ -41,6 +42,10 @@ class InStore(Destination):
     def resuming(cls, folder: Folder) -> Self:
         header = require_header(folder)
         return cls(Join.restore(header.parameters, header.layout), {}, folder, overwrite=False)
+
+    @property
+    def name(self) -> str:
+        return PurePath(str(self._folder)).name
 
     @property
     def prepares_slowly(self) -> bool:
