@@ -4,8 +4,10 @@ Chunks go through a `Folder` and not through Zarr, which syncs nothing, reads a 
 values, and takes several times as long.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import zarr
@@ -25,8 +27,15 @@ class ZarrArrays:
     layout: Layout
 
     def create(self) -> None:
-        for name, spec in self.layout.specs.items():
-            self.folder.put(f"{name}/{METADATA}", _metadata(spec))
+        for name in self.layout.specs:
+            self.describe(name)
+
+    def describe(self, name: str) -> None:
+        self.folder.put(f"{name}/{METADATA}", _metadata(self.layout.specs[name]))
+
+    def is_described(self, name: str) -> bool:
+        """Whether Zarr sees the shape and the chunks that the layout has."""
+        return self.folder.get(f"{name}/{METADATA}") == _metadata(self.layout.specs[name])
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
         return [self._read(name, start, stop) for name in names]
@@ -41,17 +50,19 @@ class ZarrArrays:
     def _read(self, name: str, start: int, stop: int) -> Array:
         spec = self.layout.specs[name]
         values = np.empty((stop - start, *spec.shape[1:]), spec.dtype)
-        for first in range(start - start % spec.chunk, stop, spec.chunk):
+        for first in range(start - start % spec.chunk, stop, spec.chunk) if start < stop else ():
             low, high = max(start, first), min(stop, first + spec.chunk)
-            chunk = self._read_chunk(self._key(name, first // spec.chunk), spec)
+            chunk = self._read_chunk(self._key(name, first // spec.chunk), spec, high - first)
             values[low - start : high - start] = chunk[low - first : high - first]
         return values
 
-    def _read_chunk(self, key: str, spec: Spec) -> Array:
+    def _read_chunk(self, key: str, spec: Spec, needed: int) -> Array:
         content = require_checked(self.folder, key)
-        if len(content) != spec.chunk_bytes:
+        length, rest = divmod(len(content), spec.chunk_bytes // spec.chunk)
+        # An array's only chunk is lengthened when a join becomes a stream, and may be found at either length.
+        if rest or length < needed or (length != spec.chunk and spec.shape[0] > spec.chunk):
             raise damaged(self.folder, key)
-        return np.frombuffer(content, _stored_dtype(spec)).reshape(spec.chunk, *spec.shape[1:])
+        return np.frombuffer(content, _stored_dtype(spec)).reshape(length, *spec.shape[1:])
 
     def _key(self, name: str, number: int) -> str:
         return f"{name}/c/{number}" + "/0" * (len(self.layout.specs[name].shape) - 1)
@@ -62,6 +73,13 @@ def _stored_dtype(spec: Spec) -> np.dtype[np.generic]:
 
 
 def _metadata(spec: Spec) -> bytes:
+    template = _template(spec._replace(shape=(0, *spec.shape[1:])))
+    return json.dumps(json.loads(template) | {"shape": spec.shape}, indent=2).encode()
+
+
+@lru_cache
+def _template(spec: Spec) -> bytes:
+    """Zarr takes milliseconds over this, which a stream would pay for each array of each append."""
     files: dict[str, Buffer] = {}
     zarr.create_array(
         MemoryStore(files),

@@ -20,15 +20,18 @@ class Header:
     """`id` is new each time a store is created or overwritten. `fingerprints` are by input array.
 
     `recall` is the record of a tree search, once that has been complete.
+    A stream has committed so many `appends`. `leaders` spares it a look at the rows that have left memory.
     """
 
     id: str
-    state: Literal["running", "complete"]
+    state: Literal["running", "complete", "stream"]
     parameters: Mapping[str, Any]
     layout: Layout
     fingerprints: Mapping[str, str]
     findings: Mapping[str, Any]
     recall: Mapping[str, Any] | None = None
+    appends: int = 0
+    leaders: Mapping[str, Any] | None = None
 
     @classmethod
     def new(
@@ -56,7 +59,7 @@ class Header:
             "tiling": {"tile": self.layout.tile},
             "findings": self.findings,
             "recall": self.recall,
-        }
+        } | ({"appends": self.appends, "leaders": self.leaders} if self.state == "stream" else {})
 
     @classmethod
     def from_json(cls, attribute: Mapping[str, Any]) -> Self:
@@ -68,6 +71,7 @@ class Header:
             parameters["neighbors"],
             parameters["sides"],
             attribute["tiling"]["tile"],
+            growing=attribute["state"] == "stream",
         )
         return cls(
             attribute["id"],
@@ -77,6 +81,8 @@ class Header:
             attribute["fingerprints"],
             attribute["findings"],
             attribute.get("recall"),
+            attribute.get("appends", 0),
+            attribute.get("leaders"),
         )
 
 
@@ -86,6 +92,10 @@ def read_header(folder: Folder) -> Header | None:
         return None
     try:
         attribute = _root_attributes(folder).get("dmp")
+        if attribute is None and "dmp_scan" in _root_attributes(folder):
+            raise StoreError(
+                f"{folder} holds a scan; open it with dmp.Scan.open, or name one window's store inside it."
+            )
         if attribute is None:
             raise StoreError(f"{folder} is not a dmp store, so dmp will neither read nor replace it.")
         if attribute["format"] > FORMAT:
@@ -93,7 +103,7 @@ def read_header(folder: Folder) -> Header | None:
                 f"The store {folder} has format {attribute['format']}, "
                 f"and this version of dmp reads only format {FORMAT}."
             )
-        _refuse_unknown(folder, "state", attribute["state"], ("running", "complete"))
+        _refuse_unknown(folder, "state", attribute["state"], ("running", "complete", "stream"))
         _refuse_unknown(folder, "engine", attribute["parameters"]["engine"], ("exact", "trees"))
         return Header.from_json(attribute)
     except (ValueError, KeyError, TypeError, AttributeError) as error:

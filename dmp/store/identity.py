@@ -1,6 +1,7 @@
 """Whether a store holds the job that is asked for. Values and parameters decide; names and times do not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from dmp.errors import StoreError
 from dmp.store.folder import Folder
@@ -9,8 +10,15 @@ from dmp.store.layout import TIME_OF
 
 
 def check_same_job(folder: Folder, held: Header, wanted: Header) -> None:
-    difference = next(_differences(held, wanted), None)
-    if difference:
+    _refuse_any(folder, _differences(held, wanted))
+
+
+def check_same_parameters(folder: Folder, held: Header, wanted: Mapping[str, Any]) -> None:
+    _refuse_any(folder, _other_parameters(held, wanted))
+
+
+def _refuse_any(folder: Folder, differences: Iterator[str]) -> None:
+    if difference := next(differences, None):
         raise StoreError(
             f"The store {folder} holds another job, {difference}; "
             "choose another store, or replace it with overwrite=True."
@@ -35,7 +43,11 @@ def _differences(held: Header, wanted: Header) -> Iterator[str]:
         yield "on another series"
     if _values(held, "against") != _values(wanted, "against"):
         yield "against another series" if held.layout.against else "a self-join"
-    for name, value in wanted.parameters.items():
+    yield from _other_parameters(held, wanted.parameters)
+
+
+def _other_parameters(held: Header, wanted: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in wanted.items():
         if held.parameters.get(name) != value:
             yield f"with {name}={held.parameters.get(name)!r} and not {value!r}"
 

@@ -1,7 +1,7 @@
 """The arrays of a profile, wherever they are kept: their names, shapes and chunks."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple, Protocol
@@ -43,7 +43,7 @@ class Spec(NamedTuple):
 
     @property
     def chunk_bytes(self) -> int:
-        return self.nbytes // self.shape[0] * self.chunk
+        return self.chunk * prod(self.shape[1:]) * np.dtype(self.dtype).itemsize
 
     @property
     def stored_bytes(self) -> int:
@@ -66,13 +66,20 @@ class Outline:
     time_zone: str | None = None
 
     @property
+    def full_chunk(self) -> int:
+        return CHUNK_VALUES >> (self.dimensions - 1).bit_length()
+
+    @property
     def chunk(self) -> int:
-        return min(self.points, CHUNK_VALUES >> (self.dimensions - 1).bit_length())
+        return min(self.points, self.full_chunk)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Everything that decides the arrays. A chunk of the profile is one block of `tile` rows."""
+    """Everything that decides the arrays. A chunk of the profile is one block of `tile` rows.
+
+    No chunk is longer than its array, unless the arrays are `growing`.
+    """
 
     series: Outline
     against: Outline | None
@@ -80,10 +87,14 @@ class Layout:
     neighbors: int
     sides: bool
     tile: int
+    growing: bool = False
 
     @property
     def rows(self) -> int:
-        return self.series.points - self.window + 1
+        return max(self.series.points - self.window + 1, 0)
+
+    def grown_to(self, points: int) -> "Layout":
+        return replace(self, series=replace(self.series, points=points), growing=True)
 
     @property
     def outlines(self) -> dict[str, Outline]:
@@ -100,10 +111,11 @@ class Layout:
         for name, outline in self.outlines.items():
             axes = ("point" if name == "series" else "against_point", "dimension")[: outline.ndim]
             shape = (outline.points, outline.dimensions)[: outline.ndim]
-            specs[name] = Spec(axes, shape, outline.chunk, "float64", np.nan)
+            chunk = outline.full_chunk if self.growing else outline.chunk
+            specs[name] = Spec(axes, shape, chunk, "float64", np.nan)
             if outline.time_dtype:
                 fill = "NaT" if outline.time_dtype.startswith("datetime") else 0
-                specs[TIME_OF[name]] = Spec(axes[:1], shape[:1], outline.chunk, outline.time_dtype, fill)
+                specs[TIME_OF[name]] = Spec(axes[:1], shape[:1], chunk, outline.time_dtype, fill)
         return specs
 
     @cached_property
@@ -116,7 +128,8 @@ class Layout:
                 sizes["subspace_size"] = self.series.dimensions
             if self.neighbors > 1 and not side:
                 sizes["neighbor"] = self.neighbors
-            axes, shape, chunk = tuple(sizes), tuple(sizes.values()), min(self.tile, self.rows)
+            axes, shape = tuple(sizes), tuple(sizes.values())
+            chunk = self.tile if self.growing else min(self.tile, self.rows)
             specs[f"{side}distance"] = Spec(axes, shape, chunk, "float64", np.inf)
             specs[f"{side}index"] = Spec(axes, shape, chunk, "int64", -1)
         return specs
@@ -139,4 +152,4 @@ class Layout:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Every task carries a layout, and need not carry its cache.
-        return Layout, (self.series, self.against, self.window, self.neighbors, self.sides, self.tile)
+        return Layout, tuple(getattr(self, field.name) for field in fields(self))

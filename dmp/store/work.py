@@ -49,17 +49,26 @@ def write_ledger(folder: Folder, ledger: Ledger) -> None:
 
 
 def read_chunk(folder: Folder, name: str) -> list[Array]:
-    content = require_checked(folder, f"{CHUNKS}/{name}")
+    return read_arrays(folder, f"{CHUNKS}/{name}")
+
+
+def write_chunk(folder: Folder, block: int, stage: int | str, arrays: Sequence[Array]) -> str:
+    """Save a block as it stands at some stage of the job, and return the name to enter in the ledger."""
+    name = f"{block}-{stage}-{folder.writer}"
+    write_arrays(folder, f"{CHUNKS}/{name}", arrays)
+    return name
+
+
+def read_arrays(folder: Folder, key: str) -> list[Array]:
+    content = require_checked(folder, key)
     file, arrays = BytesIO(content), []
     while file.tell() < len(content):
         arrays.append(np.load(file))
     return arrays
 
 
-def write_chunk(folder: Folder, block: int, stage: int | str, arrays: Sequence[Array]) -> str:
-    """Save a block as it stands at some stage of the job, and return the name to enter in the ledger."""
-    name, file = f"{block}-{stage}-{folder.writer}", BytesIO()
+def write_arrays(folder: Folder, key: str, arrays: Sequence[Array]) -> None:
+    file = BytesIO()
     for array in arrays:
         np.save(file, array)
-    put_checked(folder, f"{CHUNKS}/{name}", file.getbuffer())
-    return name
+    put_checked(folder, key, file.getbuffer())

@@ -20,6 +20,7 @@ from dmp.store.folder import WORK, Folder
 from dmp.store.header import METADATA, Header, group_metadata, read_header, require_header, write_header
 from dmp.store.layout import ALL_NAMES
 from dmp.store.lease import Lease
+from dmp.store.undo import UNDO
 from dmp.store.work import CHUNKS, LEDGER, Ledger, write_ledger
 
 
@@ -35,7 +36,7 @@ class Writer:
         self.folder.delete(LEDGER)
         self.folder.put(f"{WORK}/{METADATA}", group_metadata({}))  # This also makes that deletion durable.
         write_header(self.folder, header)
-        for key in (CHUNKS, *ALL_NAMES):
+        for key in (CHUNKS, UNDO, *ALL_NAMES):
             self.folder.delete(key)
         ZarrArrays(self.folder, header.layout).create()
 
@@ -74,7 +75,7 @@ class Writer:
 
 
 def clear_leftovers(folder: Folder) -> None:
-    """Finish for a writer that was killed just after completing."""
-    if WORK in folder.names():
+    """Finish for a writer that was killed just after completing. A stream keeps its working state."""
+    if WORK in folder.names() and require_header(folder).state == "complete":
         with suppress(StoreError):
             Writer(folder).close()

@@ -1,0 +1,56 @@
+"""What a stream's rows held before each of its last appends.
+
+A record is written before its append touches the root arrays, and is never rewritten. It says truly what
+some rows held after so many appends, whether or not its own append was then committed. So laying the
+records from some append on over the root arrays, latest first, gives the profile as it then was.
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from dmp.store.folder import WORK, Folder
+from dmp.store.header import Header
+from dmp.store.layout import Array
+from dmp.store.work import read_arrays, write_arrays
+
+UNDO = f"{WORK}/undo"
+# A reader has this many appends in which to finish. It counts on that, so it is part of the format.
+KEPT = 32
+
+
+class Record(NamedTuple):
+    """Ascending `rows`, and their values in each of the profile's arrays."""
+
+    rows: Array
+    values: Mapping[str, Array]
+
+    def restore(self, arrays: Mapping[str, Array], start: int) -> None:
+        """Put the values back into arrays that begin at row `start`."""
+        for name, array in arrays.items():
+            inside = slice(*self.rows.searchsorted([start, start + len(array)]))
+            array[self.rows[inside] - start] = self.values[name][inside]
+
+
+def write(folder: Folder, header: Header, record: Record) -> None:
+    """Record what the append that follows `header` is about to change."""
+    arrays = [record.rows, *(record.values[name] for name in header.layout.outputs)]
+    write_arrays(folder, f"{UNDO}/{header.appends}-{folder.writer}", arrays)
+
+
+def since(folder: Folder, header: Header) -> Iterator[Record]:
+    """The records of the appends that `header` does not count, latest first."""
+    for number, name in reversed(_numbered(folder)):
+        if number >= header.appends:
+            rows, *values = read_arrays(folder, f"{UNDO}/{name}")
+            yield Record(rows, dict(zip(header.layout.outputs, values, strict=True)))
+
+
+def prune(folder: Folder, header: Header) -> None:
+    for number, name in _numbered(folder):
+        if number < header.appends - KEPT:
+            folder.delete(f"{UNDO}/{name}")
+
+
+def _numbered(folder: Folder) -> list[tuple[int, str]]:
+    numbers = ((name.partition("-")[0], name) for name in folder.names(UNDO))
+    return sorted((int(number), name) for number, name in numbers if number.isdecimal())
