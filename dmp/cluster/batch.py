@@ -85,6 +85,8 @@ def start_batch_cluster(recipe: Recipe) -> "BatchCluster":
 class BatchCluster(SpecCluster):
     """`dask_config` is the folder that lets another process connect, as its DASK_CONFIG; None with no TLS."""
 
+    scheduler: Scheduler
+
     def __init__(self, blueprint: Blueprint, keys: Keys | None) -> None:
         self._blueprint, self._keys = blueprint, keys
         self.dask_config = keys and keys.folder

@@ -12,7 +12,7 @@ from dmp.arguments import flag
 from dmp.errors import ClusterError
 
 if TYPE_CHECKING:
-    from distributed.deploy import Cluster
+    from distributed.deploy.cluster import Cluster
 
     from dmp.cluster.recipe import Recipe
 
