@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from dmp.errors import InputError
 from dmp.io import Series
 from dmp.kernels.rules import MAX_MAGNITUDE, MIN_MAGNITUDE, Floats
+from dmp.store.fingerprint import Fingerprint, digest
 from dmp.store.layout import TIME_OF, Array, Layout
 
 # Takes the name of an input, and maps a function over the first points of its chunks.
@@ -44,7 +44,7 @@ def survey(
         read = partial(_survey_chunk, name, series, starts.step, save)
         chunks = apply(name, read, starts) if apply else map(read, starts)
         found, low, high = _summarize(chunks, series.dimensions)
-        _check_magnitude(name, low, high)
+        check_magnitude(name, low, high)
         fingerprints |= found
         constant.update(np.flatnonzero(low == high).tolist())
     return Survey(fingerprints, tuple(sorted(constant)))
@@ -59,29 +59,19 @@ def _survey_chunk(name: str, series: Series, length: int, save: Save | None, sta
             save(key, start, array)
     finite = np.isfinite(values)
     low, high = values.min(0, where=finite, initial=np.inf), values.max(0, where=finite, initial=-np.inf)
-    return _Chunk({key: _digest(array) for key, array in arrays.items()}, low, high)
-
-
-def _digest(array: Array) -> bytes:
-    if array.dtype.kind == "f":
-        # Equal values must have equal bytes: NaN has many patterns, and zero has two.
-        array = np.where(np.isnan(array), np.nan, array)
-        array += 0.0
-    return sha256(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).view(np.uint8).data).digest()
+    return _Chunk({key: digest(array) for key, array in arrays.items()}, low, high)
 
 
 def _summarize(chunks: Iterable[_Chunk], dimensions: int) -> tuple[dict[str, str], Floats, Floats]:
-    """A fingerprint keeps the last chunk's digest out of its hash chain, so that it can be extended."""
-    chains: dict[str, bytes] = {}
-    last: dict[str, bytes] = {}
+    found: dict[str, Fingerprint] = {}
     low, high = np.full(dimensions, np.inf), np.full(dimensions, -np.inf)
     for chunk in chunks:
-        chains = {key: sha256(chains.get(key, b"") + digest).digest() for key, digest in last.items()}
-        last, low, high = chunk.digests, np.minimum(low, chunk.low), np.maximum(high, chunk.high)
-    return {key: f"{chains.get(key, b'').hex()}:{digest.hex()}" for key, digest in last.items()}, low, high
+        found = {key: found.get(key, Fingerprint()).followed_by(last) for key, last in chunk.digests.items()}
+        low, high = np.minimum(low, chunk.low), np.maximum(high, chunk.high)
+    return {key: str(fingerprint) for key, fingerprint in found.items()}, low, high
 
 
-def _check_magnitude(name: str, low: Floats, high: Floats) -> None:
+def check_magnitude(name: str, low: Floats, high: Floats) -> None:
     for dimension, largest in enumerate(np.maximum(-low, high)):
         if largest > MAX_MAGNITUDE or 0 < largest < MIN_MAGNITUDE:
             where = "the series" if name == "series" else "the second series"
