@@ -17,7 +17,7 @@ from dmp.cli.messages import tell
 
 if TYPE_CHECKING:
     from distributed import Client
-    from distributed.deploy import Cluster as DaskCluster
+    from distributed.deploy.cluster import Cluster as DaskCluster
 
 # A batch system ends a job with the first, and logging out sends the second.
 ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -115,7 +115,7 @@ def _remote_client(address: str) -> "Client":
     from distributed import Client, Security
     from distributed.comm.addressing import resolve_address
 
-    if address.startswith("tls://") and not Security().tls_client_cert:
+    if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
         raise dmp.InputError(f"{address} needs keys; set DASK_CONFIG as `dmp cluster` printed it.")
     try:
         resolve_address(address)  # A client that fails on this itself hangs for a minute as it closes.

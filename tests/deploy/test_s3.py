@@ -3,6 +3,7 @@
 import json
 import time
 
+import numpy as np
 import pytest
 import xarray as xr
 import zarr
@@ -38,6 +39,14 @@ def test_workers_read_the_input_from_s3_and_write_the_store_there(s3, monkeypatc
     stored = xr.open_zarr("s3://data/out.zarr", consolidated=False)
     Oracle(SERIES, 8).check(stored["distance"].to_numpy(), stored["index"].to_numpy())
     assert not s3.find("data/out.zarr/dmp_work")
+
+
+@pytest.mark.parametrize(("name", "save"), [("series.npy", np.save), ("series.csv", np.savetxt)])
+def test_a_file_on_s3_is_an_input(s3, name, save):
+    with s3.open(f"data/{name}", "wb") as file:
+        save(file, SERIES)
+    profile = dmp.join(f"s3://data/{name}", 8)
+    Oracle(SERIES, 8).check(profile.distance, profile.index)
 
 
 def test_a_job_on_s3_resumes_and_is_overwritten_and_its_name_is_no_pattern(s3, gate):

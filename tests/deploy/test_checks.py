@@ -1,0 +1,76 @@
+"""Workers that cannot run a job are named, whenever they join."""
+
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import pytest
+from distributed import Client, LocalCluster
+
+import dmp
+from dmp.cluster import watch
+from tests.support import wait_until, walk
+
+
+@pytest.fixture(scope="module")
+def empty():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
+    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@contextmanager
+def worker(client, first="", memory="4GB"):
+    code = f"import sys, types\n{first}\nfrom distributed.cli.dask_worker import main\nmain()"
+    options = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--nthreads=2", f"--memory-limit={memory}"]
+    command = [sys.executable, "-c", code, client.scheduler.address, *options]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+    wait_until(lambda: not client.nthreads())
+
+
+NO_DMP = {"first": "sys.modules['dmp'] = None"}
+OLD_DMP = {"first": "sys.modules['dmp'] = types.SimpleNamespace(__version__='0.0.1')"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (NO_DMP, "cannot import dmp .* install dask-matrix-profile"),
+        ({"memory": "300MiB"}, "has 300.00 MiB of memory, and needs .* to run 2 tasks at once"),
+    ],
+)
+def test_a_worker_that_is_there_is_checked_before_anything_is_written(empty, store, options, message):
+    with worker(empty, **options):
+        empty.wait_for_workers(1)
+        with pytest.raises(dmp.ClusterError, match=f"The worker tcp://.* {message}"):
+            dmp.submit(walk(100), 8, store=store, client=empty)
+    assert not store.exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (NO_DMP, "cannot import dmp"),
+        (OLD_DMP, f"has dmp 0.0.1, and the client has {dmp.__version__}"),
+        ({}, "cannot see the store memory://"),
+    ],
+)
+def test_a_late_worker_is_checked_too_and_the_store_resumes(empty, tmp_path, options, message):
+    url = f"memory://{tmp_path}"
+    job = dmp.submit(walk(100), 8, store=url, client=empty, device="cpu")
+    with worker(empty, **options), pytest.raises(dmp.ClusterError, match=message):
+        job.result(timeout=200)
+    assert dmp.resume(url).complete
+    assert not empty.run_on_scheduler(
+        lambda dask_scheduler: [name for name in dask_scheduler.worker_plugins if "dmp" in name]
+    )
+
+
+def test_the_scheduler_is_checked_too(empty, monkeypatch):
+    monkeypatch.setattr(watch, "__version__", "99")
+    with pytest.raises(dmp.ClusterError, match=r"The scheduler has dmp .* the client has 99"):
+        dmp.submit(walk(100), 8, client=empty)
