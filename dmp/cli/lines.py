@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedRandom
 from itertools import product
 from math import prod
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def lines_of(dataset: xr.Dataset) -> Iterator["Lines"]:
 class Lines:
     """Each line has a row, its time, the series at its first point, and its neighbours with their times."""
 
-    def __init__(self, dataset: xr.Dataset, scratch: IO[bytes]) -> None:
+    def __init__(self, dataset: xr.Dataset, scratch: BufferedRandom) -> None:
         self._dataset = dataset
         partner = "against_time" if "against" in dataset else "time"
         self._partners = _Lookup(dataset[partner], scratch) if partner in dataset.coords else None
@@ -77,7 +78,7 @@ class Lines:
 class _Lookup:
     """Times by index. Neighbours lie anywhere, so the times are copied to where one can be read alone."""
 
-    def __init__(self, times: xr.DataArray, file: IO[bytes]) -> None:
+    def __init__(self, times: xr.DataArray, file: BufferedRandom) -> None:
         self._times, self._file = times, file
         for slab in _slabs(times):
             file.write(slab.view(np.uint8).data)
@@ -87,12 +88,11 @@ class _Lookup:
         """Missing where the index is -1."""
         dtype, slab_of = self._times.dtype, index // SLAB_POINTS
         found = np.zeros(len(index), dtype)
-        for slab in np.flatnonzero(np.bincount(slab_of + 1)[1:]):
+        for slab in np.flatnonzero(np.bincount(slab_of + 1)[1:]).tolist():
             start, here = slab * SLAB_POINTS, np.flatnonzero(slab_of == slab)
             points = min(SLAB_POINTS, len(self._times) - start)
-            found[here] = np.memmap(self._file, dtype, "r", start * dtype.itemsize, points)[
-                index[here] - start
-            ]
+            mapped = np.memmap(self._file, dtype, "r", start * dtype.itemsize, points)
+            found[here] = mapped[index[here] - start]
         if dtype.kind == "i":
             return pd.arrays.IntegerArray(found, index < 0)
         found[index < 0] = None

@@ -13,6 +13,7 @@ from dmp.io.cells import to_numbers
 from dmp.io.columns import Choice, Clock, Table, times_unless_doubtful
 from dmp.io.dates import Dates
 from dmp.io.header import Keys
+from dmp.io.kinds import holds_labels
 from dmp.io.objects import as_column
 from dmp.io.series import Series
 from dmp.io.spool import Spool
@@ -49,7 +50,7 @@ class Chunked:
         return to_numbers(frame[at], self.head.header.label(at), first, self.decimal)
 
     def _clock(self, at: int, hours: int | None) -> "_DateClock | _NumberClock":
-        if at in self.head.dates:
+        if at in self.head.dates or holds_labels(self.head.columns[at].array):
             return _DateClock(at, hours, Dates(self.head.header.label(at)))
         return _NumberClock(lambda frame, first: self._numbers(frame, at, first), Spool())
 

@@ -1,26 +1,20 @@
 """Choosing which columns are the series, and which is its time."""
 
-import re
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from dmp.errors import DataWarning, InputError
 from dmp.io.arrays import Array, Field, Picked, Stacked, real_numbers
 from dmp.io.header import Header, Key, Keys, Names, is_key
+from dmp.io.kinds import counts, holds_dates, holds_days, holds_hours, holds_labels, is_text
 from dmp.io.series import Series
 from dmp.io.times import AmbiguousDates, Times
 
 # The column of times; None to find one, or False when the caller has others.
 Clock = Key | Literal[False] | None
-# What a column holds is judged by this many first points.
-HEAD_POINTS = 1000
-# A word, or a code such as pump-7, but no number with a word beside it.
-_LABEL = re.compile(r"(?!(?i:inf|nan))[^\W\d](\S*|\D*)$")
 
 
 class Column(NamedTuple):
@@ -89,10 +83,7 @@ class Table:
     @cached_property
     def dates(self) -> list[int]:
         """The positions of the columns that hold dates."""
-        return [at for at in range(len(self.columns)) if self._holds_dates(at)]
-
-    def first_cell(self, at: int) -> str:
-        return next(iter(self._text(at)), "")
+        return [at for at, column in enumerate(self.columns) if holds_dates(column.array)]
 
     def choose(self, columns: Keys, time: Clock) -> Choice:
         header = self.header
@@ -131,37 +122,15 @@ class Table:
 
     def _without_labels(self, candidates: list[int]) -> list[int]:
         """Words are no series. But if only a counter would be left, the user must see the columns."""
-        numbers = [at for at in candidates if not self._holds_labels(at)]
-        return candidates if all(_counts(self.columns[at].array) for at in numbers) else numbers
-
-    def _holds_labels(self, at: int) -> bool:
-        cells = self._text(at)
-        return bool(cells) and (self._holds_hours(at) or all(map(_LABEL.match, cells)))
-
-    def _holds_dates(self, at: int) -> bool:
-        if not (cell := self.first_cell(at)):
-            return self.columns[at].array.dtype.kind == "M"
-        from dmp.io.dates import date_formats
-
-        return bool(date_formats(cell))
-
-    def _holds_hours(self, at: int) -> bool:
-        from dmp.io.dates import is_time_of_day
-
-        return is_time_of_day(self.first_cell(at))
+        numbers = [at for at in candidates if not holds_labels(self.columns[at].array)]
+        return candidates if all(counts(self.columns[at].array) for at in numbers) else numbers
 
     def _hours(self, clock: int | None) -> int | None:
         """The times of day, if they are in the column after dates that have none."""
         if clock is None or clock not in self.dates or clock + 1 == len(self.columns):
             return None
-        are_days = not any(":" in cell.removesuffix("00:00:00") for cell in self._text(clock))
-        return clock + 1 if are_days and self.first_cell(clock + 1) and self._holds_hours(clock + 1) else None
-
-    def _text(self, at: int) -> list[str]:
-        """The first cells of a column of text that are not empty."""
-        array = self.columns[at].array
-        cells = np.asarray(array[:HEAD_POINTS], object) if _is_text(array) else ()
-        return [text for cell in cells if cell is not None and (text := str(cell).strip())]
+        days, hours = (column.array for column in self.columns[clock : clock + 2])
+        return clock + 1 if holds_days(days) and holds_hours(hours) else None
 
 
 def table_of(records: Array) -> Table:
@@ -170,7 +139,7 @@ def table_of(records: Array) -> Table:
 
 
 def column_times(column: Column, label: str) -> Times:
-    if not _is_text(column.array):
+    if not is_text(column.array):
         return Times(*column)
     from dmp.io.dates import parse_dates
 
@@ -186,18 +155,6 @@ def times_unless_doubtful(read: Callable[[], Times], *, asked: bool) -> Times | 
             raise
         warnings.warn(f"{str(doubt).removesuffix('.')} to have times in the results.", DataWarning, 2)
         return None
-
-
-def _is_text(array: Array) -> bool:
-    return array.dtype.kind in "OUT" and len(array.shape) == 1
-
-
-def _counts(array: Array) -> bool:
-    """Whether it starts as a counter or an ID does: with whole numbers that never fall."""
-    if array.dtype.kind not in "iuf" or len(array.shape) > 1:
-        return False
-    first = np.asarray(array[:HEAD_POINTS])
-    return bool((first == first.round()).all() and (first[1:] >= first[:-1]).all())
 
 
 def _checked(array: Array, label: str) -> Array:

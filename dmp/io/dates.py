@@ -18,14 +18,16 @@ from dmp.io.times import INSTANT, AmbiguousDates, Times
 ISO = "ISO8601"
 # Up to the year of 1/31/24, 31.01.24 or 31-Jan-24.
 _BEFORE_SHORT_YEAR = re.compile(r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3}[- ])(?=\d\d(\s|$))")
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?")
+_COMMA_IN_SECONDS = r"(:\d\d:\d\d),"
+_OFFSET = re.compile(r":[\d.,]+ ?(Z|UTC|[-+][\d:]+)$")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?")
 _HALF_OF_DAY = re.compile(r"( ?)[AP]M$", re.IGNORECASE)
 
 
 @lru_cache(256)
 def date_formats(cell: str) -> tuple[str, ...]:
     """The formats that a cell could be a date in: none, one, or one for each order of day and month."""
-    text = cell.strip()
+    text = re.sub(_COMMA_IN_SECONDS, r"\1.", cell.strip())
     if spells_number(text) or len(text) > 64 or not re.search(r"\d\d", text):
         return ()
     text, short_year = _BEFORE_SHORT_YEAR.subn(r"\g<1>20", text)
@@ -36,10 +38,15 @@ def date_formats(cell: str) -> tuple[str, ...]:
         guesses = [guess_datetime_format(text, dayfirst=dayfirst) for dayfirst in (False, True)]
     formats = [guess for guess in dict.fromkeys(guesses) if guess and "%Y" in guess]
     if formats and formats[0].startswith("%Y"):
-        formats = [ISO if formats[0].startswith("%Y-%m-%d") and not half else formats[0]]
+        is_plain = not half and "%Z" not in formats[0]
+        formats = [ISO if formats[0].startswith("%Y-%m-%d") and is_plain else formats[0]]
     if half:
         formats = [f"{guess.replace('%H', '%I')}{half[1]}%p" for guess in formats]
     return tuple(guess.replace("%Y", "%y") if short_year else guess for guess in formats)
+
+
+def has_offset(date: str) -> bool:
+    return bool(_OFFSET.search(date))
 
 
 def is_time_of_day(cell: str) -> bool:
@@ -81,7 +88,7 @@ class Dates:
             if not (formats := date_formats(first)):
                 raise InputError(self._no_date(first))
             # Offsets name no zone, and change with the season, so such dates are shown in UTC.
-            self._begin(formats, first, "UTC" if pd.to_datetime(first, format=formats[0]).tz else None)
+            self._begin(formats, first, "UTC" if has_offset(first) else None)
         if self._readings:
             self._extend(cells)
         self._points += len(cells)
@@ -105,7 +112,9 @@ class Dates:
             self._readings[name].append(np.full(self._points, "NaT", INSTANT))
 
     def _extend(self, cells: "pd.Series[str]") -> None:
-        text = cells.to_numpy(object, na_value=None)  # pandas converts Python's strings fastest.
+        if "," in self._first:
+            cells = cells.str.replace(_COMMA_IN_SECONDS, r"\1.", regex=True)
+        text = cells.to_numpy(object, na_value=np.nan)  # pandas converts Python's strings fastest.
         read = {name: _instants(text, name) for name in self._readings}
         unread = {name: np.isnat(dates) & cells.notna().to_numpy() for name, dates in read.items()}
         fitting = [name for name in read if not unread[name].any()]
@@ -127,7 +136,7 @@ class Dates:
 def _instants(text: NDArray[Any], name: str) -> NDArray[Any]:
     """In UTC, and NaT where a cell does not fit. Spreadsheets drop the zeros at the end of a time of day."""
     day, _, clock = name.partition(" %H")
-    endings = () if name == ISO or "%z" in clock else ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
+    endings = () if name == ISO or "%z" in clock.lower() else ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
     instants, unread = np.full(len(text), "NaT", INSTANT), pd.notna(text)
     for spelling in dict.fromkeys([name, *(day + ending for ending in endings if day.count("%") == 3)]):
         dates = pd.to_datetime(text[unread], format=spelling, utc=True, errors="coerce", cache=False)

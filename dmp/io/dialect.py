@@ -12,12 +12,14 @@ from dmp.io.cells import DECIMAL_COMMA
 Row = list[str]
 
 MARKS, WHITESPACE = "\t;|,", r"\s+"
+# Stands for the separator of a text with one column, and occurs in none.
+NO_MARK = "\x1f"
 COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|[,;\t|])")
 _WITH_COMMAS = re.compile(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?( +|$))+")
 
 
 def find_separator(lines: list[str]) -> str:
-    """The mark that most lines of values have. With none there is one column, and any mark will do."""
+    """The mark that most lines of values have."""
     lines = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines if not COMMENT.match(line)]
     filled = [line for line in lines if line]
     lower = filled[len(filled) // 2 :]  # Titles and names are above these.
@@ -28,7 +30,7 @@ def find_separator(lines: list[str]) -> str:
     for mark in MARKS:
         if most(re.compile(re.escape(mark)).search) and not (mark == "," and _commas_are_decimal(lines)):
             return mark
-    return WHITESPACE if most(re.compile(r"[ \t]").search) else ";"
+    return WHITESPACE if most(re.compile(r"[ \t]").search) else NO_MARK
 
 
 def _commas_are_decimal(lines: list[str]) -> bool:
@@ -60,7 +62,7 @@ def find_decimal(rows: list[Row], separator: str) -> str:
     commas = [cell for cell in cells if "," in cell]
     if any(map(re.compile(DECIMAL_COMMA).fullmatch, commas)):
         return ","
-    if separator != ";" or all(len(row) < 2 for row in rows):
+    if separator != ";":
         return "."
     for column in zip_longest(*rows, fillvalue=""):
         for mark, name in {",": "commas", ".": "points"}.items():

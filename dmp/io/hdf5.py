@@ -68,7 +68,7 @@ def open_netcdf(path: str, part: str) -> Matrix | Table:
         groups = xr.open_groups(source, engine="h5netcdf", phony_dims="sort", **options)
     tree = xr.DataTree.from_dict(groups)  # A group inherits the times of those above it.
     variables = {
-        f"{node.path}/{name}".lstrip("/"): node[name] for node in tree.subtree for name in node.data_vars
+        f"{node.path}/{name}".lstrip("/"): node[str(name)] for node in tree.subtree for name in node.data_vars
     }
     if not is_url(path):
         for group in groups.values():

@@ -25,10 +25,12 @@ class Heading(NamedTuple):
 
 def find_heading(rows: list[Row], *, spaced: bool) -> Heading:
     """`rows` are the first of a text. If they are `spaced`, a name with a space in it has come apart."""
-    sample = _Sample(rows)
+    sample = _Sample(rows, spaced)
     start = sample.start()
-    names = sample.names_above(start, spaced)
-    if names is None and start < len(rows) and sample.is_numbered_header(start):
+    names = sample.names_above(start)
+    if names:
+        start = sample.first_empty_above(start)
+    elif start < len(rows) and sample.is_numbered_header(start):
         names, start = rows[start], start + 1
     lengths = Counter(len(row) for row in rows[start:] if any(row))
     width = len(names) if names else max(lengths, key=lengths.__getitem__, default=1)
@@ -41,9 +43,10 @@ def find_heading(rows: list[Row], *, spaced: bool) -> Heading:
 
 
 class _Sample:
-    def __init__(self, rows: list[Row]) -> None:
-        self.rows = rows
-        filled = [row for row in rows if _filled(row) and not _is_comment(row)]
+    def __init__(self, rows: list[Row], spaced: bool) -> None:
+        self.rows, self.spaced = rows, spaced
+        self.comments = {at for at, row in enumerate(rows) if _is_comment(row, spaced)}
+        filled = [row for at, row in enumerate(rows) if _filled(row) and at not in self.comments]
         # The lower half is taken to be all table.
         self.lower = filled[len(filled) // 2 :]
         self.width = max(map(len, self.lower), default=0)
@@ -57,7 +60,7 @@ class _Sample:
         """The row after the last line of words above the values. A bad cell among values is no such line."""
         first = self._first_values(0)
         if first is None:
-            lines = (at for at, row in enumerate(self.rows) if any(row) and not _is_comment(row))
+            lines = (at for at, row in enumerate(self.rows) if any(row) and at not in self.comments)
             at = next(lines, len(self.rows))
             return at + (at < len(self.rows) and _filled(self.rows[at]))
         for at in range(first, len(self.rows)):
@@ -69,30 +72,33 @@ class _Sample:
                 first = self._first_values(at) or first
                 break
         above = next((at for at in reversed(range(first)) if self._is_words(at)), -1)
-        if self.width == 1 and self._is_below_name(above):
-            return above + 1  # In a single column, a blank line is an empty cell.
         return next(at for at in range(above + 1, first + 1) if any(self.rows[at]))
 
-    def names_above(self, start: int, spaced: bool) -> Row | None:
+    def names_above(self, start: int) -> Row | None:
         """Of the lines of words just above the values, the one that names the most columns."""
         last = next((at for at in reversed(range(start)) if any(self.rows[at])), None)
         if last is None:
             return None
         block = [last, *takewhile(self._is_words, reversed(range(last)))][::-1]
-        lines = {at: self.rows[at] for at in block if not _is_comment(self.rows[at])}
+        lines = {at: self.rows[at] for at in block if at not in self.comments}
         if commented := not lines:  # As NumPy writes names.
             first, *rest = self.rows[last]
             lines = {last: [first.lstrip("# "), *rest] if first != "#" else rest}
-        if spaced:
+        if self.spaced:
             lines = {at: self._with_hours(row) for at, row in lines.items()}
-        if spaced or commented:
+        if self.spaced or commented:
             lines = {at: row for at, row in lines.items() if len(row) == self.width}
         best = max(lines, key=lambda at: self._merit(lines[at]), default=None)
         if best is None or (len(self.used) > 1 and not any(lines[best][1:])):
             return None
-        if best < last and not self.dated and not _is_comment(self.rows[last]):
+        if best < last and not self.dated and last not in self.comments:
             _warn(f"Line {last + 1}, {_quote(self.rows[last])}, is skipped as part of the header.")
         return lines[best]
+
+    def first_empty_above(self, start: int) -> int:
+        """Empty cells between the names and the first values are missing values."""
+        last = next(at for at in reversed(range(start)) if any(self.rows[at]))
+        return start if last in self.comments or self.dated else last + 1
 
     def is_numbered_header(self, at: int) -> bool:
         """Whether a row that has numbers is a header all the same."""
@@ -100,12 +106,17 @@ class _Sample:
         if any(map(is_word, self._cells(at))):
             return not any(map(date_formats, row))
         # pandas heads unnamed columns 0, 1, 2. Only the empty cell above its index tells these from values.
-        counted = row[1:] if row[:1] == [""] else row
-        if not counted or counted != [str(count) for count in range(len(counted))]:
-            return False
-        if counted is row and self.rows[at + 1 :] and all("." in cell for cell in self.rows[at + 1] or [""]):
+        if row[0] == "":
+            return row[1:] == [str(count) for count in range(len(row) - 1)]
+        first = int(row[0]) if row[0].isdecimal() and len(row) > 1 else 0
+        below = self.rows[at + 1] if at + 1 < len(self.rows) else []
+        if (
+            row == [str(first + count) for count in range(len(row))]
+            and below
+            and all("." in c for c in below)
+        ):
             _warn(f"The first line, {_quote(row)}, is read as values; remove it if it is a header.")
-        return counted is not row
+        return False
 
     def _column(self, at: int) -> "filter[str]":
         return filter(lambda cell: cell not in MISSING, (row[at] for row in self.lower if at < len(row)))
@@ -118,19 +129,16 @@ class _Sample:
     def _first_values(self, start: int) -> int | None:
         for at in range(start, len(self.rows)):
             cells = self._cells(at)
-            if _filled(cells) and not any(map(is_word, cells)) and not _is_comment(self.rows[at]):
+            if _filled(cells) and not any(map(is_word, cells)) and at not in self.comments:
                 return at
         return None
 
     def _is_words(self, at: int) -> bool:
         cells = self._cells(at)
-        return _is_comment(self.rows[at]) or (_filled(cells) and not any(map(is_value, cells)))
+        return at in self.comments or (_filled(cells) and not any(map(is_value, cells)))
 
     def _is_names(self, at: int) -> bool:
-        return all(map(is_word, self._cells(at))) and not _is_comment(self.rows[at])
-
-    def _is_below_name(self, above: int) -> bool:
-        return above >= 0 and not _is_comment(self.rows[above])
+        return all(map(is_word, self._cells(at))) and at not in self.comments
 
     def _with_hours(self, names: Row) -> Row:
         """Between spaces, one name stands above both a date and its time of day."""
@@ -149,8 +157,9 @@ def _filled(row: Row) -> bool:
     return not MISSING.issuperset(row)
 
 
-def _is_comment(row: Row) -> bool:
-    return bool(row and COMMENT.match(row[0]))
+def _is_comment(row: Row, spaced: bool) -> bool:
+    """A cell of only # is the name of a counter."""
+    return bool(row and COMMENT.match(row[0])) and (spaced or row[0] != "#" or len(row) == 1)
 
 
 def _quote(row: Row) -> str:

@@ -9,7 +9,8 @@ import pandas as pd
 
 from dmp.errors import InputError
 from dmp.io.chunked import CHUNK_CELLS, Chunked
-from dmp.io.columns import HEAD_POINTS, Choice, Table
+from dmp.io.columns import Choice, Table
+from dmp.io.kinds import HEAD_POINTS
 from dmp.io.locations import files_in, is_folder, open_bytes, optional, suffix
 from dmp.io.objects import as_column
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dmp.errors import InputError
 
 # A longer array moves to a temporary file, which has no name and so cannot outlive the process.
-MEMORY_BYTES = 2**24
+MEMORY_BYTES = 2**22
 
 
 class Spool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import IO, Any
 
 import pandas as pd
@@ -12,10 +13,11 @@ import pandas as pd
 from dmp.errors import InputError
 from dmp.io.cells import MISSING, is_value, is_word
 from dmp.io.chunked import CHUNK_CELLS, Chunked
-from dmp.io.columns import HEAD_POINTS, Choice, Table
-from dmp.io.dates import ISO, date_formats
+from dmp.io.columns import Choice, Table
+from dmp.io.dates import ISO, date_formats, has_offset
 from dmp.io.dialect import WHITESPACE, find_decimal, find_separator, split_rows
 from dmp.io.heading import Heading, find_heading
+from dmp.io.kinds import HEAD_POINTS, first_cell
 from dmp.io.objects import as_column
 
 SAMPLE_CHARACTERS, SAMPLE_LINES = 2**20, 1000
@@ -49,14 +51,17 @@ def open_text(file: IO[str], path: str, separator: str | None = None) -> Chunked
 
 
 def _first_lines(file: IO[str], path: str) -> list[str]:
-    sample = _Tidied(file).read(SAMPLE_CHARACTERS)
-    lines = io.StringIO(sample).readlines()
-    if file.read(1):
-        lines = lines[:-1]
+    text = _Tidied(file)
+    sample = text.read(SAMPLE_CHARACTERS)
+    is_whole = not file.read(1)
+    sample += text.read() if is_whole else ""
+    lines = list(islice(io.StringIO(sample), SAMPLE_LINES + 1))
+    if len(lines) > SAMPLE_LINES or not is_whole:
+        del lines[-1]  # It may have been cut short.
     if not lines:
         problem = "has a first line of over a million characters" if sample else "is empty"
         raise InputError(f"{path} {problem}.")
-    return lines[:SAMPLE_LINES]
+    return lines
 
 
 class _Tidied(io.TextIOBase):
@@ -67,13 +72,14 @@ class _Tidied(io.TextIOBase):
         self._file, self._held = file, file.read(1).lstrip("\ufeff")
 
     def read(self, size: int | None = -1) -> str:
-        while True:
-            more = self._file.read(size or -1)
+        while more := self._file.read(size or -1):
             text = self._held + more
-            kept = text.rstrip(" \t\r\n,;|")
-            self._held = text[len(kept) :]
-            if kept or not more:
-                return kept.replace("\N{MINUS SIGN}", "-")
+            end = len(text.rstrip(" \t\r\n,;|"))
+            self._held = text[end:]
+            if end:
+                return text[:end].replace("\N{MINUS SIGN}", "-")
+        rest_of_line, self._held = self._held.partition("\n")[0], ""
+        return rest_of_line
 
 
 @dataclass(frozen=True)
@@ -145,7 +151,7 @@ def _date_options(head: Table, choice: Choice) -> dict[str, Any]:
     if choice.clock not in head.dates:
         return {}
     assert choice.clock is not None
-    first = head.first_cell(choice.clock)
-    if choice.hours is None and date_formats(first) == (ISO,) and not pd.Timestamp(first).tz:
+    first = first_cell(head.columns[choice.clock].array)
+    if choice.hours is None and date_formats(first) == (ISO,) and not has_offset(first):
         return {"parse_dates": [choice.clock], "date_format": ISO}
     return {"dtype": {choice.clock: str}}

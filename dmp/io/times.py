@@ -46,6 +46,8 @@ class Times:
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         block = np.asarray(self.array[start:stop])
+        if block.dtype.kind == "u" and block.max(initial=0) >= 2**63:
+            raise InputError(f"The time {block.max()} is too large for 64-bit times.")
         return _in_nanoseconds(block) if self.dtype == INSTANT else block.astype(self.dtype)
 
 

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 from pathlib import Path
@@ -72,7 +73,25 @@ def test_show_and_resume_print_what_join_did(run, plant):
     for found in shown["motifs"] + shown["discords"]:
         time = pd.Timestamp("2024-01-01") + pd.Timedelta(minutes=30 * found["row"])
         assert found["time"] == time.isoformat()
-        assert re.search(rf"{found['row']} +{time} +{found['neighbor']} +{found['distance']:.6g}", joined.out)
+        other = time + pd.Timedelta(minutes=30 * (found["neighbor"] - found["row"]))
+        assert found["neighbor_time"] == other.isoformat()
+        cells = [found["row"], time, found["neighbor"], other, f"{found['distance']:.6g}"]
+        assert re.search(" +".join(map(str, cells)), joined.out)
+
+
+def test_a_narrow_terminal_cuts_no_date(run, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    out = run("join walk.npy -w 16 --start 2024-01-01T00:00+02:00 --step 1s --count 1").out
+    assert len(re.findall(r"2024-01-01 00:0\d:\d\d\+02:00", out)) == 4
+
+
+def test_the_five_events_of_the_taxi_series_are_among_its_ten_discords(run, data):
+    assert run("join --window 1d --out taxi.zarr", data / "files/nyc_taxi.csv").code == 0
+    table = run("show taxi.zarr").out.partition("Discords")[2]
+    starts = pd.to_datetime(re.findall(r"^ *\d+ +(\S+ \S+)", table, re.MULTILINE))
+    events = json.loads((data / "expected/nab_windows.json").read_text())["realKnownCause/nyc_taxi.csv"]
+    assert len(starts) == 10
+    assert [((starts >= first) & (starts <= last)).any() for first, last in events] == [True] * 5
 
 
 def test_times_from_a_start_and_a_step(run):

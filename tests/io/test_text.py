@@ -67,6 +67,8 @@ def test_every_float_comes_back_exactly(read, table, separator, newline, named):
         "Report,,\n,,\n" + CLEAN.partition("\n")[2],
         "when level\n2024-01-12 00:00:00 1.5\n2024-01-13 00:00:00 NaN\n2024-01-14 00:00:00 -3",
         "when,level\n1/12/24 12:00 AM,1.5\n1/13/24 12:00 AM,\n1/14/24 12:00 AM,-3",
+        CLEAN.replace(",", " 00:00:00 UTC,").replace("when 00:00:00 UTC", "when"),
+        CLEAN.replace(",", " 00:00:00,000;").replace("when 00:00:00,000", "when"),
         "when,level\n12-Jan-24,1.5\n13-Jan-24,\n14-Jan-24,-3",
         "when,level\n12.01.2024,1.5\n13.01.2024 00:00,\n14.01.2024 00:00:00,-3",
         "\n# made by a logger, in 2024\n" + CLEAN + ",\n,\n\n",
@@ -94,6 +96,10 @@ def test_files_as_people_save_them_read_like_the_clean_one(read, text):
         ("  1e0\n  2e0\n", [1, 2]),
         ("level\n1,5\n2,25\n", [1.5, 2.25]),
         ("0\n1\n2\n", [0, 1, 2]),
+        ("level; m\n1,5\n2,5\n", [1.5, 2.5]),
+        ("1,5\n2\n3,5\n", [1.5, 2, 3.5]),
+        ("level,\n,\n2,\n3,\n", [NAN, 2, 3]),
+        ("when,on\n2024-01-01,True\n2024-01-02,\n2024-01-03,False", [1, NAN, 0]),
     ],
 )
 def test_one_number_a_line(read, text, expected):
@@ -109,6 +115,8 @@ def test_one_number_a_line(read, text, expected):
         ("id,level\n0,5 kW\n1,6 kW\n", "'id', 'level'"),
         ("when,level,label\n2024-01-01,5,0\n2024-01-02,6,1\n", "'level', 'label'"),
         ("pump,5\npump,6\n", "0, 1"),
+        ("#,level\n1,5\n2,3\n", "'#', 'level'"),
+        ("id,state\n1,on\n2,off\n", "'id', 'state'"),
     ],
 )
 def test_no_column_is_chosen_by_guessing(read, text, listed):
@@ -167,6 +175,7 @@ def test_a_file_that_cannot_be_read_right_says_why(read, text, message):
         ("0\n0.25\n0.5\n", "remove it if it is a header"),
         ("a;b\n1.234;1\n987;2\n", "points group thousands"),
         ("a;b\n1,234;1\n987;2\n", "commas group thousands"),
+        ("2019,2020\n0.25,1.5\n", "remove it if it is a header"),
         ("level\nm\n1\n2\n", "Line 2, 'm', is skipped"),
         ("a,from,to\n1,2024-01-01,2024-01-02\n", "Several columns hold dates"),
     ],

@@ -1,0 +1,64 @@
+"""What a column holds, judged by its first points. pandas is imported only for columns of text."""
+
+import re
+
+import numpy as np
+
+from dmp.io.arrays import Array
+
+HEAD_POINTS = 1000
+# Words, or a code such as pump-7, but no number with a word beside it.
+_LABEL = re.compile(r"(?!(?i:inf|infinity|nan)$)[^\W\d](\S*|\D*)")
+
+
+def is_text(array: Array) -> bool:
+    return array.dtype.kind in "OUT" and len(array.shape) == 1
+
+
+def first_cell(array: Array) -> str:
+    return next(iter(_cells(array)), "")
+
+
+def holds_dates(array: Array) -> bool:
+    if not (cell := first_cell(array)):
+        return array.dtype.kind == "M"
+    from dmp.io.dates import date_formats
+
+    return bool(date_formats(cell))
+
+
+def holds_days(dates: Array) -> bool:
+    """Whether these dates have no time of day."""
+    if dates.dtype.kind == "M":
+        first = np.asarray(dates[:HEAD_POINTS])
+        return bool((first.astype("datetime64[D]") == first).all())
+    return not any(":" in cell.removesuffix("00:00:00") for cell in _cells(dates))
+
+
+def holds_hours(array: Array) -> bool:
+    if not (cell := first_cell(array)):
+        return False
+    from dmp.io.dates import is_time_of_day
+
+    return is_time_of_day(cell)
+
+
+def holds_labels(array: Array) -> bool:
+    cells = _cells(array)
+    # Truth values with gaps among them are objects too.
+    is_words = bool(cells) and all(map(_LABEL.fullmatch, cells)) and not set(cells) <= {"True", "False"}
+    return is_words or holds_hours(array)
+
+
+def counts(array: Array) -> bool:
+    """Whether it starts as a counter or an ID does: with whole numbers that never fall."""
+    if array.dtype.kind not in "iuf" or len(array.shape) > 1:
+        return False
+    first = np.asarray(array[:HEAD_POINTS])
+    return bool((first == first.round()).all() and (first[1:] >= first[:-1]).all())
+
+
+def _cells(array: Array) -> list[str]:
+    """Those of a column of text that are not empty."""
+    cells = np.asarray(array[:HEAD_POINTS], object) if is_text(array) else ()
+    return [text for cell in cells if cell is not None and (text := str(cell).strip())]
