@@ -9,7 +9,7 @@ from pathlib import Path
 from dask_jobqueue.core import Job
 
 from dmp.cluster.pools import Pool
-from dmp.errors import ClusterError
+from dmp.errors import ClusterError, InputError
 
 logger = logging.getLogger("dmp")
 
@@ -66,7 +66,10 @@ class Fleet:
         )
 
     async def submit(self) -> None:
-        job = self._new_job()
+        try:
+            job = self._new_job()
+        except InputError as error:
+            raise ClusterError(str(error)) from error
         try:
             await job.start()
         except (RuntimeError, ValueError, OSError) as error:

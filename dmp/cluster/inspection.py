@@ -30,6 +30,7 @@ class Inspection(WorkerPlugin):
     job: str
     version: str
     task_bytes: int = 0
+    shared_bytes: int = 0
     store: str = ""
     sees_store: bytes = b""
 
@@ -41,13 +42,14 @@ class Inspection(WorkerPlugin):
 
     def _lacks_memory(self, worker: Worker) -> str | None:
         limit, threads = worker.memory_manager.memory_limit, worker.state.nthreads
-        needed = round((IDLE_BYTES + threads * self.task_bytes) / USABLE_SHARE)
+        needed = round((IDLE_BYTES + self.shared_bytes + threads * self.task_bytes) / USABLE_SHARE)
         if not self.task_bytes or not limit or limit >= needed:
             return None
         return (
             f"has {format_bytes(limit)} of memory, and needs {format_bytes(needed)} to run "
             f"{'a task' if threads == 1 else f'{threads} tasks at once'}; "
             "give workers more memory or fewer threads, or use a smaller tile"
+            + (" or a store" if self.shared_bytes else "")
         )
 
     def _is_blind(self) -> str | None:

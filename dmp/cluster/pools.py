@@ -2,6 +2,7 @@
 
 import asyncio
 import getpass
+import math
 import os
 import re
 import shlex
@@ -38,10 +39,6 @@ _call = partial(Job._call, start_new_session=True)
 class Pool:
     def __init__(self, kind: str, keys: Mapping[str, Any]) -> None:
         self._kind, self._keys = kind, dict(keys)
-        self.minimum: int = self._keys.pop("minimum_jobs", 0)
-        self.maximum: int = self._keys.pop("maximum_jobs", max(self.minimum, 1))
-        if self.minimum > self.maximum:
-            raise InputError("The recipe's minimum_jobs is more than its maximum_jobs.")
         if "name" in self._keys:  # As the configuration file spells it.
             self._keys.setdefault("job_name", self._keys.pop("name"))
         for key in ("cores", "memory"):
@@ -51,6 +48,11 @@ class Pool:
         self.processes: int = self.setting("processes") or nprocesses_nthreads(self.cores)[0]
         if self.processes > self.cores:
             raise InputError("The recipe asks for more processes than cores.")
+        for_workers = math.ceil(self._keys.pop("n_workers", 0) / self.processes)
+        self.minimum: int = self._keys.pop("minimum_jobs", for_workers)
+        self.maximum: int = self._keys.pop("maximum_jobs", max(self.minimum, 1))
+        if self.minimum > self.maximum:
+            raise InputError("The recipe's minimum_jobs is more than its maximum_jobs.")
         logs = self.setting("log_directory")
         self.logs = Path(os.path.expandvars(str(logs))).expanduser() if logs else None
 

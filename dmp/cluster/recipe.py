@@ -59,7 +59,7 @@ _OF_BATCH = {
     **dict.fromkeys(["python", "shebang", "worker_command"], _LINE),
     **dict.fromkeys(["job_extra_directives", "job_directives_skip"], _LINES),
     **dict.fromkeys(["job_script_prologue", "worker_extra_args"], _LINES),
-    "minimum_jobs": _at_least(0),
+    **dict.fromkeys(["minimum_jobs", "n_workers"], _at_least(0)),
     "memory": _SIZE,
     "walltime": _WALLTIME,
     "death_timeout": _DURATION,

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from threading import Event, Thread
+from typing import TypeVar
 
 from distributed import Client
 
@@ -16,6 +17,7 @@ from dmp.errors import ClusterError
 from dmp.graphs.cluster import ClusterRunner
 from dmp.version import __version__
 
+T = TypeVar("T")
 logger = logging.getLogger("dmp")
 
 # The scheduler's log of the work that is left, each entry as [job, seconds of one thread].
@@ -60,6 +62,14 @@ class WatchedRunner(ClusterRunner):
         self._inspection = replace(self._inspection, store=store, sees_store=pickle.dumps(sees_store))
         self._inspect()
 
+    def share(self, value: T) -> Callable[[], T]:
+        arrays: list[pickle.PickleBuffer] = []
+        pickle.dumps(value, protocol=5, buffer_callback=arrays.append)  # This copies none of them.
+        size = self._inspection.shared_bytes + sum(array.raw().nbytes for array in arrays)
+        self._inspection = replace(self._inspection, shared_bytes=size)
+        self._inspect()
+        return super().share(value)
+
     @contextmanager
     def watching(self) -> Iterator[None]:
         if self._plugin is None:
@@ -72,8 +82,9 @@ class WatchedRunner(ClusterRunner):
             yield
         except Exception:
             # An unfit worker's task fails at once, and with an error that hides the cause.
-            with suppress(OSError):
-                self._raise_if_faulty()
+            if self.client.status == "running" and not self._cancelled.is_set():
+                with suppress(OSError):
+                    self._raise_if_faulty()
             raise
         finally:
             over.set()

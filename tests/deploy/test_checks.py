@@ -4,6 +4,7 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
@@ -68,6 +69,14 @@ def test_a_late_worker_is_checked_too_and_the_store_resumes(empty, tmp_path, opt
     assert not empty.run_on_scheduler(
         lambda dask_scheduler: [name for name in dask_scheduler.worker_plugins if "dmp" in name]
     )
+
+
+def test_a_series_with_no_store_counts_against_the_memory_of_a_worker(empty):
+    job = {"series": walk(20), "window": 8, "against": np.zeros(8_000_000), "engine": dmp.Exact(tile=1000)}
+    with worker(empty, memory="420MiB"):
+        empty.wait_for_workers(1)
+        with pytest.raises(dmp.ClusterError, match=r"has 420\.00 MiB of memory, .* or a store"):
+            dmp.join(**job, client=empty)
 
 
 def test_the_scheduler_is_checked_too(empty, monkeypatch):

@@ -52,7 +52,7 @@ def test_the_queue_follows_the_work_left(queue, kind, caplog, monkeypatch):
 
 
 def test_each_pool_has_its_own_jobs_and_a_lost_one_is_replaced(queue):
-    pools = [POOL | {"queue": name, "minimum_jobs": 1} for name in ("cpus", "gpus")]
+    pools = [POOL | {"queue": name, "n_workers": 2} for name in ("cpus", "gpus")]
     with dmp.start_cluster({"pbs": pools}) as cluster:
         (lost,) = [job for job in queue() if "-q gpus" in job.read_text()]
         lost.unlink()
