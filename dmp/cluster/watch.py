@@ -10,6 +10,7 @@ from functools import partial
 from threading import Event, Thread
 from typing import TypeVar
 
+import cloudpickle  # type: ignore[import-untyped]
 from distributed import Client
 
 from dmp.cluster.inspection import FAULTS, Inspection, software_fault
@@ -25,6 +26,8 @@ DEMAND = "dmp-demand"
 TICK_SECONDS = 0.5
 # Workers that are merely restarting are back within this time.
 QUIET_SECONDS = 3
+# A shared value smaller than this is not worth asking every worker about.
+SLIGHT_BYTES = 2**24
 # Until it is measured, a thread's rate is taken to be this, with the weight of so many seconds' evidence.
 GUESSED_PAIRS_PER_SECOND, GUESS_SECONDS = 1e9, 5
 
@@ -63,11 +66,9 @@ class WatchedRunner(ClusterRunner):
         self._inspect()
 
     def share(self, value: T) -> Callable[[], T]:
-        arrays: list[pickle.PickleBuffer] = []
-        pickle.dumps(value, protocol=5, buffer_callback=arrays.append)  # This copies none of them.
-        size = self._inspection.shared_bytes + sum(array.raw().nbytes for array in arrays)
-        self._inspection = replace(self._inspection, shared_bytes=size)
-        self._inspect()
+        if self._inspection.task_bytes and (size := _array_bytes(value)) > SLIGHT_BYTES:
+            self._inspection = replace(self._inspection, shared_bytes=size)
+            self._inspect()
         return super().share(value)
 
     @contextmanager
@@ -131,3 +132,9 @@ class WatchedRunner(ClusterRunner):
                 elif not told and now - staffed > QUIET_SECONDS:
                     logger.warning("The job is waiting for a worker to start.")
                     told = True
+
+
+def _array_bytes(value: object) -> int:
+    arrays: list[pickle.PickleBuffer] = []
+    cloudpickle.dumps(value, protocol=5, buffer_callback=arrays.append)  # This copies none of them.
+    return sum(array.raw().nbytes for array in arrays)
