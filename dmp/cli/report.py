@@ -31,8 +31,8 @@ class Report:
             raise dmp.InputError(f"--dimensions is {self.dimensions}, but the series has {dimensions}.")
 
     def print(self, profile: dmp.Profile) -> None:
-        motifs = [_record(found) for found in profile.motifs(self.count, dimensions=self.dimensions)]
-        discords = [_record(found) for found in profile.discords(self.count, dimensions=self.dimensions)]
+        motifs = [record(found) for found in profile.motifs(self.count, dimensions=self.dimensions)]
+        discords = [record(found) for found in profile.discords(self.count, dimensions=self.dimensions)]
         if self.as_json:
             print(json.dumps(_summary(profile) | {"motifs": motifs, "discords": discords}, indent=2))
             return
@@ -57,18 +57,18 @@ def _summary(profile: dmp.Profile) -> Record:
     }
 
 
-def _record(found: Any) -> Record:
+def record(found: Any) -> Record:
     return {
         "row": found.row,
-        "time": _plain_time(found.time),
+        "time": plain_time(found.time),
         "neighbor": found.neighbor,
-        "neighbor_time": _plain_time(found.neighbor_time),
+        "neighbor_time": plain_time(found.neighbor_time),
         "distance": found.distance,
         "dimensions": found.dimensions,
     }
 
 
-def _plain_time(time: Any) -> Any:
+def plain_time(time: Any) -> Any:
     """ISO 8601 or a finite number. A missing time is unequal to itself."""
     if time is None or time != time or time in (math.inf, -math.inf):
         return None
@@ -76,14 +76,14 @@ def _plain_time(time: Any) -> Any:
 
 
 def _table(records: list[Record]) -> Table:
-    keys = [key for key in records[0] if any(record[key] is not None for record in records)]
+    keys = [key for key in records[0] if any(entry[key] is not None for entry in records)]
     columns = (
         Column(key, overflow="fold", max_width=60) if key == "dimensions" else Column(key, justify="right")
         for key in keys
     )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for record in records:
-        table.add_row(*(_cell(key, record[key]) for key in keys))
+    for entry in records:
+        table.add_row(*(_cell(key, entry[key]) for key in keys))
     return table
 
 
