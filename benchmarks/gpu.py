@@ -61,11 +61,11 @@ def main() -> int:
         card.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() if card else "the host shim (no GPU)"
     )
     print(f"# dmp on {where}")
-    device = Device(card or Shim())
-    if "checks" in arguments.parts and not checks.report(device):
+    backend = card or Shim()
+    if "checks" in arguments.parts and not checks.report(backend):
         return 1
     if "accuracy" in arguments.parts:
-        accuracy.report(device, arguments.length or (2**14 if card else 2**11), where)
+        accuracy.report(Device(backend), arguments.length or (2**14 if card else 2**11), where)
     if card and "speed" in arguments.parts:
         speed.report(card)
     return 0

@@ -1,23 +1,33 @@
 """The oracle suite of the tests, on a device."""
 
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
 from benchmarks.cuda import table
 from dmp.kernels.cuda import Device
+from dmp.kernels.cuda.backend import Backend
+from dmp.kernels.cuda.variant import OPTIONS
 from dmp.kernels.rules import Precision
-from tests.cuda.cases import CASES, check
+from tests.cuda.cases import CASES, VARIANT_CASES, check, run, variant_of
 
 
-def report(device: Device) -> bool:
+def report(backend: Backend) -> bool:
     """Whether every case passed in every mode that it runs in."""
+    every, device = CASES + VARIANT_CASES, Device(backend)
+    variants = {variant_of(case, mode) for case in every for mode in case.precisions}
+    # Builds are kept on disk, so they can be made side by side. The slowest go first.
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        sources = [variant.source() for variant in sorted(variants, key=lambda variant: -variant.wires)]
+        list(pool.map(lambda source: backend.compile(source, OPTIONS), sources))
     rows, passed = [], True
     for precision in get_args(Precision):
-        started, cases = time.perf_counter(), [case for case in CASES if precision in case.precisions]
+        started, cases = time.perf_counter(), [case for case in every if precision in case.precisions]
         failed = []
         for case in cases:
             try:
-                check(device, case, precision)
+                check(case, precision, run(device, case, precision))
             except AssertionError as error:
                 print(f"{case.name}, {precision}: {error}", flush=True)
                 failed.append(case.name)
@@ -25,5 +35,7 @@ def report(device: Device) -> bool:
             [precision, len(cases), ", ".join(failed) or "none", f"{time.perf_counter() - started:.0f}"]
         )
         passed &= not failed
-    table.show("Against brute force", ["Mode", "Cases", "Failed", "Seconds, with compiling"], rows)
+    table.show(
+        f"Against brute force, in all {len(variants)} variants", ["Mode", "Cases", "Failed", "Seconds"], rows
+    )
     return passed

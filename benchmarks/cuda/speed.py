@@ -34,8 +34,14 @@ SWEPT: list[tuple[Work, Precision]] = [
     (Work(1, 256, 2**20, 0.2), "fp32"),
     (Work(64, 64, 2**15, 0.2), "fp32"),
 ]
-# The multiply-adds of a pair in one dimension: two for the recurrence and one for each test.
-FMA_PER_PAIR = 4
+# The multiplications and additions of a pair in one dimension, each of which takes the turn of an FMA: by
+# whether there is one dimension, and whether it is normalised. Sorts, sums and roots are not counted.
+OPERATIONS = {
+    (True, True): 4,  # Two for the recurrence, and one for each test.
+    (True, False): 8,  # Four for the recurrence, two for its error, and one for each test.
+    (False, True): 5,  # Two for the recurrence, and three for the key.
+    (False, False): 8,  # Four for the recurrence, two for its error, and two for the key.
+}
 MODES: list[tuple[Precision, bool]] = [*((mode, True) for mode in get_args(Precision)), ("fp64", False)]
 SHAPES = [Shape(threads, packs) for threads, packs in [(128, 8), (96, 8), (64, 8), (128, 4), (256, 4)]]
 
@@ -113,15 +119,12 @@ def rate_at(device: Device, series: Floats, window: int, precision: Precision) -
 
 
 def _modes(backend: CupyBackend) -> Iterator[list[object]]:
-    device = Device(backend)
+    device, peaks = Device(backend), {mode: fma_peak(backend, mode) for mode in get_args(Precision)}
     for work in WORKS:
         for precision, normalize in MODES:
             length, pairs = rate(device, work, precision, normalize)
-            share = (
-                f"{FMA_PER_PAIR * pairs / fma_peak(backend, precision):.0%}"
-                if work.dimensions == 1 and normalize
-                else ""
-            )
+            operations = OPERATIONS[work.dimensions == 1, normalize] * work.dimensions
+            share = f"{operations * pairs / peaks[precision]:.0%}"
             mode = precision if normalize else "raw"
             yield [work.dimensions, length, work.window, mode, f"{pairs:.2e}", share]
 

@@ -9,11 +9,12 @@ from uuid import uuid4
 from dmp.engines import exact
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials
-from dmp.graphs.crew import Crew
+from dmp.graphs.crew import TASKS_PER_GPU, Crew
 from dmp.graphs.groups import Groups
 from dmp.graphs.runner import Runner
 from dmp.graphs.tiling import Tile
 from dmp.kernels import cuda
+from dmp.kernels.cuda.device import STREAMS
 from dmp.kernels.rules import Block
 from dmp.store.layout import Arrays
 
@@ -25,6 +26,8 @@ WAVE_BYTES = 2**30
 MAX_TILES_PER_GPU = 1024
 # Tiles for one turn on the card: enough to keep its streams full, and their partials are held unreduced.
 TILES_PER_TURN = 16
+# A card is released after so long with no tile. That needs no word from a client, which may have died.
+IDLE_SECONDS = 2.0
 
 _opening = Lock()
 
@@ -39,7 +42,6 @@ def groups(
     with_cpus: bool,
 ) -> Groups[Partials]:
     task = partial(join_group, runner.share(Blocks(join, inputs, uuid4().hex)))
-    per_gpu = min(WAVE_BYTES // join.layout.block_bytes, MAX_TILES_PER_GPU)
     return Groups(
         runner,
         crew,
@@ -47,10 +49,32 @@ def groups(
         task,
         merge_partials,
         exact.tiles_per_thread(join),
-        per_gpu,
+        _tiles_per_gpu(join),
         with_cpus,
         on_pairs,
     )
+
+
+def host_bytes(join: Join) -> int:
+    """The most that one GPU adds to its process: kept blocks, two waves' partials, and pinned copies."""
+    tiling, block = join.tiling, _series_block_bytes(join)
+    partials = (2 if join.rules.self_join else 1) * join.layout.block_bytes
+    all_blocks = tiling.blocks + (0 if join.rules.self_join else -(-tiling.columns // tiling.side))
+    # A turn holds its own blocks, even those that the process no longer keeps.
+    blocks = min(BLOCK_BYTES // block + TASKS_PER_GPU * 2 * TILES_PER_TURN, all_blocks)
+    wave = TASKS_PER_GPU * exact.tiles_per_thread(join) + _tiles_per_gpu(join)
+    # CuPy rounds pinned memory up to a power of two.
+    pinned = 2 * min(STREAMS, tiling.count) * (2 * block + partials)
+    return blocks * block + min(2 * wave, tiling.count) * partials + pinned
+
+
+def _tiles_per_gpu(join: Join) -> int:
+    return min(WAVE_BYTES // join.layout.block_bytes, MAX_TILES_PER_GPU)
+
+
+def _series_block_bytes(join: Join) -> int:
+    rows = min(join.tiling.side, max(join.tiling.rows, join.tiling.columns))
+    return 8 * (rows + join.rules.window) * join.dimensions
 
 
 class Blocks:
@@ -58,8 +82,8 @@ class Blocks:
 
     def __init__(self, join: Join, inputs: Callable[[], Arrays], job: str) -> None:
         self.join, self.inputs, self.job = join, inputs, job
-        size = 8 * (join.layout.tile + join.rules.window) * join.dimensions
-        self._read = lru_cache(BLOCK_BYTES // size)(lambda name, rows: join.block(inputs(), name, rows))
+        kept = lru_cache(BLOCK_BYTES // _series_block_bytes(join))
+        self._read = kept(lambda name, rows: join.block(inputs(), name, rows))
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -103,4 +127,4 @@ def _device(card: int) -> cuda.Device:
 
 @cache
 def _open(card: int) -> cuda.Device:
-    return cuda.Device(cuda.backend.CupyBackend(card))
+    return cuda.Device(cuda.backend.CupyBackend(card), idle_seconds=IDLE_SECONDS)

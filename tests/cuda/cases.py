@@ -1,16 +1,16 @@
 """The oracle suite of the CUDA kernels. The tests run it on the shim, and benchmarks/gpu.py on a GPU."""
 
+import os
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from dmp.kernels.rules import Precision
+from dmp.kernels.cuda.variant import Shape, Variant
+from dmp.kernels.rules import HALF_PRECISIONS, Precision
 from tests.cuda.joins import gathered, rules_of, tiles_of
-from tests.oracle import Oracle
+from tests.oracle import Oracle, as_columns
 
 EVERY_MODE = get_args(Precision)
-# The half modes differ only in a dot product that one dimension exercises, so one of them stands for all.
-EVERY_TYPE = ("fp64", "fp32", "mixed")
 # How far above the nearest a lower mode may land, in units of sqrt(2m): the root of a key's error.
 LOOSENESS = {"fp32": 3e-3, "fp16": 0.2, "mixed": 0.2, "fp16c": 0.2}
 
@@ -41,8 +41,7 @@ def edited(series, *edits):
 
 def case(name, series, window, *, tile=2**17, precisions=None, **keywords):
     if precisions is None:
-        many = np.ndim(series) > 1
-        precisions = ("fp64",) if keywords.get("normalize") is False else EVERY_TYPE if many else EVERY_MODE
+        precisions = ("fp64",) if keywords.get("normalize") is False else EVERY_MODE
     return Case(name, series, window, keywords, tile, precisions)
 
 
@@ -115,25 +114,52 @@ def _all():
     yield case("3d many walks", edited(walk(1100, 3), ((600, 1), 1e7)), 9, neighbors=2)
 
     mixed = edited(walk(150, 11), (np.s_[:, 2], 4), ((70, 5), np.nan), ((30, 9), 1e12), (np.s_[90:120, 0], 1))
-    yield case("3d ranked", mixed[:, [2, 5, 9]], 10, include=[2], worst_first=True, precisions=("fp64",))
+    yield case("3d ranked", mixed[:, [2, 5, 9]], 10, include=[2], worst_first=True)
     yield case("8d", mixed[:, :8], 10, precisions=("fp64",))
     yield case("11d", mixed, 10, tile=90, neighbors=2, precisions=("fp64",))
-    yield case("11d include", mixed, 10, include=[9, 1, 5], precisions=("fp64", "mixed"))
-    yield case("11d worst first", mixed, 10, worst_first=True, include=[10], precisions=("fp64", "mixed"))
+    yield case("11d include", mixed, 10, include=[9, 1, 5], precisions=("fp64", *HALF_PRECISIONS))
+    yield case(
+        "11d worst first", mixed, 10, worst_first=True, include=[10], precisions=("fp64", *HALF_PRECISIONS)
+    )
     yield case("11d raw", mixed, 10, against=mixed[::-2], normalize=False, include=[3], worst_first=True)
     yield case("11d zeros", np.zeros((40, 11)), 10, precisions=("fp64",))
     yield case("64d", edited(walk(120, 64), ((50, 40), 1e12), (np.s_[:, 3:40], 0)), 16)
     yield case("300d", walk(40, 300), 8, precisions=("fp32",))
 
 
-CASES = list(_all())
-BY_NAME = {case.name: case for case in CASES}
+def _every_variant():
+    """A small case for each way that dimensions lie in threads, in each mode."""
+    for dimensions in LAYOUTS:
+        series = edited(walk(60, dimensions), ((20, -1), 1e9), ((40, 0), np.nan), (np.s_[45:56, 0], 1))
+        for normalize in (True, False):
+            name = f"{dimensions}d layout{'' if normalize else ', raw'}"
+            yield case(name, series, 8, normalize=normalize, neighbors=2)
 
 
-def check(device, case, precision):
+LAYOUTS = [*range(1, 9), *(2**power - 1 for power in range(4, 11))]
+CASES, VARIANT_CASES = list(_all()), list(_every_variant())
+# Each variant is a build, so the tests leave out the second list unless they are asked for it.
+EXHAUSTIVE = bool(os.environ.get("DMP_EXHAUSTIVE"))
+TESTED = [(case, mode) for case in CASES + VARIANT_CASES * EXHAUSTIVE for mode in case.precisions]
+
+
+def variant_of(case, precision):
+    rules = rules_of(case.window, precision=precision, **case.keywords)
+    return Variant.of(rules, as_columns(case.series).shape[1], Shape())
+
+
+def _tiles(case):
+    return tiles_of(case.series, case.window, case.tile, case.keywords.get("against"))
+
+
+def run(device, case, precision):
+    rules = rules_of(case.window, precision=precision, **case.keywords)
+    return device.join_tiles(_tiles(case), rules, object())
+
+
+def check(case, precision, results):
     """Assert the answers contract, for each side too, and that a lower mode lands near the nearest."""
-    tiles = tiles_of(case.series, case.window, case.tile, case.keywords.get("against"))
-    results = device.join_tiles(tiles, rules_of(case.window, precision=precision, **case.keywords), object())
+    tiles = _tiles(case)
     oracle, profile = Oracle(case.series, case.window, **case.keywords), gathered(tiles, results)
     if precision != "fp64":
         oracle.allowed = lambda nearest: nearest + LOOSENESS[precision] * np.sqrt(2 * case.window)

@@ -45,8 +45,10 @@ def _fetch(program, what):
 
 
 @functools.cache
-def compiled(source, architecture):
+def compiled(source, architecture, *, optimized=True):
+    """A cubin. One that is not `optimized` takes a third of the time, and says nothing of registers."""
     options = [*OPTIONS, *_ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v", "--no-cache"]
+    options += [] if optimized else ["--Ofast-compile=max"]
     program, encoded = ctypes.c_void_p(), (ctypes.c_char_p * len(options))(*map(str.encode, options))
     assert (
         _library().nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"dmp.cu", 0, None, None) == 0

@@ -1,19 +1,19 @@
-"""Run cases under a sanitizer, whose runtime this process must have preloaded.
+"""Run cases under a sanitizer, whose runtime this process must have preloaded, and pickle their results.
 
-The arguments are the sanitizer, an edit to the source as OLD and NEW, and then MODE:CASE for each case.
+The arguments are the sanitizer, an edit to the source as OLD and NEW, and cases by name, or none for all.
 """
 
+import pickle
 import sys
 
 from dmp.kernels.cuda import Device
 from dmp.kernels.cuda.variant import Shape
-from tests.cuda.cases import BY_NAME, check
+from tests.cuda.cases import TESTED, run
 from tests.cuda.shim import Shim
 
 if __name__ == "__main__":
-    sanitizer, old, new, *chosen = sys.argv[1:]
+    sanitizer, old, new, *names = sys.argv[1:]
     # Two warps are enough to race, and a narrow walk makes more blocks of a short series.
     device = Device(Shim(sanitizer=sanitizer, seed=3, edit=(old, new)), shape=Shape(threads=64))
-    for mode, name in (choice.split(":") for choice in chosen):
-        check(device, BY_NAME[name], mode)
-    print(f"{len(chosen)} passed")
+    results = [run(device, case, mode) for case, mode in TESTED if not names or case.name in names]
+    pickle.dump(results, sys.stdout.buffer)

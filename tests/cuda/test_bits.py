@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("host_compiler")
 
 # Edits that leave every pair open.
 NO_BARS = ("lists.words ? __ldcg(lists.last() + entry) : 0", "lists.words ? EMPTY : 0")
-NO_SUBSPACE_BARS = ("<= max(row, columns.at(w, n))", "<= EMPTY >> 32")
+NO_SUBSPACE_BARS = ("<= max(row, column.part[n])", "<= EMPTY >> 32")
 
 
 def near_ties(length, *dimensions):

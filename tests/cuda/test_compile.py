@@ -1,47 +1,51 @@
-"""NVRTC builds every kind of variant for three generations of card."""
+"""NVRTC builds every variant for three generations of card."""
+
+from typing import get_args
 
 import pytest
 
 from benchmarks.cuda import instructions
 from dmp.kernels.cuda.backend import PROBE
-from dmp.kernels.cuda.variant import Shape, Variant
-from dmp.kernels.rules import Rules
+from dmp.kernels.cuda.variant import Shape, Variant, refusal
+from dmp.kernels.rules import MAX_DIMENSIONS, Precision, Rules
 from tests.cuda import nvrtc
+from tests.cuda.cases import EXHAUSTIVE, VARIANT_CASES, variant_of
 
 pytestmark = pytest.mark.usefixtures("cuda_compiler")
 
 ARCHITECTURES = ["sm_75", "sm_80", "sm_90"]
-RAW = {"normalize": False}
-TYPES = [{"precision": "fp64"}, {"precision": "fp32"}, {"precision": "mixed"}, RAW]
-# Each loop, in each type.
-MAIN = [(dimensions, keywords) for dimensions in (1, 4, 64) for keywords in TYPES]
-# Each of the remaining branches of the source.
-OTHERS = [
-    (1, {"precision": "fp16"}),
-    (1, {"precision": "fp16c"}),
-    (3, {"precision": "fp16", "worst_first": True}),
-    (9, {"precision": "fp16c", "include": (1,)}),
-    (300, {"precision": "fp32"}),
+MODES = [
+    Rules(3, 1, precision=mode, normalize=flag) for mode in get_args(Precision) for flag in (True, False)
 ]
 
 
-def compiled(dimensions, keywords, architecture):
-    built = nvrtc.compiled(Variant.of(Rules(3, 1, **keywords), dimensions, Shape()).source(), architecture)
+def variants(counts):
+    """All that a join can ask for in these numbers of dimensions."""
+    return {Variant.of(rules, d, Shape()) for rules in MODES for d in counts if not refusal(rules, d, 1)}
+
+
+EVERY = variants(range(1, MAX_DIMENSIONS + 1))
+# Each loop, in each type: one dimension, a few in shared memory, and many across lanes.
+MAIN = variants([1, 4, 64])
+
+
+def name(variant):
+    return f"{variant.precision if variant.normalize else 'raw'}, {variant.wires * variant.lanes}d"
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("variant", sorted(EVERY), ids=name)
+def test_every_variant_compiles_and_main_ones_spill_nothing(variant, architecture):
+    optimized = EXHAUSTIVE or variant in MAIN
+    built = nvrtc.compiled(variant.source(), architecture, optimized=optimized)
     assert "warning" not in built.log
     assert built.cubin.startswith(b"\x7fELF")
-    return built
+    if optimized and variant.wires <= 8:
+        assert built.spilled_bytes == 0
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize(("dimensions", "keywords"), MAIN, ids=str)
-def test_main_variants_spill_nothing(dimensions, keywords, architecture):
-    assert compiled(dimensions, keywords, architecture).spilled_bytes == 0
-
-
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize(("dimensions", "keywords"), OTHERS, ids=str)
-def test_other_variants_compile(dimensions, keywords, architecture):
-    compiled(dimensions, keywords, architecture)
+def test_the_benchmark_has_a_case_for_every_variant():
+    assert {variant_of(case, mode) for case in VARIANT_CASES for mode in case.precisions} == EVERY
 
 
 def test_the_probe_of_a_card_compiles():
@@ -57,7 +61,7 @@ def test_a_spill_would_be_seen():
 @pytest.mark.parametrize(("precision", "most"), [("fp64", 6.5), ("fp32", 6.5), ("mixed", 4)])
 def test_the_hot_loop_stays_short(precision, most):
     variant = Variant.of(Rules(3, 1, precision=precision), 1, Shape())
-    code = instructions.disassembled(compiled(1, {"precision": precision}, "sm_90").cubin)
+    code = instructions.disassembled(nvrtc.compiled(variant.source(), "sm_90", optimized=True).cubin)
     path, pairs = instructions.usual_path(code, "LDS.128"), variant.span**2
     assert sum("FMA" in step.name for step in path) >= 4 * variant.span * variant.packs
     assert len(path) / pairs < most

@@ -5,11 +5,13 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 
 from dmp.kernels.cuda import Device, NoDeviceError, device_count, refusal
+from dmp.kernels.cuda.backend import CupyBackend
 from dmp.kernels.cuda.variant import LEG
 from dmp.kernels.cuda.walks import rounds, walks_of
 from dmp.kernels.region import Region
@@ -18,6 +20,7 @@ from tests.cuda.cases import walk
 from tests.cuda.joins import gathered, rules_of, tiles_of
 from tests.cuda.shim import Shim
 from tests.oracle import Oracle
+from tests.support import wait_until
 
 SERIES, RULES = walk(415), rules_of(16)
 TILES = tiles_of(SERIES, 16, 100)  # Ten, of four blocks.
@@ -66,11 +69,40 @@ def test_a_full_device_takes_fewer_tiles_at_a_time(shim, tiles_that_fit):
     assert_right(Device(small, budget=2**30).join_tiles(TILES, RULES, "job"))
 
 
+@pytest.mark.parametrize("tiles_that_fit", [1, 1.5, 2.5])
+def test_a_launch_that_finds_no_memory_waits_for_other_tiles(shim, tiles_that_fit):
+    Device(shim).join_tiles(TILES[1:2], RULES, "job")
+    small = Shim(memory=int((tiles_that_fit + 2) * shim.peak), reserve=2 * shim.peak)
+    assert_right(Device(small, budget=2**30).join_tiles(TILES, RULES, "job"))
+
+
+@pytest.mark.parametrize("tiles_that_fit", [1, 1.2, 1.7])
+def test_a_copy_that_cannot_be_pinned_waits_for_other_tiles(shim, tiles_that_fit):
+    Device(shim).join_tiles(TILES[1:2], RULES, "job")
+    small = Shim(pinned=int(tiles_that_fit * shim.pinned_peak))
+    assert_right(Device(small).join_tiles(TILES, RULES, "job"))
+
+
+def test_kept_blocks_make_way_for_a_module(shim):
+    device = Device(shim)
+    device.join_tiles(tiles_of(walk(3000), 16, 1000), rules_of(16, normalize=False), "earlier")
+    shim.reserve = shim.free_memory() + 1
+    assert_right(device.join_tiles(TILES, RULES, "job"))
+
+
+def test_an_idle_device_gives_its_memory_back_and_can_go_on(shim):
+    device = Device(shim, idle_seconds=0.01)
+    for _ in range(2):
+        assert_right(device.join_tiles(TILES, RULES, "job"))
+        wait_until(lambda: shim.free_memory() == shim.memory)
+    assert shim.launches["describe_windows"] == 8
+
+
 def test_a_tile_that_cannot_fit_raises_and_the_device_goes_on(shim):
     Device(shim).join_tiles(TILES[1:2], RULES, "job")
     small = Shim(memory=shim.peak)
     device = Device(small)
-    with pytest.raises(MemoryError):
+    with pytest.raises(MemoryError, match="one tile of 19,985 rows"):
         device.join_tiles([TILES[0], *tiles_of(walk(20_000), 16, 2**15)], RULES, "job")
     assert_right(device.join_tiles(TILES, RULES, "job"))
 
@@ -128,6 +160,24 @@ def test_what_is_missing_is_named(monkeypatch, cupy, message):
     assert device_count() == 0
     with pytest.raises(NoDeviceError, match=message):
         Device()
+
+
+@pytest.mark.parametrize(("status", "raised"), [(2, MemoryError), (700, RuntimeError)])
+def test_of_cuda_errors_only_a_lack_of_memory_is_a_memory_error(monkeypatch, status, raised):
+    cupy = MagicMock(**{"cuda.runtime.getDeviceCount.return_value": 1})
+    monkeypatch.setitem(sys.modules, "cupy", cupy)
+    backend, error = CupyBackend(), RuntimeError()
+    error.status, module, stream = status, cupy.RawModule(), backend.stream()
+    module.compile.side_effect = module.get_function().side_effect = error
+    cupy.cuda.PinnedMemoryPool().malloc.side_effect = error
+    for call in (
+        lambda: backend.compile("", ()),
+        lambda: stream.launch(module, "walk", 1, 32, None),
+        lambda: stream.upload(np.zeros(1), None),
+        lambda: stream.download(None, 8),
+    ):
+        with pytest.raises(raised):
+            call()
 
 
 def test_the_benchmark_needs_no_dask_and_names_what_it_lacks(pytestconfig):

@@ -1,6 +1,8 @@
 """The little that a device must offer, and how CuPy offers it."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +13,8 @@ from dmp.kernels.cuda.variant import OPTIONS
 
 # A card can be counted and still be too old, busy, or without a compiler. This shows it before a job begins.
 PROBE = '#include <cuda_fp16.h>\nextern "C" __global__ void probe(const __grid_constant__ int) {}\n'
+# The status of a call that found no memory, from the runtime and the driver alike.
+_OUT_OF_MEMORY = 2
 
 
 class NoDeviceError(RuntimeError):
@@ -25,10 +29,12 @@ class Buffer(Protocol):
 
 
 class Stream(Protocol):
-    """A queue of work. Calls return at once, and their buffers must outlive the work."""
+    """A queue of work. Calls return at once, and their buffers must outlive the work.
 
-    def allocate(self, size: int) -> Buffer:
-        """Raises `MemoryError` if the device is full."""
+    Any call that needs memory, on the device or pinned on the host, raises `MemoryError` if there is none.
+    """
+
+    def allocate(self, size: int) -> Buffer: ...
 
     def upload(self, array: NDArray[Any], buffer: Buffer) -> None: ...
 
@@ -48,9 +54,13 @@ class Stream(Protocol):
 class Backend(Protocol):
     def free_memory(self) -> int: ...
 
-    def compile(self, source: str, options: tuple[str, ...]) -> object: ...
+    def compile(self, source: str, options: tuple[str, ...]) -> object:
+        """Build a module and load it, which raises `MemoryError` if the device is full."""
 
     def stream(self) -> Stream: ...
+
+    def trim(self) -> None:
+        """Give back what freed buffers held. Until then it serves new buffers, and nothing else."""
 
 
 def device_count() -> int:
@@ -87,7 +97,7 @@ class CupyBackend:
         self.cupy, self.number = _cupy(), number
         if not 0 <= number < device_count():
             raise NoDeviceError(f"there is no GPU {number}: this process sees {device_count()}")
-        self.pool = self.cupy.cuda.MemoryPool()
+        self.pool, self.pinned_pool = self.cupy.cuda.MemoryPool(), self.cupy.cuda.PinnedMemoryPool()
         try:
             self.compile(PROBE, OPTIONS)
         except Exception as error:  # CuPy's errors have no narrower base.
@@ -96,8 +106,16 @@ class CupyBackend:
                 "CUDA's headers and a free card of compute capability 7.5 or later"
             ) from error
 
-    def selected(self) -> Any:
-        return self.cupy.cuda.Device(self.number)
+    @contextlib.contextmanager
+    def selected(self) -> Iterator[None]:
+        """Make this card current. CuPy itself raises `MemoryError` only from its pool of device memory."""
+        try:
+            with self.cupy.cuda.Device(self.number):
+                yield
+        except RuntimeError as error:
+            if getattr(error, "status", None) == _OUT_OF_MEMORY:
+                raise MemoryError(str(error)) from error
+            raise
 
     def free_memory(self) -> int:
         with self.selected():
@@ -111,6 +129,11 @@ class CupyBackend:
 
     def stream(self) -> Stream:
         return _CupyStream(self)
+
+    def trim(self) -> None:
+        with self.selected():
+            self.pool.free_all_blocks()
+            self.pinned_pool.free_all_blocks()
 
 
 class _CupyStream:
@@ -140,7 +163,7 @@ class _CupyStream:
     def _pinned(self, size: int) -> NDArray[np.uint8]:
         """Only copies from and to such memory run beside kernels. It is held until they are done."""
         with self.backend.selected():
-            self.copying.append(np.frombuffer(self.cuda.alloc_pinned_memory(size), np.uint8, size))
+            self.copying.append(np.frombuffer(self.backend.pinned_pool.malloc(size), np.uint8, size))
         return self.copying[-1]
 
     def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None:

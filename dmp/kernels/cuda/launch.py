@@ -1,6 +1,6 @@
 """The kernels that describe a block and that join a tile, queued on a stream.
 
-Each step allocates all that it needs before it queues anything, so a `MemoryError` leaves no work behind.
+A `MemoryError` can leave work queued. Its buffers live as long as the error, so synchronise in the handler.
 """
 
 import math

@@ -67,8 +67,10 @@ struct Block {
     }
 };
 
+// A subspace is `reordered` if it has `included` dimensions, or takes the worst first.
 struct Rules {
-    int window, dimensions, neighbors, included, worst_first, flat_is_missing;
+    int window, dimensions, neighbors, included, worst_first, reordered, flat_is_missing;
+    Summation summation;
 };
 
 // The diagonals from `diagonal` on, followed down rows [top, stop) by one thread block. `top` starts a leg.

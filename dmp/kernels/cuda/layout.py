@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.kernels.cuda.variant import CHUNK, Variant
-from dmp.kernels.rules import HALF_PRECISIONS, Rules
+from dmp.kernels.rules import Rules
 
 Struct = NDArray[np.void]
 
@@ -20,7 +20,9 @@ BLOCK = _struct(
     (np.int64, "start"),
     (np.int32, "rows places"),
 )
-RULES = _struct((np.int32, "window dimensions neighbors included worst_first flat_is_missing"))
+RULES = _struct(
+    (np.int32, "window dimensions neighbors included worst_first reordered flat_is_missing summation")
+)
 SOURCE = _struct((BLOCK, "block"), (np.uint64, "points"), (RULES, "rules"))
 TILE = _struct(
     (BLOCK, "rows columns"),
@@ -30,6 +32,8 @@ TILE = _struct(
     (RULES, "rules"),
 )
 MEASUREMENT = _struct((TILE, "tile"), (np.uint64, "distance neighbor"))
+# The values of `Summation`, which only the half modes read.
+_SUMMATIONS = {"fp16": 0, "mixed": 1, "fp16c": 2}
 
 
 def struct(kind: np.dtype[np.void], **fields: Any) -> Struct:
@@ -48,7 +52,9 @@ def rules_struct(rules: Rules, dimensions: int) -> Struct:
         neighbors=rules.neighbors,
         included=len(rules.include),
         worst_first=rules.worst_first,
+        reordered=bool(rules.include or rules.worst_first),
         flat_is_missing=rules.flat == "missing",
+        summation=_SUMMATIONS.get(rules.precision, 0),
     )
 
 
@@ -60,7 +66,7 @@ def array_bytes(variant: Variant, rows: int, entries: int) -> dict[str, int]:
             "weights": 8,
             "legs": 12,
             "rises": 8,
-            "terms": 8 if variant.precision in HALF_PRECISIONS else 16,
+            "terms": 8 if variant.half else 16,
         }
     elif variant.normalize:
         each |= {"weights": 8, "legs": 24}

@@ -10,7 +10,7 @@ struct Measurement {
     long long* neighbor;
 };
 
-INLINE double true_distance(const Tile& tile, int a, int b) {
+RARE double true_distance(const Tile& tile, int a, int b) {
     const Kind x_kind = tile.rows.kinds[a], y_kind = tile.columns.kinds[b];
     const int window = tile.rules.window;
     if (x_kind == MISSING || y_kind == MISSING) return infinity();

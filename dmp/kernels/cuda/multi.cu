@@ -2,8 +2,8 @@
 //
 // At each step of a diagonal, every dimension's recurrence gives a distance. These are sorted, and
 // the sum of the first k + 1 is offered to the shortlists of subspace size k + 1. The sort is most of
-// the work, so a thread spends its registers on dimensions rather than on diagonals. Terms come through
-// the L1 cache, where a neighbouring diagonal left them a step ago: many dimensions outgrow shared memory.
+// the work, so a thread spends its registers on dimensions rather than on diagonals.
+#include "feed.cuh"
 #include "measure.cuh"
 #include "recurrence.cuh"
 #include "shortlist.cuh"
@@ -12,7 +12,7 @@
 
 // The square root of a key. For z-normalised distance in fp64 a float will do: the promise allows
 // two rivals 3.1e-5 between them, of which the recurrence takes 2e-5 and these roundings under 8e-6.
-#if PRECISION >= FP16
+#if PRECISION == FP16
 using Root = Pack;
 INLINE Root root_of(Pack key) { return h2sqrt(greater(key, filled<Pack>(0))); }
 #else
@@ -20,30 +20,25 @@ using Root = Key;
 INLINE Root root_of(Pack key) { return sqrt(greater(Key(key), Key(0))); }
 #endif
 
-// Where a thread is: its diagonal's pair of windows, and its share of their dimensions.
-struct Cursor {
-    const Tile& tile;
-    int i, j, lane;
-
-    INLINE int a(int wire) const { return tile.rows.entry(wire, i, lane); }
-    INLINE int b(int wire) const { return tile.columns.entry(wire, j, lane); }
-};
+using Spare = Checked[WIRES][PACKED];
 
 #if NORMALIZE
-INLINE Term<Pack> terms_at(const Block& block, int entry, int apart) {
-    const Term<Real> low = block.terms[entry], high = block.terms[entry + apart * LANES];
-    return {
-        packed(low.first, high.first),
-        packed(low.second, high.second),
-        packed(low.inverse, high.inverse),
-        packed(low.base, high.base),
-    };
-}
-
 RARE Pack checked_keys(const Tile& tile, int a, int b, Checked* diagonals) {
     Wide keys[PACKED];
     for (int n = 0; n < PACKED; ++n) keys[n] = Wide(diagonals[n].next(tile, a, b + n * LANES));
     return packed(keys[0], keys[PACKED - 1]);
+}
+
+struct Wire {
+    Run run;
+    bool checked;
+};
+
+RARE Wire entering_leg(const Tile& tile, int a, int b, Wire wire, Checked* spare) {
+    if (wire.checked) wire.run.take_back(tile, a, b, spare);
+    wire.checked = !wire.run.enter_leg(tile, a, b);
+    if (wire.checked) wire.run.hand_over(tile, a, b, spare);
+    return wire;
 }
 
 // `spare` is in local memory, and serves the wires in `checked` for one leg.
@@ -51,22 +46,22 @@ struct Wires {
     Run runs[WIRES];
     unsigned checked = 0;
 
-    INLINE void enter_leg(const Cursor& at, Checked (&spare)[WIRES][PACKED]) {
+    INLINE void enter_leg(const Cursor& at, Spare& spare) {
+        const unsigned was_checked = checked;
+        checked = 0;
 #pragma unroll
         for (int w = 0; w < WIRES; ++w) {
-            if (checked >> w & 1) runs[w].take_back(at.tile, at.a(w), at.b(w), spare[w]);
-            checked &= ~(1u << w);
-            if (runs[w].enter_leg(at.tile, at.a(w), at.b(w))) continue;
-            runs[w].hand_over(at.tile, at.a(w), at.b(w), spare[w]);
-            checked |= 1u << w;
+            const Wire before{runs[w], bool(was_checked >> w & 1)};
+            const Wire entered = entering_leg(at.tile, at.a(w), at.b(w), before, spare[w]);
+            runs[w] = entered.run;
+            checked |= unsigned(entered.checked) << w;
         }
     }
 
-    INLINE void next(const Cursor& at, Checked (&spare)[WIRES][PACKED], Pack (&keys)[WIRES]) {
+    INLINE void next(const Cursor& at, const Feed& feed, Spare& spare, Pack (&keys)[WIRES]) {
 #pragma unroll
         for (int w = 0; w < WIRES; ++w) {
-            const Term<Pack> row = terms_at(at.tile.rows, at.a(w), 0);
-            const Term<Pack> column = terms_at(at.tile.columns, at.b(w), PACKED - 1);
+            const Term<Pack> row = feed.row(at, w), column = feed.column(at, w);
             Pack& covariance = runs[w].value[0];
             keys[w] = fused(covariance * column.inverse, -row.inverse, row.base + column.base);
             covariance = advanced(covariance, row, column);
@@ -82,9 +77,9 @@ struct Wires {
 #else
 // The promise for raw distance is relative to each key, which no bound made ahead of a leg can know.
 struct Wires {
-    INLINE void enter_leg(const Cursor&, Checked (&)[WIRES][PACKED]) {}
+    INLINE void enter_leg(const Cursor&, Spare&) {}
 
-    INLINE void next(const Cursor& at, Checked (&diagonals)[WIRES][PACKED], Pack (&keys)[WIRES]) {
+    INLINE void next(const Cursor& at, const Feed&, Spare& diagonals, Pack (&keys)[WIRES]) {
 #pragma unroll
         for (int w = 0; w < WIRES; ++w) keys[w] = diagonals[w][0].next(at.tile, at.a(w), at.b(w));
     }
@@ -98,28 +93,15 @@ RARE void settle(const Tile& tile, int wire, int i, int j, Key sum) {
     of_columns(tile).offer(at.b(wire), word_of(sum, i));
 }
 
-// The worst word of each of a thread's wires, for one window after another.
-struct Bars {
-    const Word* word;
-    int stride;
-
-    INLINE Bars(const Block& block, const Shortlists& lists, int entry)
-        : word(lists.last() + entry), stride(block.places * LANES) {}
-
-    // Only high halves are compared, which lets a few more pairs through.
-    INLINE unsigned at(int wire, int ahead) const {
-        return __ldca(word + (long long)wire * stride + ahead * LANES) >> 32;
-    }
-};
-
-INLINE void offer(const Cursor& at, const Bars& rows, const Bars& columns, const Key (&sums)[PACKED][WIRES]) {
+INLINE void offer(const Cursor& at, const Feed& feed, const Key (&sums)[PACKED][WIRES]) {
     bool open[PACKED][WIRES], any_open = false;
 #pragma unroll
     for (int w = 0; w < WIRES; ++w) {
-        const unsigned row = rows.at(w, 0);
+        const unsigned row = feed.row_bar(w);
+        const Bar column = feed.column_bar(w);
 #pragma unroll
         for (int n = 0; n < PACKED; ++n) {
-            any_open |= open[n][w] = unsigned(word_of(sums[n][w], 0) >> 32) <= max(row, columns.at(w, n));
+            any_open |= open[n][w] = unsigned(word_of(sums[n][w], 0) >> 32) <= max(row, column.part[n]);
         }
     }
     if (__builtin_expect(any_open, 0)) {
@@ -148,18 +130,19 @@ INLINE void sum_subspaces(const Cursor& at, const Pack (&keys)[WIRES], Key (&sum
 KERNEL walk(ARGUMENT Tile tile) {
     const auto [top, stop, diagonal] = tile.walks[blockIdx.x];
     Cursor at{tile, top, top + diagonal + int(threadIdx.x / LANES) * PACKED, int(threadIdx.x % LANES)};
-    Bars rows(tile.rows, of_rows(tile), at.a(0));
-    // An AB-join reads its rows' bars twice, which is cheaper than a branch.
-    Bars columns = tile.by_column ? Bars(tile.columns, of_columns(tile), at.b(0)) : rows;
+    Feed feed(at);
     Wires wires;
-    Checked diagonals[WIRES][PACKED];
+    Spare diagonals;
 #pragma unroll 1
-    for (; at.i < stop; ++at.i, ++at.j, rows.word += LANES, columns.word += LANES) {
+    for (; at.i < stop; ++at.i, ++at.j, feed.step()) {
         Pack keys[WIRES];
         Key sums[PACKED][WIRES];
-        if (__builtin_expect(at.i % LEG == 0, 0)) wires.enter_leg(at, diagonals);
-        wires.next(at, diagonals, keys);
+        if (__builtin_expect(at.i % LEG == 0, 0)) {
+            feed.enter_leg(at);
+            wires.enter_leg(at, diagonals);
+        }
+        wires.next(at, feed, diagonals, keys);
         sum_subspaces(at, keys, sums);
-        offer(at, rows, columns, sums);
+        offer(at, feed, sums);
     }
 }

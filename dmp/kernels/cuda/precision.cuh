@@ -6,8 +6,6 @@
 #define FP64 0
 #define FP32 1
 #define FP16 2
-#define MIXED 3
-#define FP16C 4
 
 #define INLINE __device__ __forceinline__
 // For rare paths, so that they take no registers or instruction cache from the loop that calls them.
@@ -36,7 +34,7 @@ using Wide = double;
 using Wide = float;
 #endif
 
-#if PRECISION >= FP16
+#if PRECISION == FP16
 #include <cuda_fp16.h>
 
 using Real = __half;
@@ -73,24 +71,17 @@ INLINE Real rounded_down(Wide x) { return x; }
 INLINE Wide widened(Real x) { return x; }
 #endif
 
-// A pack of dot products that share one factor. The half modes differ in this and in nothing else.
-#if PRECISION == FP16
-struct Dot {
-    Pack sum = filled<Pack>(0);
+// How a first dot product is summed. The half modes differ in this and in nothing else.
+enum Summation : int { IN_PACKS, IN_WIDE, COMPENSATED };
 
-    INLINE void add(Wide shared, const Wide (&own)[PACKED]) {
-        sum = fused(filled<Pack>(shared), packed(own[0], own[1]), sum);
-    }
-    INLINE Pack total() const { return sum; }
-};
-#else
-struct Dot {
+// A pack of dot products that share one factor.
+template <Summation SUMMATION> struct Dot {
     Wide sum[PACKED] = {}, lost[PACKED] = {};
 
     INLINE void add(Wide shared, const Wide (&own)[PACKED]) {
 #pragma unroll
         for (int n = 0; n < PACKED; ++n) {
-            if (PRECISION == FP16C) {  // Kahan's compensated sum
+            if (SUMMATION == COMPENSATED) {  // Kahan's sum
                 const Wide term = fused(shared, own[n], lost[n]), before = sum[n];
                 sum[n] += term;
                 lost[n] = term - (sum[n] - before);
@@ -101,4 +92,12 @@ struct Dot {
     }
     INLINE Pack total() const { return packed(sum[0], sum[PACKED - 1]); }
 };
-#endif
+
+template <> struct Dot<IN_PACKS> {
+    Pack sum = filled<Pack>(0);
+
+    INLINE void add(Wide shared, const Wide (&own)[PACKED]) {
+        sum = fused(packed(shared, shared), packed(own[0], own[PACKED - 1]), sum);
+    }
+    INLINE Pack total() const { return sum; }
+};

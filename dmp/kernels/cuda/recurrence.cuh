@@ -97,11 +97,11 @@ struct Points {
 };
 
 // The covariances of one row with `SPAN` columns. The columns' points rotate through registers.
-RARE Packs first_covariances(const Tile& tile, int a, int b) {
+template <Summation SUMMATION> RARE Packs summed_covariances(const Tile& tile, int a, int b) {
     Points row{tile.rows, a}, column{tile.columns, b};
     const Wide row_mean = -row.from_mean(0);
     Wide points[SPAN], means[SPAN];
-    Dot dots[PACKS];
+    Dot<SUMMATION> dots[PACKS];
 #pragma unroll
     for (int n = 0; n < SPAN; ++n) {
         points[n] = column.next();
@@ -126,6 +126,14 @@ RARE Packs first_covariances(const Tile& tile, int a, int b) {
 #pragma unroll
     for (int p = 0; p < PACKS; ++p) packs.value[p] = dots[p].total();
     return packs;
+}
+
+INLINE Packs first_covariances(const Tile& tile, int a, int b) {
+#if PRECISION == FP16
+    if (tile.rules.summation == IN_PACKS) return summed_covariances<IN_PACKS>(tile, a, b);
+    if (tile.rules.summation == COMPENSATED) return summed_covariances<COMPENSATED>(tile, a, b);
+#endif
+    return summed_covariances<IN_WIDE>(tile, a, b);
 }
 
 // A thread's diagonals in the mode's type. One bound covers them all, and is checked once in `LEG` steps.

@@ -57,21 +57,43 @@ INLINE void merge_lanes(T (&wires)[WIRES], int lane, unsigned mask) {
     }
 }
 
+// A value in local memory, so that it takes no register from the joins that have no use for it.
+template <class T> struct Parked {
+    volatile Word bits;
+
+    INLINE void put(T value) {
+        Word word = 0;
+        memcpy(&word, &value, sizeof value);
+        bits = word;
+    }
+    INLINE T get() const {
+        const Word word = bits;
+        T value;
+        memcpy(&value, &word, sizeof value);
+        return value;
+    }
+};
+
 // Included dimensions sort as -inf, which keeps their places free. The worst come first by changing sign.
 template <class T> INLINE void rank(T (&wires)[WIRES], const Rules& rules, int lane, unsigned mask) {
-    T given[WIRES];
+    const bool reordered = !SINGLE && rules.reordered;
+    Parked<T> given[WIRES];
+    if (__builtin_expect(reordered, 0)) {
 #pragma unroll
-    for (int w = 0; RANKED && w < WIRES; ++w) {
-        given[w] = wires[w];
-        if (rules.worst_first && lane * WIRES + w < rules.dimensions) wires[w] = -wires[w];
-        if (lane * WIRES + w < rules.included) wires[w] = filled<T>(-infinity());
+        for (int w = 0; w < WIRES; ++w) {
+            given[w].put(wires[w]);
+            if (rules.worst_first && lane * WIRES + w < rules.dimensions) wires[w] = -wires[w];
+            if (lane * WIRES + w < rules.included) wires[w] = filled<T>(-infinity());
+        }
     }
     sort_wires(wires);
     if constexpr (LANES > 1) merge_lanes(wires, lane, mask);
+    if (__builtin_expect(reordered, 0)) {
 #pragma unroll
-    for (int w = 0; RANKED && w < WIRES; ++w) {
-        if (rules.worst_first && lane * WIRES + w < rules.dimensions) wires[w] = -wires[w];
-        if (lane * WIRES + w < rules.included) wires[w] = given[w];
+        for (int w = 0; w < WIRES; ++w) {
+            if (rules.worst_first && lane * WIRES + w < rules.dimensions) wires[w] = -wires[w];
+            if (lane * WIRES + w < rules.included) wires[w] = given[w].get();
+        }
     }
 }
 

@@ -20,6 +20,8 @@ _MAX_VALUES = 2**29
 _WIRES, _WARP = 8, 32
 # Of a multiprocessor.
 _REGISTERS = 2**16
+# Shared memory for a block of several dimensions. Four such blocks fit on a multiprocessor of an A100.
+_MAX_STAGED_BYTES = 2**15
 
 # Nothing is fused unless the source says so. An approximate root in fp32 is one instruction.
 OPTIONS = ("--std=c++17", "--fmad=false", "--prec-sqrt=false")
@@ -44,26 +46,28 @@ def refusal(rules: Rules, dimensions: int, side: int) -> str | None:
 
 
 class Variant(NamedTuple):
-    """All that is fixed when the source is compiled. `ranked` is for `include` and `worst_first`."""
+    """All that is fixed when the source is compiled. Every other option is a value at run time.
+
+    `precision` is that of the main loop, which is "fp16" in all three half modes.
+    """
 
     precision: Precision
     normalize: bool
     wires: int
     lanes: int
-    ranked: bool
     shape: Shape
 
     @classmethod
     def of(cls, rules: Rules, dimensions: int, shape: Shape) -> Self:
         padded = 1 << (dimensions - 1).bit_length()
         lanes = min(max(padded // _WIRES, 1), _WARP)
+        carried = "fp16" if rules.precision in HALF_PRECISIONS else rules.precision
         return cls(
             # Raw points keep their level, which can take all the digits of fp32.
-            precision=rules.precision if rules.normalize else "fp64",
+            precision=carried if rules.normalize else "fp64",
             normalize=rules.normalize,
             wires=dimensions if lanes == 1 else padded // lanes,
             lanes=lanes,
-            ranked=dimensions > 1 and bool(rules.include or rules.worst_first),
             shape=shape,
         )
 
@@ -72,13 +76,26 @@ class Variant(NamedTuple):
         return self.wires == 1
 
     @property
+    def half(self) -> bool:
+        return self.precision == "fp16"
+
+    @property
+    def staged(self) -> bool:
+        """Whether the walk reads its terms from shared memory."""
+        if self.single:
+            return True
+        terms_and_bars = (32 if self.precision == "fp64" else 16) + 4 * self.span
+        size = self.wires * (self.width + 2 * LEG) * terms_and_bars
+        return self.normalize and self.lanes == 1 and size <= _MAX_STAGED_BYTES
+
+    @property
     def packs(self) -> int:
         return self.shape.packs if self.single else 1
 
     @property
     def span(self) -> int:
         """The diagonals of a thread."""
-        return self.packs * (2 if self.precision in HALF_PRECISIONS else 1)
+        return self.packs * (2 if self.half else 1)
 
     @property
     def width(self) -> int:
@@ -103,7 +120,7 @@ class Variant(NamedTuple):
             "PRECISION": get_args(Precision).index(self.precision),
             "NORMALIZE": self.normalize,
             "SINGLE": self.single,
-            "RANKED": self.ranked,
+            "STAGED": self.staged,
             "WIRES": self.wires,
             "LANES": self.lanes,
             "THREADS": self.shape.threads,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from dmp.kernels.cuda.variant import LEG, Variant
 from dmp.kernels.region import Region, shuffled
-from dmp.kernels.rules import HALF_PRECISIONS, STEP_ERROR
+from dmp.kernels.rules import STEP_ERROR
 
 # The error allowed in an fp64 key. Twice the first, and the 2.4e-10 that a word cuts off, are inside the
 # promise of 1e-9. The second is for keys whose roots are taken.
@@ -29,7 +29,7 @@ class Tolerance(NamedTuple):
 
 def height(variant: Variant, window: int) -> int:
     """The rows of a walk, and so the most steps between restarts. Each walk begins with a direct sum."""
-    if variant.precision in HALF_PRECISIONS:
+    if variant.half:
         # Shorter walks drift less, but their direct sums then take all that half precision saves.
         steps = min(max(4 * window, 128), 1024)
     else:
@@ -43,7 +43,7 @@ def tolerance(variant: Variant, window: int) -> Tolerance:
         budget = (_TRUST if variant.single else _TRUST_UNDER_ROOT) / STEP_ERROR
         # A direct sum is the best there is, so even the longest must leave room for steps.
         return Tolerance(min(fresh, budget / 2), budget)
-    headroom = _HALF_HEADROOM if variant.precision in HALF_PRECISIONS else _FP32_HEADROOM
+    headroom = _HALF_HEADROOM if variant.half else _FP32_HEADROOM
     return Tolerance(fresh, headroom * (fresh + 3 * height(variant, window)))
 
 

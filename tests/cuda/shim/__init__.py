@@ -48,7 +48,7 @@ def _built(suffix, text, flags):
         environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
         with tempfile.TemporaryDirectory(dir=BUILDS) as scratch:
             out = Path(scratch, path.name)
-            command = ["g++", *_FLAGS, f"-I{HERE}", *flags, "-o", out, "-x", "c++", "-"]
+            command = ["g++", *_FLAGS, f"-I{HERE}", "-o", out, "-x", "c++", "-", "-x", "none", *flags]
             subprocess.run(command, input=text, text=True, check=True, env=environment)
             out.replace(path)
     return path
@@ -58,12 +58,13 @@ def _built(suffix, text, flags):
 def library(source, sanitizer=None):
     """The path of a build, which is made once and kept."""
     processors = ["-DTWO_PROCESSORS"] if sanitizer == "thread" else []
-    scheduler = _built(".o", '#include "scheduler.cpp"', ["-c", "-O2", *processors])
+    # All builds share one set of fibers, since the thread sanitizer slows down with each that there is.
+    scheduler = _built(".so", '#include "scheduler.cpp"', ["-shared", "-O2", *processors])
     kernels = re.findall(r"^\w*KERNEL (\w+)\(ARGUMENT (\w+)", source, flags=re.MULTILINE)
     exports = "".join(f"EXPORT_KERNEL({name}, {argument})\n" for name, argument in kernels)
     text = f'#include "cuda.h"\n{source}\n#pragma GCC visibility push(default)\n{exports}'
-    checks = ["-O1", "-g1", f"-fsanitize={sanitizer}"] if sanitizer else ["-O2"]
-    return _built(".so", text, ["-shared", *checks, *processors, str(scheduler)])
+    checks = ["-g1", f"-fsanitize={sanitizer}"] if sanitizer else []
+    return _built(".so", text, ["-shared", "-O1", *checks, *processors, str(scheduler)])
 
 
 class Shim:
@@ -71,18 +72,30 @@ class Shim:
 
     `edit` is an (old, new) to replace in the source, for tests that plant a fault or lift a shortcut.
     `fill` is the byte that new memory holds. The default makes NaN, which a comparison can swallow.
+    As in CuPy, a freed buffer stays in a pool until `trim`. Modules and launches need `reserve` bytes
+    outside it, and copies in flight share `pinned` bytes of the host.
     """
 
-    def __init__(self, *, memory=2**32, seed=0, sanitizer=None, edit=("", ""), fill=0xFF):
+    def __init__(
+        self, *, memory=2**32, seed=0, sanitizer=None, edit=("", ""), fill=0xFF, reserve=0, pinned=2**32
+    ):
         self.memory, self.seed, self.sanitizer, self.edit = memory, seed, sanitizer, edit
-        self.fill = fill
-        self.used = self.peak = 0
+        self.fill, self.reserve, self.pinned = fill, reserve, pinned
+        self.used = self.peak = self.pooled = self.pinned_peak = 0
         self.launches, self.streams = Counter(), []
 
     def free_memory(self):
-        return self.memory - self.used
+        return self.memory - self.pooled
+
+    def trim(self):
+        self.pooled = self.used
+
+    def need_reserve(self):
+        if self.reserve > self.free_memory():
+            raise MemoryError("the shim has no room outside its pool")
 
     def compile(self, source, options):
+        self.need_reserve()
         assert self.edit[0] in source
         return ctypes.CDLL(str(library(source.replace(*self.edit), self.sanitizer)))
 
@@ -95,10 +108,10 @@ class _Buffer:
     """From malloc, so that the address sanitizer knows its ends. It holds NaN after its life."""
 
     def __init__(self, shim, size):
-        if size > shim.free_memory():
+        if size > shim.memory - shim.used:
             raise MemoryError(f"the shim has no room for {size} bytes")
         shim.used += size
-        shim.peak = max(shim.peak, shim.used)
+        shim.peak, shim.pooled = max(shim.peak, shim.used), max(shim.pooled, shim.used)
         self.ptr = _LIBC.malloc(size)
         ctypes.memset(self.ptr, shim.fill, size)
         weakref.finalize(self, self._free, shim, self.ptr, size)
@@ -117,21 +130,30 @@ class _Stream:
     """
 
     def __init__(self, shim):
-        self.shim, self.queue, self.done = shim, deque(), 0
+        self.shim, self.queue, self.done, self.pinned = shim, deque(), 0, 0
 
     def allocate(self, size):
         return _Buffer(self.shim, size)
 
+    def _pin(self, size):
+        total = size + sum(stream.pinned for stream in self.shim.streams)
+        if total > self.shim.pinned:
+            raise MemoryError(f"the shim cannot pin {size} bytes")
+        self.pinned, self.shim.pinned_peak = self.pinned + size, max(self.shim.pinned_peak, total)
+
     def upload(self, array, buffer):
+        self._pin(array.nbytes)
         self.queue.append(functools.partial(ctypes.memmove, buffer.ptr, array.tobytes(), array.nbytes))
 
     def download(self, buffer, size):
+        self._pin(size)
         array, ptr = np.full(size, 0xFF, np.uint8), buffer.ptr
         self.queue.append(lambda: ctypes.memmove(array.ctypes.data, ptr, size))
         return array
 
     def launch(self, module, kernel, blocks, threads, argument):
         assert ctypes.c_int.in_dll(module, f"{kernel}_argument_size").value == argument.nbytes
+        self.shim.need_reserve()
         self.shim.launches[kernel] += 1
         self.queue.append(
             functools.partial(self._run, module[f"launch_{kernel}"], blocks, threads, argument.tobytes())
@@ -150,6 +172,7 @@ class _Stream:
     def synchronize(self):
         for stream in reversed(self.shim.streams) if self.shim.seed % 2 else [self]:
             stream.record()()
+        self.pinned = 0
 
     def _run_until(self, count):
         while self.done < count:

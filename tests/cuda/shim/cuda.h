@@ -1,10 +1,5 @@
 // As much of CUDA C++ as the kernels use, on the host. It proves their logic, and says nothing of a GPU's
 // speed.
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstring>
-
 #include "scheduler.h"
 
 #define __global__
@@ -15,11 +10,19 @@
 #define __noinline__ __attribute__((noinline))
 #define __shared__ static PER_PROCESSOR
 
-using std::fabs;
-using std::isfinite;
-using std::max;
-using std::min;
-using std::sqrt;
+// The standard headers would take longer to parse than a kernel takes to build.
+#define memcpy __builtin_memcpy
+#define isfinite __builtin_isfinite
+#define fma __builtin_fma
+#define fmaf __builtin_fmaf
+#define fminf __builtin_fminf
+#define fmaxf __builtin_fmaxf
+inline float fabs(float x) { return __builtin_fabsf(x); }
+inline double fabs(double x) { return __builtin_fabs(x); }
+inline float sqrt(float x) { return __builtin_sqrtf(x); }
+inline double sqrt(double x) { return __builtin_sqrt(x); }
+template <class T> T min(T a, T b) { return b < a ? b : a; }
+template <class T> T max(T a, T b) { return a < b ? b : a; }
 
 #define threadIdx (Index{shim::thread()})
 #define blockIdx (Index{shim::block()})
@@ -27,10 +30,10 @@ struct Index {
     unsigned x;
 };
 
-inline float __uint_as_float(unsigned x) { return std::bit_cast<float>(x); }
-inline unsigned __float_as_uint(float x) { return std::bit_cast<unsigned>(x); }
-inline double __longlong_as_double(long long x) { return std::bit_cast<double>(x); }
-inline long long __double_as_longlong(double x) { return std::bit_cast<long long>(x); }
+inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline int __double2hiint(double x) { return int(__double_as_longlong(x) >> 32); }
 
 // Relaxed, as on a GPU, so that the thread sanitizer takes none of them for a barrier.
@@ -51,9 +54,9 @@ inline bool __any_sync(unsigned mask, bool vote) { return shim::any(mask, vote);
 
 template <class T> T from_lane(unsigned mask, T value, unsigned lane) {
     unsigned long long bits = 0;
-    std::memcpy(&bits, &value, sizeof value);
+    memcpy(&bits, &value, sizeof value);
     bits = shim::shuffle(mask, bits, lane);
-    std::memcpy(&value, &bits, sizeof value);
+    memcpy(&value, &bits, sizeof value);
     return value;
 }
 template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned flip) {

@@ -34,7 +34,7 @@ inline float fused_to_odd(float a, float b, float c) {
     const double exact = double(a) * b + c;
     const float near = float(exact);
     if (near == exact || !isfinite(near) || __float_as_uint(near) & 1) return near;
-    return __uint_as_float(__float_as_uint(near) + (std::fabs(near) < std::fabs(exact) ? 1 : -1));
+    return __uint_as_float(__float_as_uint(near) + (fabs(near) < fabs(exact) ? 1 : -1));
 }
 
 inline __half2 __hfma2(__half2 a, __half2 b, __half2 c) { return for_both(fused_to_odd, a, b, c); }

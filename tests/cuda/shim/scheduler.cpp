@@ -110,7 +110,6 @@ void run_block(unsigned block, bool backwards) {
         void** top = self->stacks[t] + STACK_WORDS - 2;
         *top = (void*)run_fiber;
         self->fibers[t].stack = top - 6;
-        // The sanitizer allows a process some 8,000 fibers, over all builds.
         TSAN(if (!self->fibers[t].sanitized) self->fibers[t].sanitized = __tsan_create_fiber(0));
         self->fibers[t].next = (t + step) % threads;
         self->fibers[(t + step) % threads].previous = t;
@@ -139,6 +138,7 @@ void launch(
         _mm_setcsr(control);
     };
 #ifdef TWO_PROCESSORS
+    if (blocks == 1) return run(0, 1);
     std::thread second(run, 1, 2);
     run(0, 2);
     second.join();

@@ -7,6 +7,7 @@
 #define PER_PROCESSOR
 #endif
 
+#pragma GCC visibility push(default)
 namespace shim {
 void launch(
     unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument
@@ -18,3 +19,4 @@ void barrier();
 bool any(unsigned mask, bool vote);
 unsigned long long shuffle(unsigned mask, unsigned long long bits, unsigned lane);
 }  // namespace shim
+#pragma GCC visibility pop
