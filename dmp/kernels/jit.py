@@ -28,7 +28,6 @@ Class = TypeVar("Class", bound=type)
 # Kernels allocate nothing, so they can do without reference counts, which are atomic and slow.
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
-_methods: set[str] = set()
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -53,28 +52,25 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], register_jitable(**_INLINED)(function))
 
 
-class _TupleWithMethods(types.NamedTuple):  # type: ignore[misc]
-    """A Numba type of our own, so that our method names mean nothing to other programs' tuples."""
-
-
-register_model(_TupleWithMethods)(models.TupleModel)
-
-
 def with_methods(cls: Class) -> Class:
     """Let kernels call the methods of a named tuple. Its class then picks the variant, at compile time."""
-    typeof_impl.register(cls)(lambda value, _: _TupleWithMethods([typeof(field) for field in value], cls))
-    for name, method in vars(cls).items():
-        if inspect.isfunction(method) and not name.startswith("_") and name not in _methods:
-            _methods.add(name)
-            _register_method(name, method)
+    # A Numba type of its own, so that its methods hide no other tuple's fields. The cache finds it by name.
+    where = {"__module__": cls.__module__, "__qualname__": f"{cls.__qualname__}._numba_type"}
+    kind = type(cls.__name__, (types.NamedTuple,), where)
+    cls._numba_type = kind  # type: ignore[attr-defined]
+    register_model(kind)(models.TupleModel)
+    typeof_impl.register(cls)(lambda value, _: kind([typeof(field) for field in value], cls))
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        if not name.startswith("_"):
+            _register_method(kind, name, method)
     return cls
 
 
-def _register_method(name: str, example: FunctionType) -> None:
-    @overload_method(_TupleWithMethods, name, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
-    @functools.wraps(example)
+def _register_method(kind: type, name: str, method: FunctionType) -> None:
+    @overload_method(kind, name, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
+    @functools.wraps(method)
     def look_up(self: Any, *args: Any) -> Any:
-        return getattr(self.instance_class, name, None)
+        return method
 
 
 def _signature(value: object) -> Hashable:

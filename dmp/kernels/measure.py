@@ -36,15 +36,21 @@ class Measurable(NamedTuple):
         return self.centres[place, 0], self.centres[place, 1]
 
 
-def measure(own: Measurable, other: Measurable, partners: Integers, rules: Rules) -> Partial:
-    """`partners` holds windows of `other`, or -1, and is shaped (row, subspace size, neighbour)."""
+def measure(
+    own: Measurable, other: Measurable, partners: Integers, rules: Rules, only: Integers | None = None
+) -> Partial:
+    """`partners` holds windows of `other`, or -1, and is shaped (row, subspace size, neighbour).
+
+    Its rows are all those of `own`, or those in `only`.
+    """
     distance, dimensions = np.full(partners.shape, np.inf), partners.shape[1]
     batch = max(_BATCH // (partners[0].size * dimensions), 1)
     for top in range(0, len(partners), batch):
         chosen = partners[top : top + batch]
         found = chosen >= 0
         rows, sizes, _ = np.nonzero(found)
-        i, j, pair = rows + top, chosen[found], np.arange(len(rows))
+        i = rows + top if only is None else only[rows + top]
+        j, pair = chosen[found], np.arange(len(rows))
         if dimensions > 1:  # Many subspace sizes share a partner.
             _, first, pair = np.unique(i << 32 | j, return_index=True, return_inverse=True)
             i, j = i[first], j[first]

@@ -48,7 +48,11 @@ class Rules:
 
 
 class Block(NamedTuple):
-    """The points under consecutive windows, shaped (point, dimension). The first window is row `start`."""
+    """The points under consecutive windows, shaped (point, dimension). The first window is row `start`.
+
+    In one dimension, `ceiling` is the distance that each row already has. A kernel may skip pairs no nearer.
+    """
 
     start: int
     values: Floats
+    ceiling: Floats | None = None

@@ -6,11 +6,13 @@ import subprocess
 import sys
 from collections import namedtuple
 from pathlib import Path
+from typing import NamedTuple
 
 import numba
 import pytest
 
 import dmp.kernels.cpu
+from dmp.kernels.jit import with_methods
 
 PROGRAM = """
 import numpy as np
@@ -65,6 +67,21 @@ def test_kernels_run_with_nowhere_to_cache_them(folder):
     assert not list(folder.rglob("*.nbi"))
 
 
-def test_our_method_names_stay_free_for_other_programs():
-    Span = namedtuple("Span", ["start", "step"])
-    assert numba.njit(lambda span: span.start + span.step)(Span(1, 2)) == 3
+@with_methods
+class Stepper(NamedTuple):
+    size: int
+
+    def step(self, start):
+        return start + self.size
+
+
+@with_methods
+class Span(NamedTuple):
+    start: int
+    step: int
+
+
+def test_a_method_hides_no_field_of_another_tuple():
+    Plain = namedtuple("Plain", ["start", "step"])
+    total = numba.njit(lambda stepper, span, plain: stepper.step(span.start) + span.step + plain.step)
+    assert total(Stepper(1), Span(20, 300), Plain(0, 4000)) == 4321

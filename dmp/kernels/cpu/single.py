@@ -13,7 +13,7 @@ from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.cpu.sweep import STEP_CYCLES, sweep
 from dmp.kernels.cpu.workspace import Group, Screen, Workspace
 from dmp.kernels.region import Region, for_both, shuffled
-from dmp.kernels.rules import STEP_ERROR, Integers, Rules
+from dmp.kernels.rules import STEP_ERROR, Floats, Integers, Rules
 from dmp.kernels.windows import MARGIN, Windows
 
 
@@ -36,10 +36,15 @@ _WARM_UP, CORE_PATIENCE = 16, 1 / 8
 
 
 def nearest(
-    rows: Windows, columns: Windows, region: Region, rules: Rules
+    rows: Windows, columns: Windows, region: Region, rules: Rules, ceiling: Floats | None = None
 ) -> tuple[Shortlists, Shortlists | None]:
     """The shortlists of the rows, and in a self-join of the columns."""
     tile = _Tile(rows, columns, region, rules)
+    if ceiling is not None:
+        inside = slice(MARGIN, MARGIN + region.rows)
+        keys = tile.by_row.keys[inside]
+        np.minimum(keys, ceiling[:, None] ** 2 / (2 * rules.window if rules.normalize else 1), out=keys)
+        tile.by_row.worst[inside] = keys[:, -1]
     for top in shuffled(np.arange(0, region.rows, BANDS * tile.height)):
         tile.run_group(int(top))
     return tile.by_row, tile.by_column

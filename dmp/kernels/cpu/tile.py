@@ -20,8 +20,10 @@ def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Parti
     """
     region = Region.of(rows, columns, rules)
     a, b = for_both(lambda block: Measurable.of(describe(block.values, rules)), rows, columns)
-    nearest = single.nearest if rows.values.shape[1] == 1 else multi.nearest
-    by_row, by_column = nearest(a.windows, b.windows, region, rules)
+    if rows.values.shape[1] == 1:
+        by_row, by_column = single.nearest(a.windows, b.windows, region, rules, rows.ceiling)
+    else:
+        by_row, by_column = multi.nearest(a.windows, b.windows, region, rules)
     return (
         _partial(a, b, by_row, region, rules, columns.start),
         by_column and _partial(b, a, by_column, region.transposed(), rules, rows.start),
