@@ -1,4 +1,4 @@
-"""The oracle suite on the shim: plain, and then under address and thread sanitizers."""
+"""The oracle suite on the shim, under address and thread sanitizers."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cuda.cases import TESTED, check, run
+from tests.cuda.cases import TESTED, check
 
 pytestmark = pytest.mark.usefixtures("host_compiler")
 
@@ -29,32 +29,22 @@ def sanitized(sanitizer, *names, edit=("", "")):
 
 
 @pytest.fixture(scope="module")
-def check_once():
-    """Most runs of a case give the same bytes, which the oracle need not see again."""
-    passed = set()
-
-    def checked(case, mode, results):
-        arrays = (array for tile in results for partial in tile if partial for array in partial)
-        key = case.name, mode, hashlib.sha256(b"".join(map(bytes, arrays))).digest()
-        if key not in passed:
-            check(case, mode, results)
-            passed.add(key)
-
-    return checked
-
-
-@pytest.mark.parametrize(("case", "mode"), TESTED, ids=[f"{case.name}, {mode}" for case, mode in TESTED])
-def test_case(device, check_once, case, mode):
-    check_once(case, mode, run(device, case, mode))
+def passed():
+    """Both sanitizers should give the same bytes, which the oracle need not see twice."""
+    return set()
 
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("sanitizer", RUNTIMES)
-def test_every_case_passes_and_nothing_is_reported(check_once, sanitizer):
+def test_every_case_passes_and_nothing_is_reported(passed, sanitizer):
     ended = sanitized(sanitizer)
     assert ended.returncode == 0, ended.stderr.decode()
     for (case, mode), results in zip(TESTED, pickle.loads(ended.stdout), strict=True):
-        check_once(case, mode, results)
+        key = case.name, mode, hashlib.sha256(pickle.dumps(results)).digest()
+        if key not in passed:
+            print(case.name, mode)  # The last line names the case that failed.
+            check(case, mode, results)
+            passed.add(key)
 
 
 @pytest.mark.parametrize(

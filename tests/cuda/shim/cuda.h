@@ -66,8 +66,15 @@ template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned gap, unsign
     return from_lane(mask, value, threadIdx.x % 32 - (threadIdx.x % width < gap ? 0 : gap));
 }
 
+// A processor's shared memory is allocated when it is first touched. Done by a fiber, that looks like a race.
+static void allocate_shared() {
+    __shared__ volatile char touched;
+    touched = 1;
+}
+
 #define EXPORT_KERNEL(name, Argument)                                                                 \
     extern "C" const int name##_argument_size = sizeof(Argument);                                     \
     extern "C" void launch_##name(unsigned blocks, unsigned threads, unsigned seed, const void* at) { \
-        shim::launch(blocks, threads, seed, [](const void* at) { name(*(const Argument*)at); }, at);  \
+        const auto run = [](const void* at) { name(*(const Argument*)at); };                          \
+        shim::launch(blocks, threads, seed, {allocate_shared, run}, at);                              \
     }

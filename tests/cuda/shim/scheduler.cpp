@@ -122,13 +122,12 @@ void run_block(unsigned block, bool backwards) {
 
 }  // namespace
 
-void launch(
-    unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument
-) {
+void launch(unsigned blocks, unsigned threads, unsigned seed, Kernel kernel, const void* argument) {
     if (!blocks || !threads || threads % 32 || threads > MAX_THREADS) fail("a launch has a bad shape");
     const auto run = [=](unsigned number, unsigned count) {
         self = &processors[number];
-        self->kernel = kernel, self->argument = argument, self->threads = threads, self->random = seed;
+        kernel.prepare();
+        self->kernel = kernel.run, self->argument = argument, self->threads = threads, self->random = seed;
         TSAN(self->host.sanitized = __tsan_get_current_fiber());
         // CuPy flushes subnormal floats. Here doubles go too, which is only stricter.
         const unsigned control = _mm_getcsr();

@@ -9,9 +9,12 @@
 
 #pragma GCC visibility push(default)
 namespace shim {
-void launch(
-    unsigned blocks, unsigned threads, unsigned seed, void (*kernel)(const void*), const void* argument
-);
+// Each processor calls `prepare` before its first block.
+struct Kernel {
+    void (*prepare)();
+    void (*run)(const void* argument);
+};
+void launch(unsigned blocks, unsigned threads, unsigned seed, Kernel kernel, const void* argument);
 unsigned thread();
 unsigned block();
 void maybe_yield();
