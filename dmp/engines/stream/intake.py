@@ -1,0 +1,130 @@
+"""A stream from its opening to its closing: what it finds in its store, and which points it takes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dmp.engines.devices import Device
+from dmp.engines.exact import tile_side
+from dmp.engines.join import Join
+from dmp.engines.stream import segments
+from dmp.engines.stream.growth import Appended, Growth
+from dmp.engines.survey import check_magnitude
+from dmp.errors import InputError, StoreError
+from dmp.io import Series
+from dmp.io.times import STEP_SAMPLE
+from dmp.kernels.rules import Floats
+from dmp.store.layout import Outline
+
+if TYPE_CHECKING:
+    from dmp.store.stream import StreamWriter
+
+# Checks the stream's arguments against a series, as those of a join.
+Resolve = Callable[[Series], tuple[Join, Device]]
+
+
+class Intake:
+    """The first points decide the dimensions, the labels and a window that is a duration.
+
+    Until they come, `growth` is that of a stream of one dimension, or None if its window is unknown.
+    """
+
+    def __init__(self, resolve: Resolve, tile: int | None, client: object) -> None:
+        self._resolve, self._tile, self._client = resolve, tile, client
+        self._writer: StreamWriter | None = None
+        self._largest: Floats | float = 0.0
+        self._closed = False
+        self.growth: Growth | None = None
+
+    @property
+    def points(self) -> int:
+        return self.growth.held.points if self.growth else 0
+
+    @property
+    def outline(self) -> Outline | None:
+        return self.growth.join.layout.series if self.growth and self.points else None
+
+    def open(self, store: object, *, overwrite: bool, timed_window: bool) -> None:
+        """Claim the store, and take up its points if it has any."""
+        from dmp.store.folder import folder_at
+        from dmp.store.identity import check_same_parameters
+        from dmp.store.stream import StreamWriter, growing
+
+        self._writer = writer = StreamWriter(folder_at(store))
+        held = writer.header
+        if overwrite or held is None or not held.layout.series.points:
+            return
+        writer.check_extensible()
+        with_times = STEP_SAMPLE if timed_window else 1
+        beginning = segments.beginning_of(held.layout.series, writer.arrays, with_times=with_times)
+        join, device = self._resolve(segments.endless(beginning))
+        check_same_parameters(writer.folder, held, join.parameters)
+        writer.take_up()
+        self.growth = Growth(Join(join.rules, growing(held.layout)), self._tile, device, self._client, writer)
+        self._largest = _largest(
+            self.growth.held.block(range(self.growth.held.first_point, self.points)).values
+        )
+
+    def begin(self, join: Join, device: Device, *, provisional: bool = False) -> None:
+        """Start with no points."""
+        rules, layout = join.rules, join.layout.grown_to(0)
+        layout = replace(
+            layout, tile=self._tile or tile_side(0, rules.window, join.dimensions, rules.neighbors)
+        )
+        writer = self._writer
+        if provisional and writer and writer.header and writer.header.layout.series.points:
+            writer = None  # What is to be overwritten stays until there are good points to replace it.
+        if writer:
+            layout = writer.begin(join.parameters, layout)
+        self.growth = Growth(Join(rules, layout), self._tile, device, self._client, writer)
+
+    def check_start(self, start: int) -> None:
+        if self._closed:
+            raise (StoreError if self._writer else InputError)("The stream is closed; open it again.")
+        if start > self.points:
+            raise InputError(
+                f"The segment starts at point {start:,}, but the stream has only {self.points:,} points, "
+                "which would leave a gap."
+            )
+
+    def append(self, segment: Series, start: int, *, asked_for_times: bool) -> Appended | None:
+        """None if the stream holds all of these points already."""
+        resolved = None if self.points else self._resolve(segments.endless(segment))
+        outline = resolved[0].layout.series if resolved else self.outline
+        assert outline
+        inputs = segments.read_inputs(segment, outline, asked_for_times=asked_for_times)
+        if known := min(self.points - start, segment.points):
+            assert self.growth
+            first, held = self.growth.held_points(start, start + known)
+            segments.check_replay(inputs["series"][first - start : known], held, first)
+            inputs = {name: values[known:] for name, values in inputs.items()}
+        if known == segment.points:
+            return None
+        largest = np.maximum(self._largest, _largest(inputs["series"]))
+        check_magnitude("series", -largest, largest)
+        if resolved:
+            self.begin(*resolved)
+        assert self.growth
+        try:
+            appended = self.growth.append(inputs)
+        finally:
+            if self.growth.in_doubt:  # Only a look at the store can tell whether the segment is in.
+                self.close()
+        self._largest = largest
+        return appended
+
+    def close(self) -> None:
+        closed, self._closed = self._closed, True
+        try:
+            if self.growth:
+                self.growth.close()
+        finally:
+            if self._writer and not closed:
+                self._writer.close()
+
+
+def _largest(values: Floats) -> Floats:
+    largest: Floats = abs(values).max(axis=0, where=np.isfinite(values), initial=0.0)
+    return largest

@@ -1,0 +1,114 @@
+"""A segment as the user gives it, checked against the stream that it is to join."""
+
+import os
+from collections.abc import Sized
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dmp.errors import InputError
+from dmp.io import Series, Times, open_series
+from dmp.io.times import regular_times
+from dmp.store.layout import Array, Arrays, Outline
+
+# Points in a series that stands for a stream. No window is longer.
+ENDLESS = 2**40
+
+
+def open_segment(source: Any, outline: Outline | None, columns: Any, time: Any) -> Series | None:
+    """None if it is empty. A number is one point, and so is one number for each of several dimensions."""
+    if isinstance(source, Real) or getattr(source, "shape", None) == () or _is_one_point(source, outline):
+        source = np.ma.asarray(source)[None] if np.ma.is_masked(source) else np.asarray(source)[None]
+        time = time if time is None or isinstance(time, tuple) or np.ndim(time) else [time]
+    elif isinstance(source, Sized) and not isinstance(source, str) and not len(source):
+        return None
+    return open_series(source, columns=columns, time=time)
+
+
+def with_regular_times(segment: Series, start: int, first: Any, step: Any) -> Series:
+    """`first` is the time of the stream's first point, and the segment begins at point `start`."""
+    times = regular_times(first, step, start + segment.points)
+    return replace(segment, time=Times(times.read(start, start + segment.points), times.zone))
+
+
+def endless(beginning: Series) -> Series:
+    """A series that begins like this one and goes on, for a join's arguments to be checked against."""
+    values = np.broadcast_to(0.0, (ENDLESS, *beginning.array.shape[1:]))
+    times = beginning.time and replace(beginning.time, array=_Continued(beginning.time.array))
+    return Series(values, beginning.names, times)
+
+
+def beginning_of(outline: Outline, arrays: Arrays, *, with_times: int) -> Series:
+    """A stored series' shape and labels, with so many of its first times."""
+    points = min(outline.points, with_times)
+    times = Times(arrays.read(["time"], 0, points)[0], outline.time_zone) if outline.time_dtype else None
+    return Series(np.broadcast_to(0.0, (points, outline.dimensions)[: outline.ndim]), outline.columns, times)
+
+
+def read_inputs(segment: Series, outline: Outline, *, asked_for_times: bool) -> dict[str, Array]:
+    """By the names of the stream's arrays. Times that came unasked are dropped if the stream has none."""
+    if segment.dimensions != outline.dimensions:
+        raise InputError(
+            f"The stream has {outline.dimensions:,} dimensions, but the segment has shape "
+            f"{segment.array.shape}, with time as axis 0."
+        )
+    if segment.names and outline.columns and segment.names != outline.columns:
+        raise InputError(
+            f"The stream has the columns {list(outline.columns)}, but the segment has {list(segment.names)}."
+        )
+    inputs = {"series": segment.read(0, segment.points)}
+    if outline.time_dtype:
+        inputs["time"] = _times(segment, outline)
+    elif asked_for_times:
+        raise InputError("The stream began with no times, so a later segment cannot have any.")
+    return inputs
+
+
+def check_replay(given: Array, held: Array, start: int) -> None:
+    """Refuse points from `start` on that are not those which the stream already holds."""
+    held = held.reshape(given.shape)
+    differs = ((given != held) & ~(np.isnan(given) & np.isnan(held))).any(axis=1)
+    if differs.any():
+        raise InputError(
+            f"The stream already holds another value at point {start + int(differs.argmax()):,}, "
+            "so this is not its series, or does not start where it says."
+        )
+
+
+@dataclass(frozen=True)
+class _Continued:
+    beginning: Any
+    shape: tuple[int] = (ENDLESS,)
+
+    @property
+    def dtype(self) -> Any:
+        return self.beginning.dtype
+
+    def __getitem__(self, points: slice) -> Any:
+        return self.beginning[slice(*points.indices(self.beginning.shape[0]))]
+
+
+def _is_one_point(source: Any, outline: Outline | None) -> bool:
+    if not outline or outline.dimensions == 1 or isinstance(source, str | os.PathLike | Series):
+        return False
+    if isinstance(source, list | tuple):
+        return len(source) == outline.dimensions and not any(isinstance(cell, Sized) for cell in source)
+    # A pandas Series has labels, which could be columns in another order, or times.
+    return isinstance(source, np.ndarray) and source.shape == (outline.dimensions,)
+
+
+def _times(segment: Series, outline: Outline) -> Array:
+    if segment.time is None:
+        raise InputError("The stream has times, so each segment needs them too; give them with time=.")
+    times, kept = segment.time.read(0, segment.points), np.dtype(outline.time_dtype)
+    given = _kind_of_times(times.dtype, segment.time.zone)
+    wanted = _kind_of_times(kept, outline.time_zone)
+    if given != wanted and not (wanted == "numbers" and given == "whole numbers"):
+        raise InputError(f"The stream's times are {wanted}, but the segment's are {given}.")
+    return times.astype(kept)
+
+
+def _kind_of_times(dtype: np.dtype[Any], zone: str | None) -> str:
+    return {"i": "whole numbers", "f": "numbers"}.get(dtype.kind, f"dates with {'a' if zone else 'no'} zone")

@@ -1,0 +1,159 @@
+"""What the short path keeps from one append to the next."""
+
+import math
+
+import numpy as np
+
+from dmp.kernels.cpu.network import WIRES, block_merges
+from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.jit import kernel
+from dmp.kernels.measure import measure
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Block, Flags, Floats, Integers, Rules
+from dmp.kernels.stream.sweep import LANES, PATCH, UNKNOWN, Diagonals, Sorting, sweep_many, sweep_one
+from dmp.kernels.stream.terms import Terms, add_points
+from dmp.kernels.vectors import aligned_zeros
+from dmp.kernels.windows import MARGIN, cache_friendly
+
+# The error allowed in a key, as (floor, slope). They are a tile's: see `cpu.single` and `cpu.multi`.
+_LIMITS, _LIMITS_UNDER_A_ROOT = (2e-10, 0.0), (8e-12, 1.3e-6)
+
+
+class Frontier:
+    """The last pair on every diagonal, with the terms and the bars of the windows in reach.
+
+    It starts from a block of `history`, and has `room` for so many more points. A row is offered only what
+    beats its `ceiling`, shaped (row, subspace size). With `sides`, a new row's earlier partners set none.
+    """
+
+    def __init__(self, history: Block, ceiling: Floats, room: int, rules: Rules, sides: bool) -> None:
+        self._rules, self._sides, self._first = rules, sides, history.start
+        points, dimensions = history.values.shape
+        self._filled, self._capacity = 0, MARGIN + points + room
+        self._terms = Terms.empty(dimensions, self._capacity)
+        self._metric, self._measurable = self._terms.metric(rules), self._terms.measurable()
+        self._diagonals = _diagonals(self._terms, rules)
+        self._sorting = _sorting(dimensions, rules) if dimensions > 1 else None
+        self._by_column = _shortlists(ceiling, self._terms.present.shape[1], rules)
+        self._places = np.empty(self._capacity, np.int64)
+        self._add(np.full((MARGIN, dimensions), np.nan))
+        self._add(history.values)
+
+    @property
+    def room(self) -> int:
+        return self._capacity - self._filled
+
+    def extend(self, points: Floats) -> tuple[Integers, Partial, Partial]:
+        """Take points that complete at least one window.
+
+        Returns rows, with their partials of later and of earlier partners. The new rows are the last.
+        """
+        rules, dimensions = self._rules, points.shape[1]
+        start = max(self._filled - rules.window + 1, MARGIN)
+        self._add(points)
+        stop = self._filled - rules.window + 1
+        by_row = Shortlists.of(np.ones(dimensions * (stop - start), bool), rules.neighbors)
+        arguments = self._metric, self._diagonals, start, stop, by_row, self._by_column
+        sweep_many(*arguments, self._sorting) if self._sorting else sweep_one(*arguments)
+        count = _list_changed(self._diagonals.offered, self._by_column, dimensions, start, stop, self._places)
+        places = self._places[:count]
+        partners = np.full((2 * count, dimensions, rules.neighbors), -1)
+        _take_partners(by_row, self._by_column, places, start, self._sides, partners)
+        rows = places - MARGIN
+        distance, neighbor = measure(
+            self._measurable, self._measurable, partners, rules, np.concatenate((rows, rows))
+        )
+        neighbor[neighbor >= 0] += self._first
+        later, earlier = (
+            Partial(distance[:count], neighbor[:count]),
+            Partial(distance[count:], neighbor[count:]),
+        )
+        return rows + self._first, later, earlier
+
+    def _add(self, points: Floats) -> None:
+        assert len(points) <= self.room
+        rules, points = self._rules, np.array(points, order="C")
+        add_points(self._terms, points, self._filled, rules.window, rules.normalize, rules.flat == "match")
+        self._filled += len(points)
+
+
+def _diagonals(terms: Terms, rules: Rules) -> Diagonals:
+    assert rules.exclusion is not None
+    dimensions, places = terms.present.shape
+    farthest = places if rules.history is None else min(rules.history, places)
+    strips = farthest // LANES + 1
+    carried = aligned_zeros(strips * dimensions * 2 * LANES, np.float64).reshape(strips, dimensions, 2, LANES)
+    carried[:, :, 1] = UNKNOWN
+    floor, slope = _LIMITS_UNDER_A_ROOT if dimensions > 1 and rules.normalize else _LIMITS
+    return Diagonals(
+        carried,
+        terms.discount,
+        blinds=np.repeat([np.inf, 0], LANES),
+        offered=np.zeros(places // LANES + 1, bool),
+        nearest=rules.exclusion + 1,
+        farthest=farthest,
+        floor=floor,
+        slope=slope,
+        nearer=1.0 if rules.normalize else -1.0,
+    )
+
+
+def _sorting(dimensions: int, rules: Rules) -> Sorting:
+    fixed = len(rules.include)
+    blocks = math.ceil((dimensions - fixed) / WIRES)
+    ranks = [*range(fixed), *range(fixed, dimensions)[:: -1 if rules.worst_first else 1]]
+    wires = np.full((fixed + blocks * WIRES, cache_friendly(PATCH * LANES)), np.inf)
+    order = rules.included_first(range(dimensions))
+    return Sorting(wires, np.array(order), fixed, block_merges(blocks), np.array(ranks))
+
+
+def _shortlists(ceiling: Floats, places: int, rules: Rules) -> Shortlists:
+    """Lists that are full of the keys of these distances, and have no partners."""
+    rows, dimensions = ceiling.shape
+    roots = ceiling.T / (math.sqrt(2 * rules.window) if rules.normalize else 1)
+    keys = roots**2 if dimensions == 1 else roots * np.arange(1, dimensions + 1)[:, None]
+    lists = Shortlists.of(np.ones(dimensions * places, bool), rules.neighbors)
+    lists.keys.reshape(dimensions, places, -1)[:, MARGIN : MARGIN + rows] = keys[..., None]
+    lists.worst[:] = lists.keys[:, -1]
+    return lists
+
+
+@kernel
+def _list_changed(
+    offered: Flags, by_column: Shortlists, dimensions: int, start: int, stop: int, places: Integers
+) -> int:
+    """List the old places that have a new partner, and then the new places. Returns how many there are."""
+    count, stride = 0, len(by_column.keys) // dimensions
+    for run in range(stop // LANES + 1):
+        if offered[run]:
+            offered[run] = False
+            for place in range(run * LANES, min((run + 1) * LANES, start)):
+                has_partner = False
+                for size in range(dimensions):
+                    for partner in by_column.partners[size * stride + place]:
+                        has_partner |= partner >= 0
+                places[count] = place
+                count += has_partner
+    for place in range(start, stop):
+        places[count + place - start] = place
+    return count + stop - start
+
+
+@kernel
+def _take_partners(
+    by_row: Shortlists, by_column: Shortlists, places: Integers, start: int, sides: bool, partners: Integers
+) -> None:
+    """Move the places' later partners, and then their earlier ones, out. Their keys stay, as bars."""
+    _, dimensions, neighbors = partners.shape
+    for size in range(dimensions):
+        for n, place in enumerate(places):
+            column = size * (len(by_column.keys) // dimensions) + place
+            row = size * (len(by_row.keys) // dimensions) + place - start
+            for rank in range(neighbors):
+                partners[n, size, rank] = by_column.partners[column, rank]
+                by_column.partners[column, rank] = -1
+                if place >= start:
+                    partners[len(places) + n, size, rank] = by_row.partners[row, rank]
+                    if not sides:
+                        by_column.keys[column, rank] = min(by_column.keys[column, rank], by_row.worst[row])
+            by_column.worst[column] = by_column.keys[column, neighbors - 1]

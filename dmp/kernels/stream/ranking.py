@@ -1,0 +1,71 @@
+"""The top motif and discord of a changing profile. Each bucket of rows remembers its own two."""
+
+import numpy as np
+
+from dmp.kernels.jit import inlined, kernel
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Floats, Integers
+
+# A changed row costs a pass over its bucket, and an append one over all the buckets.
+BUCKET = 256
+
+
+class Ranking:
+    """Watches the rows of `nearest`, which start at row `first`, as do `points`. They are ranked over all
+    dimensions, by the rules of `analysis`: no flat row, and no motif whose two windows overlap.
+    """
+
+    def __init__(self, nearest: Partial, points: Floats, first: int, window: int) -> None:
+        self._watched = *nearest, points, first, window
+        shape = 2, len(nearest.distance) // BUCKET + 1
+        self._scores, self._rows = np.full(shape, np.inf), np.zeros(shape, np.int64)
+
+    def update(self, changed: Integers, stop: int) -> None:
+        """Look again at some rows, in ascending order. Those from `stop` on do not exist."""
+        _rank(*self._watched, changed, stop, self._scores, self._rows)
+
+    def top(self) -> tuple[int | None, int | None]:
+        """The rows of the motif and of the discord. Ties go to the smaller row."""
+        motif, discord = (
+            int(self._rows[kind, bucket]) if self._scores[kind, bucket] < np.inf else None
+            for kind, bucket in enumerate(self._scores.argmin(axis=1).tolist())
+        )
+        return motif, discord
+
+
+@kernel
+def _rank(
+    distances: Floats,
+    neighbors: Integers,
+    points: Floats,
+    first: int,
+    window: int,
+    changed: Integers,
+    stop: int,
+    scores: Floats,
+    rows: Integers,
+) -> None:
+    bucket = -1
+    for changed_row in changed:
+        if (changed_row - first) // BUCKET == bucket:
+            continue
+        bucket = (changed_row - first) // BUCKET
+        scores[0, bucket] = scores[1, bucket] = np.inf
+        for at in range(bucket * BUCKET, min((bucket + 1) * BUCKET, stop - first)):
+            distance, apart = distances[at, -1, 0], abs(neighbors[at, -1, 0] - first - at)
+            is_motif = distance < scores[0, bucket] and apart >= window
+            is_discord = -distance < scores[1, bucket] and distance < np.inf
+            if (is_motif or is_discord) and not _is_flat(points, at, window):
+                if is_motif:
+                    scores[0, bucket], rows[0, bucket] = distance, first + at
+                if is_discord:
+                    scores[1, bucket], rows[1, bucket] = -distance, first + at
+
+
+@inlined
+def _is_flat(points: Floats, start: int, window: int) -> bool:
+    for point in range(start + window - 1, start, -1):
+        for k in range(points.shape[1]):
+            if points[point, k] != points[start, k]:
+                return False
+    return True

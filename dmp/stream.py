@@ -1,0 +1,295 @@
+"""A profile that is kept exact as its series grows."""
+
+import os
+import warnings
+import weakref
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from functools import partial
+from threading import RLock
+from typing import IO, TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+
+from dmp.analysis.subspace import telling_dimensions
+from dmp.arguments import flag, whole_number
+from dmp.engines.devices import Device
+from dmp.engines.exact import Exact
+from dmp.engines.findings import Findings
+from dmp.engines.join import Join
+from dmp.engines.stream import segments
+from dmp.engines.stream.growth import Appended, Growth
+from dmp.engines.stream.intake import Intake
+from dmp.engines.stream.leaders import Leader
+from dmp.engines.stream.tiles import check_device
+from dmp.errors import DataWarning, InputError
+from dmp.io import Series
+from dmp.io.header import is_key
+from dmp.io.times import nanoseconds
+from dmp.io.window import MIN_WINDOW
+from dmp.kernels.rules import Floats, Integers, Precision
+from dmp.profile import Match, Profile
+from dmp.request import Column, Store, request
+from dmp.store.layout import Array
+
+if TYPE_CHECKING:
+    from datetime import timedelta
+
+    from distributed import Client
+
+    from dmp.plot.stream import Glance
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """What an append changed. The stream now has `points` points, and `rows` are new.
+
+    The arrays have an entry for each new row, shaped as a profile's are. `left_distance` and `left_index`
+    give its nearest earlier window, which no later point can change. `time` is None if there are no times.
+    `motif` and `discord` are the top ones of the whole stream, over all of its dimensions.
+    """
+
+    points: int
+    rows: range
+    distance: Floats = field(repr=False)
+    index: Integers = field(repr=False)
+    left_distance: Floats = field(repr=False)
+    left_index: Integers = field(repr=False)
+    time: Any = field(repr=False)
+    motif: Match | None
+    discord: Match | None
+
+
+class Stream:
+    """The self-join of a series that arrives in segments. It reopens the store if that exists.
+
+    The keywords are those of `join`. With `history`, cost and memory for each point stay constant.
+    `time` is a column of every segment, or the stream's `(start, step)`. `precision` is short for
+    `engine=Exact(precision=...)`. `overwrite` discards what the store holds, when the first points come.
+    """
+
+    def __init__(
+        self,
+        window: "int | np.integer[Any] | str | timedelta | np.timedelta64",
+        *,
+        columns: Column | Iterable[Column] | None = None,
+        time: Column | tuple[Any, Any] | None = None,
+        exclusion: int | None = None,
+        history: int | None = None,
+        neighbors: int = 1,
+        sides: bool = False,
+        normalize: bool = True,
+        flat: Literal["match", "missing"] = "match",
+        include: Column | Iterable[Column] | None = None,
+        worst_first: bool = False,
+        precision: Precision | None = None,
+        engine: Exact | None = None,
+        device: Device = "auto",
+        store: Store | None = None,
+        overwrite: bool = False,
+        client: "Client | None" = None,
+    ) -> None:
+        engine, timed_window = _engine(engine, precision), nanoseconds(window) is not None
+        self._columns, self._time = _reusable(columns), _checked_time(time)
+        shapeless = partial(
+            _resolve,
+            exclusion=exclusion,
+            history=history,
+            neighbors=neighbors,
+            sides=sides,
+            normalize=normalize,
+            flat=flat,
+            engine=engine,
+            device=device,
+            store=store,
+            overwrite=overwrite,
+        )
+        # All that can be checked without a point is checked now, before the store is touched.
+        so_far = shapeless(segments.endless(Series(np.empty(0))), MIN_WINDOW if timed_window else window)
+        check_device(*so_far, client)
+        resolve = partial(
+            shapeless, window=window, include=_reusable(include), worst_first=flag("worst_first", worst_first)
+        )
+        self._intake = intake = Intake(resolve, engine.tile, client)
+        self._lock, self._matches = RLock(), dict[int, tuple[Leader, Match]]()
+        self._has_warned = False
+        with ExitStack() as cleanup:
+            cleanup.callback(intake.close)
+            if store is not None:
+                intake.open(store, overwrite=overwrite, timed_window=timed_window)
+            if not intake.points and not timed_window:
+                intake.begin(*so_far, provisional=True)
+            self._cleanup = cleanup.pop_all()
+        weakref.finalize(self, self._cleanup.close)
+
+    @property
+    def points(self) -> int:
+        """How many points the stream has taken, whether or not they are still in memory."""
+        with self._lock:
+            return self._intake.points
+
+    @property
+    def profile(self) -> Profile:
+        """The profile as it is now. Later appends do not change it."""
+        with self._lock:
+            return Profile(*self._growth.snapshot(), True)
+
+    def append(self, segment: Any, *, start: int | None = None, time: Any = None) -> Update:
+        """Take one point or any number of them. With a store, they are in it when this returns.
+
+        `start` is the number of the segment's first point: those already held are skipped, and a gap is
+        refused. `time` is the segment's times: a column, an array or `(start, step)`.
+        """
+        with self._lock:
+            intake, clock = self._intake, self._time if time is None else time
+            start = intake.points if start is None else whole_number("start", start, 0)
+            intake.check_start(start)
+            regular = clock if time is None and isinstance(clock, tuple) else None
+            opened = segments.open_segment(segment, intake.outline, self._columns, None if regular else clock)
+            if opened and regular:
+                opened = segments.with_regular_times(opened, start, *regular)
+            appended = opened and intake.append(opened, start, asked_for_times=clock is not None)
+            update = self._update(appended)
+            if appended and not self._has_warned:
+                self._warn_of_flats(appended)
+            return update
+
+    def feed(
+        self,
+        file: str | os.PathLike[str] | IO[bytes],
+        *,
+        start: int | None = None,
+        follow: bool = False,
+        batch: int = 2**14,
+        seconds: float = 1.0,
+    ) -> Generator[Update, None, None]:
+        """Append CSV or bare numbers from a path or a pipe, and yield an update for each batch.
+
+        A batch has `batch` points, or what has come within `seconds`. `follow` waits for a file to grow.
+        A file starts at point 0 and a pipe at the stream's end, unless `start` says otherwise.
+        """
+        from dmp.io.stream import Feed
+
+        column = self._time if is_key(self._time) else None if self._time is None else False
+        with closing(Feed(file, self._columns, column, follow=follow, batch=batch, seconds=seconds)) as feed:
+            start = (self.points if feed.is_pipe else 0) if start is None else whole_number("start", start, 0)
+            self._intake.check_start(start)
+            for segment in feed.batches(known=self.points - start):
+                known, update = self.points, self.append(segment, start=start)
+                start += segment.points
+                if update.points > known:
+                    yield update
+
+    def serve(self, port: int = 0) -> str:
+        """Show a live page on 127.0.0.1 until the stream is closed, and return its URL. Port 0 is any."""
+        from dmp.plot.stream import serving
+
+        look = partial(_glance, self._intake)
+        return self._cleanup.enter_context(serving(look, whole_number("port", port, 0, 2**16 - 1)))
+
+    def close(self) -> None:
+        """Let another writer have the store. Nothing is lost if this is never called."""
+        with self._lock:
+            self._cleanup.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        growth = self._intake.growth
+        window = f", window {growth.join.rules.window:,}" if growth else ""
+        return f"<dmp.Stream: {self._intake.points:,} points{window}>"
+
+    @property
+    def _growth(self) -> Growth:
+        if self._intake.growth is None:
+            raise InputError("The window is a duration, so the stream has no profile until it has points.")
+        return self._intake.growth
+
+    def _update(self, appended: Appended | None) -> Update:
+        growth = self._growth
+        appended = appended or growth.nothing()
+        rows, layout = appended.new, growth.join.layout
+        distance, index = (
+            a.reshape(len(rows), *layout.outputs["distance"].shape[1:]) for a in appended.nearest
+        )
+        left = (a.reshape(len(rows), *layout.inputs["series"].shape[1:]) for a in appended.earlier)
+        times = growth.held.read(["time"], rows.start, rows.stop)[0] if layout.series.time_dtype else None
+        motif, discord = (
+            leader and self._match(kind, leader) for kind, leader in enumerate(growth.settled.top)
+        )
+        time = None if times is None else _index(times, growth.join)
+        return Update(growth.held.points, rows, distance, index, next(left), next(left), time, motif, discord)
+
+    def _match(self, kind: int, leader: Leader) -> Match:
+        if kind not in self._matches or self._matches[kind][0] is not leader:
+            self._matches[kind] = leader, _as_match(leader, self._growth.join)
+        return self._matches[kind][1]
+
+    def _warn_of_flats(self, appended: Appended) -> None:
+        if capped := self._growth.count_capped(appended.rows):
+            self._has_warned = True
+            for message in Findings(matched_rows=capped, capped_rows=capped).warnings(self._growth.join):
+                warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def _engine(engine: object, precision: Precision | None) -> Exact:
+    if not isinstance(engine, Exact | None):
+        raise InputError(f"A stream is exact, so engine must be a dmp.Exact(...), not {engine!r}.")
+    if engine and precision is not None:
+        raise InputError("Give the precision either by itself or in the engine, not both ways.")
+    return engine or (Exact() if precision is None else Exact(precision=precision))
+
+
+def _checked_time(time: Any) -> Any:
+    if isinstance(time, tuple) and len(time) == 2:
+        segments.with_regular_times(Series(np.empty(1)), 0, *time)
+    elif time is not None and not is_key(time):
+        raise InputError(
+            "A stream's time must be a column or (start, step); give an array of times to append."
+        )
+    return time
+
+
+def _reusable(keys: Any) -> Any:
+    return list(keys) if isinstance(keys, Iterator) else keys
+
+
+def _resolve(series: Series, window: Any, **keywords: Any) -> tuple[Join, Device]:
+    asked = request(series, window, **keywords)
+    return asked.join, asked.device
+
+
+def _as_match(leader: Leader, join: Join) -> Match:
+    outline, subspace = join.layout.series, None
+    if outline.ndim == 2:
+        subspace = telling_dimensions(leader.own, leader.other, outline.dimensions, join.rules)
+    names = subspace and outline.columns and tuple(outline.columns[at] for at in subspace)
+    time, neighbor_time = (None, None) if leader.times is None else _index(leader.times, join).tolist()
+    return Match(leader.row, leader.neighbor, leader.distance, time, neighbor_time, names or subspace)
+
+
+def _index(times: Array, join: Join) -> Any:
+    import pandas as pd
+
+    index, zone = pd.Index(times.copy(), name="time"), join.layout.series.time_zone
+    return pd.DatetimeIndex(index).tz_localize("UTC").tz_convert(zone) if zone else index
+
+
+def _glance(intake: Intake) -> "Glance | None":
+    """For the page's thread, which must not wait for an append. A row may be one append ahead."""
+    from dmp.plot.stream import Glance, Pair
+
+    if not intake.growth:
+        return None
+    join, (held, points, top) = intake.growth.join, intake.growth.settled
+    rows = max(points - join.rules.window + 1, 0)
+    first = 0 if join.rules.history is None else max(rows - join.rules.history, 0)
+    distance = held.partials[0].distance[first - held.first_row : rows - held.first_row, -1, 0]
+    motif, discord = (leader and Pair(*leader[:5], time=_as_match(leader, join).time) for leader in top)
+    values = held.values_from(first)[: points - first]
+    return Glance(join.rules, join.layout.series.columns, first, values, distance, motif, discord)
