@@ -4,6 +4,7 @@ from dmp.api import join, open, plan, resume, submit
 from dmp.cluster import start_cluster
 from dmp.comparing import mpdist
 from dmp.engines.exact import Exact
+from dmp.engines.trees.options import Trees
 from dmp.errors import ClusterError, DataWarning, InputError, StoreError
 from dmp.job import Job
 from dmp.planning import Plan
@@ -27,6 +28,7 @@ __all__ = [
     "Regime",
     "Scan",
     "StoreError",
+    "Trees",
     "join",
     "mpdist",
     "open",

@@ -9,7 +9,6 @@ from dmp.engines.destination import Destination
 from dmp.engines.devices import Device
 from dmp.engines.engine import Engine
 from dmp.engines.in_memory import InMemory
-from dmp.engines.join import Join
 from dmp.errors import StoreError
 from dmp.graphs.threads import ThreadRunner
 from dmp.job import Job
@@ -72,6 +71,7 @@ def resume(
 
 def open(store: Store, *, partial: bool = False) -> Profile:
     """Open a stored profile. With `partial=True`, an unfinished job gives its best neighbours so far."""
+    from dmp.engines.in_store import stored_join
     from dmp.store.folder import folder_at
     from dmp.store.header import require_header
     from dmp.store.reader import StoredArrays
@@ -83,7 +83,7 @@ def open(store: Store, *, partial: bool = False) -> Profile:
         raise StoreError(
             f"The job in {folder} is still running or was stopped; resume it, or open it with partial=True."
         )
-    return Profile(Join.restore(header.parameters, header.layout), StoredArrays(folder, header), complete)
+    return Profile(stored_join(folder, header), StoredArrays(folder, header), complete)
 
 
 def _start(asked: Request) -> Job:

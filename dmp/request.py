@@ -11,6 +11,8 @@ from dmp.arguments import flag, one_of, whole_number
 from dmp.engines.devices import Device, settled
 from dmp.engines.exact import Exact, tile_side
 from dmp.engines.join import Join
+from dmp.engines.trees.options import Trees, refuse_unsupported
+from dmp.engines.trees.search import Search
 from dmp.errors import InputError
 from dmp.io import Series, open_series, window_points
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_NEIGHBORS, Rules
@@ -54,7 +56,7 @@ def request(
     flat: Literal["match", "missing"] = "match",
     include: Column | Iterable[Column] | None = None,
     worst_first: bool = False,
-    engine: Exact | None = None,
+    engine: Exact | Trees | None = None,
     device: Device = "auto",
     store: Store | None = None,
     overwrite: bool = False,
@@ -76,14 +78,14 @@ def request(
         flat: "missing" treats windows whose values are all equal like NaN.
         include: The dimensions that are in every subspace, by name or position.
         worst_first: Fill subspaces with the dimensions that match worst.
-        engine: By default `Exact()`.
+        engine: By default `Exact()`. `Trees(...)` is approximate, and far quicker on a long series.
         device: What tiles run on: "gpu" only GPUs, "cpu" only CPU kernels, "auto" whatever there is.
         store: A path or fsspec URL for the result. The same job resumes there; another is refused.
         overwrite: Replace a dmp store that holds another job, or is damaged. The same job still resumes.
         client: By default the current `distributed` client, or else this machine's threads.
         progress: Whether to show a bar. By default on a terminal and in a notebook.
     """
-    engine = _checked_engine(engine)
+    exact, search = _checked_engine(engine)
     first = open_series(series, columns=columns, time=time)
     points = window_points(window, first)
     inputs = {"series": first}
@@ -101,19 +103,22 @@ def request(
         flat=one_of("flat", flat, ("match", "missing")),
         include=_positions(include, first),
         worst_first=flag("worst_first", worst_first),
-        precision=engine.precision,
+        precision=exact.precision,
     )
     _check_dimensions(first, rules)
     if store is not None and not (isinstance(store, str | os.PathLike) and os.fspath(store)):
         raise InputError(f"The store must be a path or a URL, not {store!r}.")
-    join = Join(rules, _layout(inputs, rules, flag("sides", sides), engine.tile))
+    join = Join(rules, _layout(inputs, rules, flag("sides", sides), exact.tile), search)
+    if search:
+        refuse_unsupported(rules, join.layout)
     return Request(join, inputs, settled(device, join), store, flag("overwrite", overwrite), client, progress)
 
 
-def _checked_engine(engine: object) -> Exact:
-    if not isinstance(engine, Exact | None):
-        raise InputError(f"engine must be a dmp.Exact(...), not {engine!r}.")
-    return engine or Exact()
+def _checked_engine(engine: object) -> tuple[Exact, Search | None]:
+    """Trees have an exact engine too, which they may give way to."""
+    if not isinstance(engine, Exact | Trees | None):
+        raise InputError(f"engine must be a dmp.Exact(...) or a dmp.Trees(...), not {engine!r}.")
+    return (Exact(), Search(engine)) if isinstance(engine, Trees) else (engine or Exact(), None)
 
 
 def _refuse_in_ab_join(**given: object) -> None:

@@ -1,7 +1,7 @@
 """The options that define a join."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -35,9 +35,21 @@ class Request:
         list[str] | None, Option(metavar="NAME", help="A dimension in every subspace. Repeatable.")
     ] = None
     worst_first: Annotated[bool, Option("--worst-first", help="Rank dimensions by worst match.")] = False
+    engine: Annotated[
+        str | None,
+        Option(metavar="exact|trees", help="By default exact, unless an option of trees is given."),
+    ] = None
+    recall: Annotated[float | None, Option(metavar="R", help="Trees: stop at this share of right rows.")] = (
+        None
+    )
+    iterations: Annotated[int | None, Option(metavar="N", help="Trees: stop after N iterations.")] = None
+    seconds: Annotated[float | None, Option(metavar="S", help="Trees: stop after S seconds.")] = None
+    pipeline: Annotated[int | None, Option(metavar="N", help="Trees: keep N iterations in flight.")] = None
+    forest: Annotated[int | None, Option(metavar="N", help="Trees: split the workers into N groups.")] = None
+    seed: Annotated[int | None, Option(metavar="N", help="Trees: the seed of their random choices.")] = None
     precision: Annotated[
-        str, Option(metavar="P", help="Of the search: fp64, fp32, or on a GPU fp16, mixed, fp16c.")
-    ] = "fp64"
+        str | None, Option(metavar="P", help="Of the search: fp64, fp32, or on a GPU fp16, mixed, fp16c.")
+    ] = None
     tile: Annotated[int | None, Option(metavar="N", help="Rows along each side of a tile.")] = None
     device: Device = "auto"
     out: Annotated[
@@ -67,11 +79,32 @@ class Request:
             "flat": self.flat,
             "include": self.include,
             "worst_first": self.worst_first,
-            "engine": dmp.Exact(precision=self.precision, tile=self.tile),  # type: ignore[arg-type]
+            "engine": self._engine(),
             "device": self.device,
             "store": self.out,
             "overwrite": self.overwrite,
         }
+
+    def _engine(self) -> dmp.Exact | dmp.Trees:
+        kinds = {"exact": dmp.Exact, "trees": dmp.Trees}
+        given = {
+            name: {
+                field.name: value
+                for field in fields(kind)
+                if (value := getattr(self, field.name)) is not None
+            }
+            for name, kind in kinds.items()
+        }
+        chosen = self.engine or ("trees" if given["trees"] else "exact")
+        if chosen not in kinds:
+            raise dmp.InputError(f"--engine must be exact or trees, not {chosen!r}.")
+        options = given.pop(chosen)
+        for other, foreign in given.items():
+            if foreign:
+                raise dmp.InputError(
+                    f"--{next(iter(foreign))} belongs to --engine {other}, and not to {chosen}."
+                )
+        return dmp.Trees(**options) if chosen == "trees" else dmp.Exact(**options)
 
     def _time(self) -> str | tuple[float | str, float | str] | None:
         if self.start is None and self.step is None:

@@ -7,6 +7,7 @@ from typing import Any
 from dmp.engines.findings import Findings
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials
+from dmp.engines.trees.search import Search
 from dmp.graphs.runner import Runner
 from dmp.store.layout import Arrays
 
@@ -14,15 +15,17 @@ from dmp.store.layout import Arrays
 class Destination(ABC):
     """One thread calls `prepare`, commits the waves, then calls `complete` and `close`.
 
-    `position` counts the committed tiles. `recall` is the record of a tree search.
-    `warnings` only ever grows.
+    `position` counts the committed tiles. `warnings` only ever grows.
+    A tree search commits its rounds before any tile, and `join.search` follows them.
     """
+
+    # Whether what a `reader` returns travels with it.
+    is_in_client = False
 
     def __init__(self, join: Join) -> None:
         self.join = join
         self.position = 0
         self.findings = Findings()
-        self.recall: Mapping[str, Any] | None = None
         self.warnings: list[str] = []
 
     @property
@@ -55,6 +58,18 @@ class Destination(ABC):
     @abstractmethod
     def commit(self, position: int, merged: Mapping[int, Any]) -> None:
         """Accept a wave, given what its mergers returned, by block."""
+
+    @abstractmethod
+    def reader(self, rows: range) -> Callable[[], Partials]:
+        """The task that gives these rows as they are committed. It holds until the next commit."""
+
+    @abstractmethod
+    def saver(self, block: int, iterations: int) -> Callable[[Partials], Any]:
+        """The task that takes all that is known of a block after so many iterations of trees."""
+
+    @abstractmethod
+    def commit_search(self, saved: Mapping[int, Any], search: Search) -> None:
+        """Accept a round of trees, given what its savers returned, by block."""
 
     @abstractmethod
     def complete(self) -> None:

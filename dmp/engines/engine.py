@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from dmp.engines import devices
 from dmp.engines.destination import Destination
 from dmp.engines.observer import Observer
+from dmp.engines.trees.run import TreeRun
 from dmp.graphs.runner import Runner
 
 
@@ -18,4 +19,7 @@ class Engine:
 
     def run(self, destination: Destination, runner: Runner, observer: Observer) -> None:
         """Do the work that the destination has not committed."""
-        devices.run(self.device, destination, runner, observer.add)
+        if destination.join.search:
+            TreeRun(self.device, destination, runner, observer).finish()
+        else:
+            devices.run(self.device, destination, runner, observer.add)

@@ -1,6 +1,8 @@
 """A job with no store: the client keeps the series and the profile."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from threading import Lock
 
 from dmp.engines.destination import Destination
@@ -8,6 +10,7 @@ from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
 from dmp.engines.survey import survey
+from dmp.engines.trees.search import Search
 from dmp.graphs.runner import Runner
 from dmp.io import Series
 from dmp.store.layout import Array, Arrays, Spec
@@ -15,6 +18,8 @@ from dmp.store.memory import MemoryArrays
 
 
 class InMemory(Destination):
+    is_in_client = True
+
     def __init__(self, join: Join, inputs: Mapping[str, Series]) -> None:
         super().__init__(join)
         self._sources = inputs
@@ -47,6 +52,17 @@ class InMemory(Destination):
             if block < finished:
                 self.findings += Findings.of_block(join, MemoryArrays(self._inputs), block, best[0])
         self.position = position
+
+    def reader(self, rows: range) -> Callable[[], Partials]:
+        arrays = [array[rows.start : rows.stop] for array in self._outputs.values()]
+        return partial(from_arrays, self.join, arrays)
+
+    def saver(self, block: int, iterations: int) -> Callable[[Partials], Partials]:
+        return _to_client
+
+    def commit_search(self, saved: Mapping[int, Partials], search: Search) -> None:
+        self.commit(self.position, saved)
+        self.join = replace(self.join, search=search)
 
     def complete(self) -> None:
         self._complete = True

@@ -1,7 +1,7 @@
 """A job with a store: tasks read the series from it and merge their partials into it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import PurePath
 from typing import Self
@@ -12,6 +12,7 @@ from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
 from dmp.engines.staging import Staging
+from dmp.engines.trees.search import Search
 from dmp.errors import StoreError
 from dmp.graphs.runner import Runner
 from dmp.io import Series
@@ -33,7 +34,7 @@ class InStore(Destination):
         self._staging = Staging(inputs, join.layout)
         self._folder, self._overwrite = folder, overwrite
         self._writer: Writer | None = None
-        self._ledger = Ledger()
+        self._ledger = Ledger(recall=join.search and join.search.to_json())
         self._header = read_header(folder)
         if overwrite:
             self._staging.check_outside(folder)
@@ -41,7 +42,7 @@ class InStore(Destination):
     @classmethod
     def resuming(cls, folder: Folder) -> Self:
         header = require_header(folder)
-        return cls(Join.restore(header.parameters, header.layout), {}, folder, overwrite=False)
+        return cls(stored_join(folder, header), {}, folder, overwrite=False)
 
     @property
     def name(self) -> str:
@@ -53,18 +54,18 @@ class InStore(Destination):
 
     @property
     def needs_workers(self) -> bool:
-        return self._overwrite or self._header is None or self._header.state == "running"
+        return self._overwrite or self._header is None or self._has_work(self._header)
 
     def prepare(self, runner: Runner) -> None:
         wanted = self._wanted(runner)
         held = self._same_job(self._header, wanted)
-        if held is None or held.state == "running":
+        if held is None or self._has_work(held):
             held = self._claim(runner, wanted)
         else:
             clear_leftovers(self._folder)
         # The tiling on record stands, whatever this run would have chosen.
-        self._header, self.join = held, Join(self.join.rules, held.layout)
-        complete = held.state == "complete"
+        complete = not self._has_work(held)
+        self._header, self.join = held, Join(self.join.rules, held.layout, self._search_in(held))
         self.position = self.join.tiling.count if complete else self._ledger.tiles
         self.findings = Findings.restore(held.findings if complete else self._ledger.findings)
         self.warnings += label_warnings(self._folder, held, wanted)
@@ -87,15 +88,32 @@ class InStore(Destination):
                 self.findings += result
             else:
                 chunks[block] = result
-        self._ledger = Ledger(
-            position, self.join.tiling.blocks_finished(position), chunks, asdict(self.findings)
-        )
+        blocks = self.join.tiling.blocks_finished(position)
+        self._ledger = Ledger(position, blocks, chunks, asdict(self.findings), self._ledger.recall)
         self._writer.commit(self._ledger)
         self.position = position
 
+    def reader(self, rows: range) -> Callable[[], Partials]:
+        assert self._header
+        return partial(_read_rows, self.join, StoredArrays(self._folder, self._header), rows)
+
+    def saver(self, block: int, iterations: int) -> Callable[[Partials], str]:
+        assert self._writer
+        return partial(_save_block, self.join, self._writer.folder, block, f"tree{iterations}")
+
+    def commit_search(self, saved: Mapping[int, str], search: Search) -> None:
+        assert self._writer
+        assert self._header
+        self._ledger = replace(self._ledger, chunks={**self._ledger.chunks, **saved}, recall=search.to_json())
+        if self._header.state == "complete":
+            self._header = self._writer.reopen(self._ledger)
+        else:
+            self._writer.commit(self._ledger)
+        self.join = replace(self.join, search=search)
+
     def complete(self) -> None:
-        if self._writer:
-            self._header = self._writer.complete(asdict(self.findings))
+        if self._writer and self._header and self._header.state == "running":
+            self._header = self._writer.complete(asdict(self.findings), self._ledger.recall)
 
     def snapshot(self) -> tuple[Arrays, bool]:
         assert self._header
@@ -104,6 +122,19 @@ class InStore(Destination):
     def close(self) -> None:
         if self._writer:
             self._writer.close()
+
+    def _has_work(self, held: Header) -> bool:
+        """A complete tree search goes on if this run's limits are further."""
+        if held.state != "complete":
+            return held.state == "running"
+        search = self._search_in(held)
+        return search is not None and not search.is_over
+
+    def _search_in(self, held: Header) -> Search | None:
+        """The search that is on record, with the limits and shapes of this run."""
+        record = held.recall if held.state == "complete" else self._ledger.recall
+        asked = self.join.search
+        return replace(Search.from_json(record), trees=asked.trees) if asked and record else None
 
     def _wanted(self, runner: Runner) -> Header:
         """The header that this job would give a new store."""
@@ -147,6 +178,20 @@ class InStore(Destination):
         writer.begin(header)
         self._staging.copy(runner, ZarrArrays(writer.folder, header.layout).write, header.fingerprints)
         writer.commit(self._ledger)
+
+
+def stored_join(folder: Folder, header: Header) -> Join:
+    """The job in a store, as far as it has got."""
+    ledger = read_ledger(folder) if header.state == "running" else None
+    return Join.restore(header.parameters, header.layout, ledger.recall if ledger else header.recall)
+
+
+def _read_rows(join: Join, arrays: Arrays, rows: range) -> Partials:
+    return from_arrays(join, arrays.read(list(join.layout.outputs), rows.start, rows.stop))
+
+
+def _save_block(join: Join, folder: Folder, block: int, stage: str, partials: Partials) -> str:
+    return write_chunk(folder, block, stage, list(to_arrays(join, partials).values()))
 
 
 def _merge_into_store(

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Self
 
+from dmp.engines.trees.options import Trees
+from dmp.engines.trees.search import Search
 from dmp.graphs.tiling import Tiling
 from dmp.kernels.rules import Block, Floats, Rules
 from dmp.store.layout import Arrays, Layout
@@ -11,22 +13,33 @@ from dmp.store.layout import Arrays, Layout
 
 @dataclass(frozen=True)
 class Join:
-    """The validated description of a join: which pairs count, and the arrays that go in and come out."""
+    """The validated description of a join: which pairs count, and the arrays that go in and come out.
+
+    `search` is None unless the join is by trees.
+    """
 
     rules: Rules
     layout: Layout
+    search: Search | None = None
 
     @classmethod
-    def restore(cls, parameters: Mapping[str, Any], layout: Layout) -> Self:
+    def restore(
+        cls, parameters: Mapping[str, Any], layout: Layout, recall: Mapping[str, Any] | None = None
+    ) -> Self:
+        """From a store's header, and its record of a tree search if it has one yet."""
         rules = {field.name: parameters[field.name] for field in fields(Rules)}
         rules["include"] = tuple(rules["include"])
-        return cls(Rules(**rules), layout)
+        if parameters["engine"] == "exact":
+            return cls(Rules(**rules), layout)
+        search = Search.from_json(recall) if recall else Search(Trees(seed=parameters["seed"]))
+        return cls(Rules(**rules), layout, search)
 
     @property
     def parameters(self) -> dict[str, Any]:
         """The keywords that define the answer, as plain JSON."""
-        extra = {"include": list(self.rules.include), "sides": self.layout.sides, "engine": "exact"}
-        return asdict(self.rules) | extra
+        extra = {"include": list(self.rules.include), "sides": self.layout.sides}
+        engine = {"engine": "trees", "seed": self.search.trees.seed} if self.search else {"engine": "exact"}
+        return asdict(self.rules) | extra | engine
 
     @property
     def dimensions(self) -> int:

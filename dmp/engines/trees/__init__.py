@@ -1,0 +1,1 @@
+"""The tree engine: approximate joins, to a recall that is measured."""

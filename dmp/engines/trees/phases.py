@@ -1,0 +1,84 @@
+"""The tasks of an iteration: the tree kernels, in the terms of `graphs.pipeline`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from dmp.engines.trees.mail import Mail
+from dmp.engines.trees.terrain import Terrain
+from dmp.kernels.partial import Partial
+from dmp.kernels.trees import costs, proposals
+from dmp.kernels.trees.extension import extend
+from dmp.kernels.trees.landmarks import Filter
+from dmp.kernels.trees.leaves import Points
+from dmp.kernels.trees.product import Singles
+from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.trees.splits import SPLIT_FEATURES, Node, descend
+from dmp.kernels.trees.walks import Seeds
+
+# The top of a tree is grown on one landmark in so many: a few hundred for each subtree of a long series.
+SAMPLE_STRIDE = 16
+
+
+class Draw(IntEnum):
+    """What random numbers are for. Each use has a stream of its own."""
+
+    FILTER, TOP, ROUTE, SUBTREE, SAMPLE = range(5)
+
+
+class State(NamedTuple):
+    """A span's profile so far, and what this round has spent on it."""
+
+    best: Partial
+    cost: float = 0.0
+
+
+@dataclass(frozen=True)
+class Iterations:
+    terrain: Callable[[], Terrain]
+    recipe: Recipe
+    seed: int
+    spans: int
+    parts: int
+    landmarks: int
+
+    cut, join = staticmethod(Mail.cut), staticmethod(Mail.join)
+
+    def subtrees(self, t: int) -> int:
+        return min(max(self.landmarks // (2 * self.recipe.leaf(t)), 1), self.parts)
+
+    def mark(self, t: int, part: int, state: State | None) -> Points:
+        terrain, recipe = self.terrain(), self.recipe
+        marking = Filter.drawn(self._random(Draw.FILTER, t), recipe.rules.window, recipe.spacing)
+        if state is None:
+            return proposals.partner_points(terrain.partner_span(part - self.spans), recipe, marking)
+        return proposals.row_points(terrain.span(part), state.best, terrain.partners, recipe, marking, t)
+
+    def sample(self, t: int, part: int, points: Points) -> Singles:
+        return points.features[::SAMPLE_STRIDE, :SPLIT_FEATURES].copy()
+
+    def plant(self, t: int, *samples: Singles) -> Node | None:
+        sample = np.concatenate(samples)
+        return Node.grown(sample, np.arange(len(sample)), self.subtrees(t), self._random(Draw.TOP, t))
+
+    def route(self, t: int, part: int, top: Node | None, points: Points) -> Mail:
+        return Mail.to(descend(top, points.features, self._random(Draw.ROUTE, t, part)), points)
+
+    def search(self, t: int, subtree: int, mail: Mail) -> Mail:
+        terrain, points, recipe = self.terrain(), Points._make(mail.items), self.recipe
+        seeds, cost = proposals.subtree_seeds(points, recipe, t, self._random(Draw.SUBTREE, t, subtree))
+        cost += 2 * costs.features(len(points.row), recipe.rules.window, len(recipe.frequencies))
+        return Mail.to(seeds.row // terrain.spans.side, seeds, cost)
+
+    def extend(self, t: int, span: int, state: State, mail: Mail) -> State:
+        terrain, (rows, columns) = self.terrain(), mail.items
+        order = np.argsort(rows, kind="stable")
+        seeds = Seeds(rows[order], columns[order])
+        best, cost = extend(terrain.span(span), state.best, terrain.partners, seeds, self.recipe, t)
+        return State(best, state.cost + mail.cost + cost)
+
+    def _random(self, draw: Draw, t: int, number: int = 0) -> np.random.Generator:
+        return np.random.default_rng([draw, t, number, self.seed])

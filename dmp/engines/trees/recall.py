@@ -1,0 +1,81 @@
+"""Recall, from sampled rows whose exact neighbours are known and never enter the profile.
+
+One sample serves every look. A row that is right stays right, so the misses only fall. A search therefore
+stops too early only if the last profile that is under the target would have passed too, which is one test.
+So its bound needs no widening for the number of looks.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from dmp.engines.trees.phases import Draw
+from dmp.engines.trees.terrain import Terrain
+from dmp.graphs.runner import Runner
+from dmp.graphs.waves import map_in_waves
+from dmp.kernels.partial import Partial, merge
+from dmp.kernels.rules import Integers
+from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.trees.sample import nearest_in
+from dmp.kernels.trees.span import Span
+
+DOUBT = 0.05
+# The misses that a profile just at the target has in the sample. It passes with half as many.
+EXPECTED_MISSES = 12
+MIN_SAMPLE, UNTARGETED_SAMPLE = 400, 1000
+# A higher target would need a sample of over a million rows.
+HIGHEST_TARGET = 0.99999
+# The fp64 promise, as a share of 2m.
+PROMISE = 1e-9
+PROBED_ROWS = 2**11
+
+
+def sample_size(target: float | None) -> int:
+    if target is None or target > HIGHEST_TARGET:
+        return UNTARGETED_SAMPLE
+    return max(round(EXPECTED_MISSES / (1 - target)), MIN_SAMPLE)
+
+
+def sample_rows(rows: int, size: int, seed: int) -> Integers:
+    return np.sort(np.random.default_rng([Draw.SAMPLE, 0, 0, seed]).integers(0, rows, size))
+
+
+def misses(found: Partial, exact: Partial, window: int) -> int:
+    return int((found.distance**2 > exact.distance**2 + 2 * window * PROMISE).any(axis=(1, 2)).sum())
+
+
+def lower_bound(missed: int, size: int) -> float:
+    """Clopper and Pearson's."""
+    from scipy.special import betaincinv
+
+    return float(betaincinv(size - missed, missed + 1, DOUBT)) if missed < size else 0.0
+
+
+def exact_rows(
+    runner: Runner, terrain: Callable[[], Terrain], spans: int, rows: Integers, found: Partial, recipe: Recipe
+) -> tuple[Partial, float]:
+    """The true neighbours of these rows, and what they cost. What is `found` so far only speeds the search."""
+    exact, total = found, 0.0
+    task = partial(_nearest_in, terrain, rows, found, recipe)
+    for nearest, cost in map_in_waves(runner, "sample-recall", task, range(spans)):
+        exact, total = merge(exact, nearest), total + cost
+    return exact, total
+
+
+def probe(
+    terrain: Callable[[], Terrain], rows: Integers, found: Partial, recipe: Recipe, share: float
+) -> float:
+    """The task that foretells the cost of `exact_rows` from one stretch, `share` of the way along."""
+    held = terrain()
+    columns = held.partner_spans.rows
+    stretch = range(columns)[math.floor(share * columns) :][:PROBED_ROWS]
+    span = Span.of(held.partners, stretch, recipe.rules)
+    return nearest_in(span, held.series, rows, found, recipe)[1] * columns / len(stretch)
+
+
+def _nearest_in(
+    terrain: Callable[[], Terrain], rows: Integers, found: Partial, recipe: Recipe, span: int
+) -> tuple[Partial, float]:
+    return nearest_in(terrain().partner_span(span), terrain().series, rows, found, recipe)

@@ -1,0 +1,70 @@
+"""A round of iterations, from the committed profile to what is to be committed next."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dmp.engines.destination import Destination
+from dmp.engines.partials import Partials
+from dmp.engines.trees.phases import Iterations, State
+from dmp.engines.trees.terrain import Spans
+from dmp.graphs.forest import Forest, Ground
+from dmp.graphs.runner import Runner
+from dmp.kernels.partial import Partial, merge
+from dmp.kernels.rules import Integers
+
+
+class Outcome(NamedTuple):
+    """What the destination's tasks returned, by block; the profile at the sampled rows; and the cost."""
+
+    saved: dict[int, Any]
+    sampled: Partial
+    cost: float
+
+
+@dataclass(frozen=True)
+class Rounds:
+    destination: Destination
+    runner: Runner
+    ground: Ground
+    phases: Iterations
+    sample: Integers
+
+    def run(self, iterations: range, groups: int, depth: int) -> Outcome:
+        spans = Spans.of(self.destination.join)
+        loads = [
+            partial(_load, self.destination.reader(rows))
+            for rows in map(spans.__getitem__, range(len(spans)))
+        ]
+        saves = [self._saver(spans[span], iterations.stop) for span in range(len(spans))]
+        forest = Forest(self.runner, self.phases, groups, depth, loads, saves, self.destination.is_in_client)
+        saved, sampled, costs = zip(*self.ground.run(partial(forest.draw, iterations)), strict=True)
+        return Outcome(
+            {block: result for span in saved for block, result in span.items()},
+            Partial._make(map(np.concatenate, zip(*sampled, strict=True))),
+            sum(costs),
+        )
+
+    def _saver(self, rows: range, iterations: int) -> Callable[..., Outcome]:
+        tile = self.destination.join.layout.tile
+        savers = {start // tile: self.destination.saver(start // tile, iterations) for start in rows[::tile]}
+        sampled = self.sample[slice(*np.searchsorted(self.sample, [rows.start, rows.stop]))]
+        return partial(_save, savers, tile, sampled - rows.start)
+
+
+def _load(read: Callable[[], Partials]) -> State:
+    return State(read()[0])
+
+
+def _save(
+    savers: Mapping[int, Callable[[Partials], Any]], tile: int, sampled: Integers, *states: State
+) -> Outcome:
+    best, saved = merge(*(state.best for state in states)), {}
+    for n, (block, save) in enumerate(savers.items()):
+        saved[block] = save((Partial._make(array[n * tile : (n + 1) * tile] for array in best),))
+    return Outcome(
+        saved, Partial._make(array[sampled] for array in best), sum(state.cost for state in states)
+    )

@@ -1,0 +1,171 @@
+"""A tree search, from its first round to its last, or to the exact join."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from time import monotonic
+from typing import Any
+
+from dmp.engines import devices
+from dmp.engines.destination import Destination
+from dmp.engines.observer import Look, Observer
+from dmp.engines.partials import Partials
+from dmp.engines.trees import recall
+from dmp.engines.trees.options import target_of
+from dmp.engines.trees.pacing import Pacing
+from dmp.engines.trees.phases import Iterations
+from dmp.engines.trees.rounds import Outcome, Rounds
+from dmp.engines.trees.search import Search
+from dmp.engines.trees.terrain import Spans, Terrain
+from dmp.graphs.forest import Ground
+from dmp.graphs.runner import Runner
+from dmp.graphs.thread_ground import ThreadGround
+from dmp.graphs.threads import ThreadRunner
+from dmp.graphs.waves import map_in_waves
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Rules
+from dmp.kernels.trees.recipe import Glance, Recipe
+
+# The stretches, as shares of the partner series, that foretell the cost of the exact sample.
+PROBES = (0.125, 0.375, 0.625, 0.875)
+
+
+class TreeRun:
+    """One run of a search, which may have had others before it. Only the job's thread uses it."""
+
+    def __init__(
+        self, device: devices.Device, destination: Destination, runner: Runner, observer: Observer
+    ) -> None:
+        assert destination.join.search
+        self._device, self._destination, self._runner, self._observer = device, destination, runner, observer
+        self._join, self._search = destination.join, destination.join.search
+        self._began = monotonic() - self._search.last.seconds
+        self._spent = self._pacing().spent
+
+    def finish(self) -> None:
+        if not (self._search.is_over or self._search.exact):
+            self._grow()
+        if self._search.exact:
+            self._run_exact()
+        elif self._destination.position < self._join.tiling.count:
+            self._publish()
+
+    def _grow(self) -> None:
+        """Iterate until the search is over, or gives way."""
+        why = self._pacing().why_exact()
+        if self._search.history or not why:
+            rounds = self._prepare()
+            # With no iterations, a round takes up what is committed.
+            done, outcome = self._round(rounds, 0 if self._search.history else None)
+            self._commit(outcome.saved, self._search)
+            why = why or self._look_and_iterate(rounds, done, outcome)
+        if why:
+            self._observer.tell(f"Running the exact join in place of trees: {why}.")
+            self._commit({}, replace(self._search, exact=why))
+
+    def _look_and_iterate(self, rounds: Rounds, done: int, outcome: Outcome) -> str | None:
+        task = partial(
+            recall.probe, rounds.phases.terrain, rounds.sample, outcome.sampled, rounds.phases.recipe
+        )
+        foretold = sum(map_in_waves(self._runner, "probe-recall", task, PROBES)) / len(PROBES)
+        if why := self._pacing().why_exact(foretold + outcome.cost):
+            return why
+        spans = len(Spans.of(self._join, self._join.layout.partner))
+        exact, cost = recall.exact_rows(
+            self._runner, rounds.phases.terrain, spans, rounds.sample, outcome.sampled, rounds.phases.recipe
+        )
+        self._spent += cost
+        while True:
+            self._look(done, outcome, exact)
+            if self._search.is_over:
+                return None
+            if why := self._pacing().why_exact():
+                return why
+            done, outcome = self._round(rounds)
+
+    def _prepare(self) -> Rounds:
+        join, runner, seed = self._join, self._runner, self._search.trees.seed
+        terrain = runner.share(Terrain(join, self._destination.inputs_for_tasks(runner)))
+        spans, partner_spans = Spans.of(join), Spans.of(join, join.layout.partner)
+        glances = map_in_waves(
+            runner, "survey-spectrum", partial(_glance, terrain, join.rules), range(len(partner_spans))
+        )
+        recipe = Recipe.of(list(glances), join.rules)
+        both = [spans] if join.rules.self_join else [spans, partner_spans]
+        landmarks = sum(each.rows for each in both) // recipe.spacing
+        phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks)
+        size = recall.sample_size(target_of(self._search.trees))
+        return Rounds(
+            self._destination, runner, _ground(runner), phases, recall.sample_rows(spans.rows, size, seed)
+        )
+
+    def _round(self, rounds: Rounds, length: int | None = None) -> tuple[int, Outcome]:
+        trees, done, threads = self._search.trees, self._search.last.iterations, self._runner.threads()
+        depth = trees.pipeline or (2 if threads > 1 else 1)
+        # A group has work for a thread in each part of each iteration in flight.
+        groups = trees.forest or max(
+            min(threads // (depth * rounds.phases.parts), rounds.ground.workers()), 1
+        )
+        stop = done + (self._pacing().round_length(groups, depth) if length is None else length)
+        outcome = rounds.run(range(done, stop), groups, depth)
+        self._spent += outcome.cost
+        return stop, outcome
+
+    def _look(self, iterations: int, outcome: Outcome, exact: Partial) -> None:
+        size, missed = len(exact.distance), recall.misses(outcome.sampled, exact, self._join.rules.window)
+        look = Look(
+            iterations, monotonic() - self._began, 1 - missed / size, recall.lower_bound(missed, size)
+        )
+        self._commit(outcome.saved, replace(self._with(look), sample=size))
+        self._observer.look(look, self._pacing().fraction())
+
+    def _with(self, look: Look) -> Search:
+        search = self._search
+        return replace(search, history=(*search.history, look), costs=(*search.costs, self._spent))
+
+    def _commit(self, saved: dict[int, Any], search: Search) -> None:
+        self._search = search
+        self._destination.commit_search(saved, search)
+
+    def _run_exact(self) -> None:
+        destination, tiling = self._destination, self._join.tiling
+        if self._search.last.bound < 1:
+            self._observer.start(tiling.pairs_before(destination.position))
+            devices.run(self._device, destination, self._runner, self._observer.add)
+            self._spent += tiling.pairs
+            self._commit(
+                {}, self._with(Look(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0))
+            )
+
+    def _publish(self) -> None:
+        """Make every block final, as a last wave with nothing in it would."""
+        tiling, neighbors = self._join.tiling, self._join.rules.neighbors
+        blocks = range(tiling.blocks)
+        self._commit({}, self._search)  # Its limits may be new.
+        tasks = (
+            (self._destination.merger(block, tiling.count), len(tiling.rows_of(block))) for block in blocks
+        )
+        merged = map_in_waves(self._runner, "publish-block", partial(_merge_nothing, neighbors), tasks)
+        self._destination.commit(tiling.count, dict(zip(blocks, merged, strict=True)))
+
+    def _pacing(self) -> Pacing:
+        return Pacing(self._join, self._search, max(self._runner.threads(), 1), self._join.tiling.pairs)
+
+
+def _ground(runner: Runner) -> Ground:
+    if isinstance(runner, ThreadRunner):
+        return ThreadGround(runner)
+    from dmp.graphs.cluster import ClusterRunner
+    from dmp.graphs.cluster_ground import ClusterGround
+
+    assert isinstance(runner, ClusterRunner)
+    return ClusterGround(runner)
+
+
+def _glance(terrain: Callable[[], Terrain], rules: Rules, span: int) -> Glance:
+    return Glance.of(terrain().partner_span(span), rules)
+
+
+def _merge_nothing(neighbors: int, task: tuple[Callable[[Partials], Any], int]) -> Any:
+    merger, rows = task
+    return merger((Partial.empty(rows, 1, neighbors),))

@@ -1,0 +1,57 @@
+"""How far a tree search has got: the `recall` record of a store."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Self
+
+from dmp.engines.observer import Look
+from dmp.engines.trees.options import Trees, target_of
+
+_NO_LOOK = Look(0, 0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Search:
+    """`history` has a look for each round, and `costs` the work up to it, in pairs of the exact join.
+
+    `exact` says why the search gave way to the exact join, if it did. `sample` counts the rows of the last look.
+    """
+
+    trees: Trees
+    history: tuple[Look, ...] = ()
+    costs: tuple[float, ...] = ()
+    sample: int = 0
+    exact: str | None = None
+
+    @property
+    def last(self) -> Look:
+        return self.history[-1] if self.history else _NO_LOOK
+
+    @property
+    def is_over(self) -> bool:
+        """Whether one of the limits has been reached."""
+        limits = (target_of(self.trees), self.trees.iterations, self.trees.seconds)
+        reached = (self.last.bound, self.last.iterations, self.last.seconds)
+        return self.last.bound == 1 or any(
+            limit and limit <= value for limit, value in zip(limits, reached, strict=True)
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return self.last._asdict() | {
+            "sample": self.sample,
+            "exact": self.exact,
+            "engine": asdict(self.trees),
+            "history": [
+                look._asdict() | {"cost": cost} for look, cost in zip(self.history, self.costs, strict=True)
+            ],
+        }
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> Self:
+        return cls(
+            Trees(**{field.name: record["engine"][field.name] for field in fields(Trees)}),
+            tuple(Look(*(entry[name] for name in Look._fields)) for entry in record["history"]),
+            tuple(entry["cost"] for entry in record["history"]),
+            record["sample"],
+            record["exact"],
+        )

@@ -1,0 +1,73 @@
+"""The series of a tree search, as a worker holds them, and the spans that they are cut into."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any, Self
+
+from dmp.engines.join import Join
+from dmp.kernels.rules import Floats
+from dmp.kernels.trees.span import Span, with_margins
+from dmp.store.layout import CHUNK_VALUES, Arrays
+
+# A span's task takes some tenths of a second and about 100 MB. A shorter one would be mostly overhead.
+MIN_SPAN, MAX_SPAN = 2**16, 2**19
+MIN_SPANS = 4
+
+
+@dataclass(frozen=True)
+class Spans:
+    """A span is a few blocks of rows, which one task improves. Workers have no say in its `side`."""
+
+    rows: int
+    side: int
+
+    @classmethod
+    def of(cls, join: Join, name: str = "series") -> Self:
+        tile, rows = join.layout.tile, join.layout.outlines[name].points - join.rules.window + 1
+        wanted = min(max(rows // MIN_SPANS, MIN_SPAN), MAX_SPAN // join.rules.neighbors)
+        return cls(rows, tile * max(round(wanted / tile), 1))
+
+    def __len__(self) -> int:
+        return -(-self.rows // self.side)
+
+    def __getitem__(self, span: int) -> range:
+        first = range(0, self.rows, self.side)[span]
+        return range(first, min(first + self.side, self.rows))
+
+
+class Terrain:
+    """A seed may lead anywhere, so each worker process reads the bare series once: 8 bytes a point."""
+
+    def __init__(self, join: Join, inputs: Callable[[], Arrays]) -> None:
+        self._join, self._inputs = join, inputs
+        self.spans, self.partner_spans = Spans.of(join), Spans.of(join, join.layout.partner)
+        self._held: dict[str, Floats] = {}
+        self._lock = Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Terrain, (self._join, self._inputs)
+
+    @property
+    def series(self) -> Floats:
+        return self._values("series")
+
+    @property
+    def partners(self) -> Floats:
+        return self._values(self._join.layout.partner)
+
+    def span(self, number: int) -> Span:
+        return Span.of(self.series, self.spans[number], self._join.rules)
+
+    def partner_span(self, number: int) -> Span:
+        return Span.of(self.partners, self.partner_spans[number], self._join.rules)
+
+    def _values(self, name: str) -> Floats:
+        with self._lock:
+            if name not in self._held:
+                values, arrays = with_margins(self._join.layout.outlines[name].points), self._inputs()
+                for start in range(0, len(values), CHUNK_VALUES):
+                    stop = min(start + CHUNK_VALUES, len(values))
+                    values[start:stop] = self._join.points(arrays, name, start, stop)[:, 0]
+                self._held[name] = values
+            return self._held[name]

@@ -1,0 +1,1 @@
+"""The numerics of the tree engine. docs/trees.md tells how they fit together."""

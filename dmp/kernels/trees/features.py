@@ -1,0 +1,64 @@
+"""A window as a short unit vector: its strongest cosine components, and the length of all the rest.
+
+The cosines are orthonormal, so by Cauchy-Schwarz the product of two windows' features is never less than
+their correlation. They suit any series, since a stationary one's principal components tend to them.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from dmp.kernels.distance import FAINTEST, SLACK, UNROLL, centre
+from dmp.kernels.jit import kernel
+from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.simd import at, lane_count, load, store
+from dmp.kernels.trees.product import LANES, REGISTERS, ROWS, Singles, as_panels, product
+
+
+@lru_cache(maxsize=2)
+def _cosines(window: int, frequencies: tuple[int, ...]) -> Singles:
+    """The basis of the DCT-II at these frequencies, as panels."""
+    angles = np.outer(frequencies, np.arange(window) + 0.5) * (np.pi / window)
+    return as_panels((np.cos(angles) * np.sqrt(2 / window)).astype(np.float32))
+
+
+def rounding(window: int, count: int) -> float:
+    """Many times the usual error of a product of features."""
+    return float(2.0**-24 * (count + 8 * np.sqrt(window)))
+
+
+def features(values: Floats, starts: Integers, window: int, frequencies: Integers) -> Singles:
+    """Shaped (window, frequency + 1). They are NaN for a window that is flat or missing."""
+    basis, count = _cosines(window, tuple(frequencies.tolist())), len(frequencies)
+    units, sums = np.zeros((ROWS, window + SLACK), np.float32), np.empty((ROWS, LANES), np.float32)
+    found = np.empty((len(starts), len(basis) * LANES), np.float32)
+    _project(values, starts, basis, units, sums, found)
+    rest = np.sqrt(
+        np.maximum(1 - np.einsum("ij,ij->i", found, found), 0) + np.float32(rounding(window, count))
+    )
+    if found.shape[1] != count + 1:
+        found = np.pad(found[:, :count], ((0, 0), (0, 1)))
+    found[:, count] = rest
+    return found
+
+
+@kernel
+def _project(
+    values: Floats, starts: Integers, basis: Singles, units: Singles, sums: Singles, found: Singles
+) -> None:
+    window = basis.shape[1]
+    for first in range(0, len(starts), ROWS):
+        rows = min(ROWS, len(starts) - first)
+        for row in range(rows):
+            start = starts[first + row]
+            offset, norm = centre(values, start, window)
+            level, inverse = at(values, start), 1 / norm if norm >= FAINTEST else np.nan
+            for t in range(0, window, lane_count(values, UNROLL)):
+                unit = (load(values, start + t, UNROLL) - level - offset) * inverse
+                store(units, row * units.shape[1] + t, unit)
+        for panel in range(len(basis)):
+            store(sums, 0, product(units, 0, basis, panel))
+            for row in range(rows):
+                store(
+                    found, (first + row) * found.shape[1] + panel * LANES, load(sums, row * LANES, REGISTERS)
+                )

@@ -1,0 +1,53 @@
+"""For each row, the lowest keys so far, ascending, and the partners that they belong to."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from dmp.kernels.jit import inlined
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Integers, Reals
+from dmp.kernels.simd import at
+
+# A key is 1 - correlation, so from 0 to 2. This one marks an unfilled place.
+UNFILLED = 4.0
+# The least gain in a key that counts, well inside the fp64 promise.
+TOLERANCE = 2e-10
+
+
+class Lists(NamedTuple):
+    key: Reals
+    partner: Integers
+
+    @classmethod
+    def of(cls, partial: Partial, window: int) -> Self:
+        return cls(keys_of(partial.distance[:, 0], window), partial.neighbor[:, 0].copy())
+
+
+def keys_of(distance: Reals, window: int) -> Reals:
+    return np.minimum(distance**2 / (2 * window), UNFILLED)
+
+
+@inlined
+def worst(lists: Lists, row: int) -> float:
+    return float(at(lists.key, (row + 1) * lists.key.shape[1] - 1))
+
+
+@inlined
+def holds(partners: Integers, row: int, column: int, within: int) -> bool:
+    """Whether a row has this partner, or one close to it."""
+    found = False
+    for place in range(row * partners.shape[1], (row + 1) * partners.shape[1]):
+        found |= at(partners, place) >= 0 and abs(at(partners, place) - column) <= within
+    return found
+
+
+@inlined
+def insert(lists: Lists, row: int, key: float, column: int) -> None:
+    """In place of the worst."""
+    keys, partners = lists
+    place = keys.shape[1] - 1
+    while place and (keys[row, place - 1], partners[row, place - 1]) > (key, column):
+        keys[row, place], partners[row, place] = keys[row, place - 1], partners[row, place - 1]
+        place -= 1
+    keys[row, place], partners[row, place] = key, column

@@ -1,0 +1,86 @@
+"""From a span's rows to the points of a tree, and from a subtree's points to seeds."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.trees import costs
+from dmp.kernels.trees.features import features
+from dmp.kernels.trees.landmarks import Filter
+from dmp.kernels.trees.leaves import Points, leaf_mates
+from dmp.kernels.trees.lists import TOLERANCE, keys_of
+from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.trees.span import Span
+from dmp.kernels.trees.splits import leaves_of
+from dmp.kernels.trees.walks import Seeds
+
+LeafMates = Callable[[Points, Points, int | None, int], Integers]
+
+# The bar of a row that has no partner to judge others by, and that of one that wants none.
+OPEN, CLOSED = -2.0, np.inf
+# A landmark of the second series of an AB-join is told by this bar.
+PARTNER_ONLY = 3.0
+# Of a score in fp32.
+_ROUNDING = 2.0**-20
+
+
+def partner_points(span: Span, recipe: Recipe, marking: Filter) -> Points:
+    """The landmarks of the second series of an AB-join."""
+    marks = marking.landmarks(span.values, span.varying)
+    found = features(span.values, marks, recipe.rules.window, recipe.frequencies)
+    found[:, -1] *= np.sqrt(0.5)
+    return Points(marks + span.first, found, np.full(len(marks), PARTNER_ONLY, np.float32))
+
+
+def row_points(
+    span: Span, best: Partial, partners: Floats, recipe: Recipe, marking: Filter, iteration: int
+) -> Points:
+    """The landmarks of a span, each with a bar a little under the score of the partner that it has.
+
+    What features leave out of two near windows may be noise, which does not correlate, or a shape that
+    they share. The partners found so far tell which, and the residuals' lengths are weighed to match.
+    """
+    window, marks = recipe.rules.window, marking.landmarks(span.values, span.varying)
+    own, bar = features(span.values, marks, window, recipe.frequencies), np.full(len(marks), OPEN, np.float32)
+    key = keys_of(best.distance[marks, 0, -1], window)
+    matched = np.flatnonzero((key < 1) & (best.distance[marks, 0, -1] != np.sqrt(window)))
+    key, ours = key[matched], own[matched]
+    theirs = features(partners, best.neighbor[marks[matched], 0, -1], window, recipe.frequencies)
+    shared, residuals = np.einsum("ij,ij->i", ours[:, :-1], theirs[:, :-1]), ours[:, -1] * theirs[:, -1]
+    likeness = ((1 - key - shared) / residuals).clip(0, 1)
+    typical = np.median(likeness) if len(matched) and recipe.rules.self_join else 0.5
+    weight = np.full(len(marks), typical)
+    if recipe.rules.self_join:
+        weight[matched] = (likeness + typical) / 2
+    own[:, -1] *= np.sqrt(weight)
+    score = shared + weight[matched] * residuals
+    bar[matched] = np.where(key > TOLERANCE, score - key * recipe.hope(iteration) - _ROUNDING, CLOSED)
+    return Points(marks + span.first, own, bar)
+
+
+def subtree_seeds(
+    points: Points,
+    recipe: Recipe,
+    iteration: int,
+    random: np.random.Generator,
+    mates_in: LeafMates = leaf_mates,
+) -> tuple[Seeds, float]:
+    """Split a subtree into leaves, and give each row's best mates in its leaf, and what that cost."""
+    rules, cost = recipe.rules, 0.0
+    mates = np.full((len(points.row), recipe.mates), -1)
+    for members in leaves_of(points.features, recipe.leaf(iteration), random):
+        asking = answering = members
+        if not rules.self_join:
+            is_partner = points.bar[members] == PARTNER_ONLY
+            asking, answering = members[~is_partner], members[is_partner]
+        leaf = Points._make(array[asking] for array in points)
+        others = leaf if rules.self_join else Points._make(array[answering] for array in points)
+        mates[asking] = mates_in(leaf, others, rules.exclusion, recipe.mates)
+        pairs = len(asking) * len(answering) / (2 if rules.self_join else 1)
+        cost += costs.products(pairs, len(recipe.frequencies)) + costs.LANDMARK * len(members)
+    # With no bar, all but the first few would be chance.
+    mates[points.bar == OPEN, 2 * rules.neighbors :] = -1
+    point, rank = np.nonzero(mates >= 0)
+    return Seeds(points.row[point], mates[point, rank]), cost

@@ -1,0 +1,83 @@
+"""What suits a series: the features, the effort of an iteration, and partners of last resort."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.kernels.trees.span import Span
+
+# With the residual's length they make whole cache lines. More cost more than they tell, on all series tried.
+_FEATURE_COUNTS = np.array([31, 47, 63])
+# The share of the average window's energy that the features should hold.
+_ENERGY = 0.96
+_SURVEYED_POINTS = 2**18
+
+
+class Glance(NamedTuple):
+    """Of a span: its windows' summed power spectrum, and the first and last flat and varying ones."""
+
+    power: Floats
+    flat: Integers
+    varying: Integers
+
+    @classmethod
+    def of(cls, span: Span, rules: Rules) -> Self:
+        from scipy.fft import dct
+
+        flat, varying = np.flatnonzero(span.flat), np.flatnonzero(span.varying)
+        some = varying[:: max(len(varying) * rules.window // _SURVEYED_POINTS, 1)]
+        windows = sliding_window_view(span.values, rules.window)[some]
+        units = (windows - span.mean[some, None] - span.residue[some, None]) / span.norm[some, None]
+        power = (dct(units, norm="ortho") ** 2).sum(axis=0) * len(varying) / max(len(some), 1)
+        return cls(power, *(_ends(rows + span.first, rules.neighbors) for rows in (flat, varying)))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The zone leaves a row only partners before it and after it, so if it has k, they include `anchors`."""
+
+    rules: Rules
+    frequencies: Integers
+    flat_anchors: Integers
+    varying_anchors: Integers
+
+    @classmethod
+    def of(cls, glances: Sequence[Glance], rules: Rules) -> Self:
+        """From the spans of the partner series, in order."""
+        power = sum(glance.power for glance in glances) + np.zeros(rules.window)
+        strongest = 1 + np.argsort(-power[1:], kind="stable")
+        needed = np.searchsorted(power[strongest].cumsum(), _ENERGY * power.sum()) + 1
+        wanted = max(needed, rules.window // 16)
+        count = _FEATURE_COUNTS.take(np.searchsorted(_FEATURE_COUNTS, wanted), mode="clip")
+        _, flat, varying = (np.concatenate(field) for field in zip(*glances, strict=True))
+        return cls(rules, strongest[:count], _ends(flat, rules.neighbors), _ends(varying, rules.neighbors))
+
+    @property
+    def spacing(self) -> int:
+        return spacing_for(self.rules.window)
+
+    @property
+    def mates(self) -> int:
+        """The most seeds of one landmark."""
+        return 6 + 2 * self.rules.neighbors
+
+    def leaf(self, iteration: int) -> int:
+        """A leaf costs a landmark about what its walks do. Rows that are left late need larger ones."""
+        return 2048 + 64 * min(iteration, 256)
+
+    def hope(self, iteration: int) -> float:
+        """A pair is a seed if its key is estimated to be no more than this share worse than the row's."""
+        return 0.1 + 0.04 * float(np.log2(max(iteration, 1)))
+
+
+def spacing_for(window: int) -> int:
+    """About the rows for which one diagonal stays the nearest."""
+    return max(window // 16, 2)
+
+
+def _ends(rows: Integers, count: int) -> Integers:
+    return np.union1d(rows[:count], rows[-count:])

@@ -1,0 +1,78 @@
+"""A round of a forest: groups of workers iterate apart, each on its own copy of the state, and then merge.
+
+    load(span) ─┬─▶ group 0: iterations first, first + groups, ...     ─┬─▶ save(span)
+                └─▶ group 1: iterations first + 1, first + 1 + groups  ─┘
+
+Iterations belong to groups, and workers are dealt to groups anew for each round. So workers may come and go,
+and the result is the same. No task depends on another round.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Protocol
+
+from dask.task_spec import Task, TaskRef
+from dask.typing import Key
+
+from .pipeline import Phases, Pipeline
+from .runner import Runner
+
+
+@dataclass(frozen=True)
+class Round:
+    """A graph. `groups` has the tasks that belong to one; `inputs` are large values that tasks refer to."""
+
+    tasks: list[Task]
+    groups: Mapping[Key, int]
+    inputs: Mapping[Key, Any]
+    wanted: list[Key]
+
+
+class Ground(Protocol):
+    """Where a forest grows."""
+
+    def workers(self) -> int: ...
+
+    def run(self, draw: Callable[[int], Round]) -> list[Any]:
+        """Draw a round, given the number of the attempt, and return what is wanted of it."""
+
+
+@dataclass(frozen=True)
+class Forest:
+    """`loads` gives a callable for each span, which returns its state. It may hold that state, if `bulky`.
+
+    `saves` gives one for each span too, which takes its state from each group.
+    """
+
+    runner: Runner
+    phases: Phases
+    groups: int
+    depth: int
+    loads: Sequence[Callable[[], Any]]
+    saves: Sequence[Callable[..., Any]]
+    bulky: bool
+
+    def draw(self, iterations: range, attempt: int) -> Round:
+        def key(action: str, *numbers: int) -> Key:
+            return self.runner.key(action, *numbers, attempt)
+
+        inputs = {key("send-span", iterations.start, n): load for n, load in enumerate(self.loads)}
+        sources = [TaskRef(name) for name in inputs] if self.bulky else self.loads
+        tasks, groups, ends = [], {}, []
+        for group in range(max(min(self.groups, len(iterations)), 1)):
+            name = partial(key, "load-span", iterations.start + group)
+            loaded = [Task(name(span), _call, source) for span, source in enumerate(sources)]
+            pipeline = Pipeline(key, self.phases, self.depth, list(loaded))
+            ends.append(pipeline.chain(iterations[group :: self.groups], [task.key for task in loaded]))
+            tasks += pipeline.tasks
+            groups |= {task.key: group for task in pipeline.tasks}
+        saves = [
+            Task(key("save-span", iterations.stop, span), save, *(TaskRef(end[span]) for end in ends))
+            for span, save in enumerate(self.saves)
+        ]
+        return Round(tasks + saves, groups, inputs if self.bulky else {}, [task.key for task in saves])
+
+
+def _call(load: Callable[[], Any]) -> Any:
+    return load()
