@@ -140,7 +140,13 @@ LAYOUTS = [*range(1, 9), *(2**power - 1 for power in range(4, 11))]
 CASES, VARIANT_CASES = list(_all()), list(_every_variant())
 # Each variant is a build, so the tests leave out the second list unless they are asked for it.
 EXHAUSTIVE = bool(os.environ.get("DMP_EXHAUSTIVE"))
-TESTED = [(case, mode) for case in CASES + VARIANT_CASES * EXHAUSTIVE for mode in case.precisions]
+
+
+def tested(sanitizer):
+    """Each case and mode. Half modes differ only in a thread's own arithmetic, so one shows their races."""
+    skipped = ("fp16", "fp16c") if sanitizer == "thread" and not EXHAUSTIVE else ()
+    cases = CASES + VARIANT_CASES if EXHAUSTIVE else CASES
+    return [(case, mode) for case in cases for mode in case.precisions if mode not in skipped]
 
 
 def variant_of(case, precision):

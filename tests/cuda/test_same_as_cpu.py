@@ -27,6 +27,7 @@ def on_the_device(device, monkeypatch):
         (3, "fp64", False),
         (9, "fp64", True),
         (9, "mixed", True),
+        (9, "fp16c", True),
     ],
 )
 def test_hostile_series_under_random_rules(dimensions, precision, normalize):

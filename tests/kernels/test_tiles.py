@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from dmp.kernels.cpu import join_tile, single
 from dmp.kernels.partial import merge
 from dmp.kernels.rules import Block, Rules
+from dmp.kernels.vectors import REGISTER_BYTES
 from tests.hostile import SHAPES, hostile
 from tests.oracle import Oracle, as_columns
 
@@ -35,7 +36,7 @@ def check(series, rules, against=None, rows=None):
     oracle.check(*earlier.nearest(1), rows=rows, side="left", exact=exact)
 
 
-def check_at_random(rng, longest, dimensions=None, **fixed):
+def check_at_random(rng, longest, dimensions=None, ab_share=0.3, **fixed):
     """Draw a series and rules. One seed drives it all, which varies more than drawing each part would."""
     window = int(rng.choice([3, 4, 8, 17, 33, 64, 130]))
     points, other = rng.integers(window, longest, 2)
@@ -51,7 +52,7 @@ def check_at_random(rng, longest, dimensions=None, **fixed):
     )
     both = hostile(rng, points + other, dimensions)
     rows = rng.permutation(points - window + 1)[:40]
-    if rng.random() < 0.3:
+    if rng.random() < ab_share:
         check(both[:points], replace(rules, exclusion=None, history=None), both[points:], rows)
     else:
         check(both[:points], rules, rows=rows)
@@ -64,13 +65,17 @@ def test_one_dimension(normalize, seed):
     check_at_random(np.random.default_rng(seed), 1500, normalize=normalize)
 
 
-@seeded
-@given(seeds)
-def test_cores_rule_out_nothing_that_matters(seed):
+def check_with_cores(seed, **options):
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"MIN_CORE_WINDOW": 8, "MIN_CORE_SIDE": 0, "CORE_PATIENCE": np.inf}.items():
             patch.setattr(single, name, value)
-        check_at_random(np.random.default_rng(seed), 1500)
+        check_at_random(np.random.default_rng(seed), 1500, **options)
+
+
+@seeded
+@given(seeds)
+def test_cores_rule_out_nothing_that_matters(seed):
+    check_with_cores(seed)
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -127,14 +132,23 @@ def test_fp32_nearly_always_finds_the_nearest(dimensions, normalize):
     assert np.mean(found.distance[rows, :, 0] <= nearest * (1 + 1e-4)) > 0.995
 
 
-@pytest.mark.skipif("DMP_REGISTER_BYTES" in os.environ, reason="this is the run that it starts")
 @pytest.mark.parametrize("register_bytes", [16, 32, 64], ids=["NEON", "AVX2", "AVX-512"])
-def test_the_widths_of_other_processors(register_bytes):
-    from dmp.kernels.vectors import REGISTER_BYTES
-
+def test_the_widths_of_other_processors(register_bytes, pytestconfig):
     if register_bytes == REGISTER_BYTES:
         pytest.skip("this is the width of every other test")
-    environment = {**os.environ, "DMP_REGISTER_BYTES": str(register_bytes), "DMP_EXAMPLES": "40"}
-    tests = [__file__, "-k", "test_cores or (test_several_dimensions and True)"]
-    run = subprocess.run([sys.executable, "-m", "pytest", *tests], env=environment, capture_output=True)
-    assert run.returncode == 0, run.stdout.decode()
+    run = subprocess.run(
+        [sys.executable, "-W", "error", "-m", "tests.kernels.test_tiles"],
+        env=os.environ | {"DMP_REGISTER_BYTES": str(register_bytes)},
+        cwd=pytestconfig.rootpath,
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, run.stdout) == (0, f"{register_bytes} bytes passed\n"), run.stderr
+
+
+if __name__ == "__main__":
+    # In one dimension an AB-join is a self-join less its columns, and would compile each screen again.
+    for seed in range(40):
+        check_with_cores(seed, ab_share=0.3 if os.environ.get("DMP_EXHAUSTIVE") else 0)
+        check_at_random(np.random.default_rng(seed), 300, [2, 3, 8, 9, 19][seed % 5])
+    print(REGISTER_BYTES, "bytes passed")

@@ -33,6 +33,12 @@ _FLAGS = [
     "-fno-math-errno",
     "-fvisibility=hidden",
 ]
+# A higher level costs more to build than it saves, except where every access is as slow as under TSan.
+_CHECKS = {
+    None: ["-O1"],
+    "address": ["-O1", "-g1", "-fsanitize=address"],
+    "thread": ["-O2", "-g1", "-fsanitize=thread", "--param=tsan-instrument-func-entry-exit=0"],
+}
 _LIBC = ctypes.CDLL(None)
 _LIBC.malloc.restype, _LIBC.malloc.argtypes = ctypes.c_void_p, [ctypes.c_size_t]
 _LIBC.free.argtypes = [ctypes.c_void_p]
@@ -63,8 +69,7 @@ def library(source, sanitizer=None):
     kernels = re.findall(r"^\w*KERNEL (\w+)\(ARGUMENT (\w+)", source, flags=re.MULTILINE)
     exports = "".join(f"EXPORT_KERNEL({name}, {argument})\n" for name, argument in kernels)
     text = f'#include "cuda.h"\n{source}\n#pragma GCC visibility push(default)\n{exports}'
-    checks = ["-g1", f"-fsanitize={sanitizer}"] if sanitizer else []
-    return _built(".so", text, ["-shared", "-O1", *checks, *processors, str(scheduler)])
+    return _built(".so", text, ["-shared", *_CHECKS[sanitizer], *processors, str(scheduler)])
 
 
 class Shim:
