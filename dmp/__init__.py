@@ -12,6 +12,7 @@ from dmp.profile import Profile
 from dmp.records import Chain, Match, Regime
 from dmp.scanning import Scan, scan
 from dmp.searching import search
+from dmp.stream import Stream
 from dmp.suggesting import suggest_window
 from dmp.version import __version__ as __version__
 
@@ -28,6 +29,7 @@ __all__ = [
     "Regime",
     "Scan",
     "StoreError",
+    "Stream",
     "Trees",
     "join",
     "mpdist",

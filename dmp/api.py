@@ -78,12 +78,13 @@ def open(store: Store, *, partial: bool = False) -> Profile:
 
     folder = folder_at(store)
     header = require_header(folder)
-    complete = header.state == "complete"
+    complete = header.state != "running"
     if not complete and not partial:
         raise StoreError(
             f"The job in {folder} is still running or was stopped; resume it, or open it with partial=True."
         )
-    return Profile(stored_join(folder, header), StoredArrays(folder, header), complete)
+    arrays = StoredArrays.open(folder, header)  # A stream may have grown meanwhile.
+    return Profile(stored_join(folder, arrays.header), arrays, complete)
 
 
 def _start(asked: Request) -> Job:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import psutil
 
 from dmp.engines.exact import task_bytes, waiting_bytes
+from dmp.engines.gpu import host_bytes
 from dmp.engines.join import Join
 from dmp.errors import InputError
 from dmp.store.layout import CHUNK_VALUES
@@ -18,6 +19,7 @@ class Plan:
     """The size of a job. Memory is what the job adds to an idle process.
 
     `thread_bytes` is the peak for each thread that runs tasks: a task, and partials that await their merges.
+    `gpu_host_bytes` is the most that each GPU adds to the process that drives it, if the job uses one.
     `tasks` is about right, since how many merges there are depends on the number of workers.
     `store_bytes` is the most that the store takes while the job runs, and 0 if there is none.
     """
@@ -31,6 +33,7 @@ class Plan:
     tasks: int
     task_bytes: int
     thread_bytes: int
+    gpu_host_bytes: int
     client_bytes: int
     store_bytes: int
 
@@ -49,6 +52,7 @@ class Plan:
             "tasks": f"about {self.tasks:,}",
             "task memory": _size(self.task_bytes),
             "thread memory": _size(self.thread_bytes),
+            "host, per GPU": f"up to {_size(self.gpu_host_bytes)}",
             "client memory": _size(self.client_bytes)
             + ("" if self.fits else ": too much, so it needs a store"),
             "store": f"up to {_size(self.store_bytes)}" if self.store_bytes else "none",
@@ -72,6 +76,7 @@ def plan_of(join: Join, *, stored: bool) -> Plan:
         tasks=tiling.count + merges,
         task_bytes=task,
         thread_bytes=task + waiting_bytes(join),
+        gpu_host_bytes=host_bytes(join),
         client_bytes=STAGING_BYTES + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
         store_bytes=layout.stored_bytes if stored else 0,
     )

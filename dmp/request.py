@@ -108,7 +108,7 @@ def request(
     _check_dimensions(first, rules)
     if store is not None and not (isinstance(store, str | os.PathLike) and os.fspath(store)):
         raise InputError(f"The store must be a path or a URL, not {store!r}.")
-    join = Join(rules, _layout(inputs, rules, flag("sides", sides), exact.tile), search)
+    join = Join(rules, _layout(inputs, rules, flag("sides", sides), exact.tile), search=search)
     if search:
         refuse_unsupported(rules, join.layout)
     return Request(join, inputs, settled(device, join), store, flag("overwrite", overwrite), client, progress)

@@ -14,6 +14,7 @@ from dmp.cli.messages import one_line_each
 from dmp.cli.plot import plot
 from dmp.cli.report import Report
 from dmp.cli.request import Device, Request
+from dmp.cli.stream import stream
 
 Store = Annotated[str, Argument(metavar="STORE", help="The path or URL that a join's --out named.")]
 
@@ -72,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for command in (join, plan, resume, show, export, plot, cluster, demo):
+    for command in (join, plan, resume, stream, show, export, plot, cluster, demo):
         app.command()(with_groups(command))
     with one_line_each():
         app(arguments, prog_name="dmp")

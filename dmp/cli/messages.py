@@ -16,6 +16,7 @@ OPTIONS = {
     "device='cpu'": "--device cpu",
     "device='gpu'": "--device gpu",
     'flat="missing"': "--flat missing",
+    "follow=True": "--follow",
     "overwrite=True": "--overwrite",
     "partial=True": "--partial",
     "store=": "--out",

@@ -16,11 +16,7 @@ class Destination(ABC):
     """One thread calls `prepare`, commits the waves, then calls `complete` and `close`.
 
     `position` counts the committed tiles. `warnings` only ever grows.
-    A tree search commits its rounds before any tile, and `join.search` follows them.
     """
-
-    # Whether what a `reader` returns travels with it.
-    is_in_client = False
 
     def __init__(self, join: Join) -> None:
         self.join = join
@@ -60,18 +56,6 @@ class Destination(ABC):
         """Accept a wave, given what its mergers returned, by block."""
 
     @abstractmethod
-    def reader(self, rows: range) -> Callable[[], Partials]:
-        """The task that gives these rows as they are committed. It holds until the next commit."""
-
-    @abstractmethod
-    def saver(self, block: int, iterations: int) -> Callable[[Partials], Any]:
-        """The task that takes all that is known of a block after so many iterations of trees."""
-
-    @abstractmethod
-    def commit_search(self, saved: Mapping[int, Any], search: Search) -> None:
-        """Accept a round of trees, given what its savers returned, by block."""
-
-    @abstractmethod
     def complete(self) -> None:
         """Declare the profile final."""
 
@@ -86,3 +70,22 @@ class Destination(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of whatever is held, however far the job got."""
+
+
+class SearchDestination(Destination):
+    """It also takes the rounds of a tree search, which come before any tile. `join.search` follows them."""
+
+    # Whether what a `reader` returns travels with it.
+    is_in_client = False
+
+    @abstractmethod
+    def reader(self, rows: range) -> Callable[[], Partials]:
+        """The task that gives these rows as they are committed. It holds until the next commit."""
+
+    @abstractmethod
+    def saver(self, block: int, iterations: int) -> Callable[[Partials], Any]:
+        """The task that takes all that is known of a block after so many iterations of trees."""
+
+    @abstractmethod
+    def commit_search(self, saved: Mapping[int, Any], search: Search) -> None:
+        """Accept a round of trees, given what its savers returned, by block."""

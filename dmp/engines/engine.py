@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dmp.engines import devices
-from dmp.engines.destination import Destination
+from dmp.engines.destination import Destination, SearchDestination
 from dmp.engines.observer import Observer
 from dmp.engines.trees.run import TreeRun
 from dmp.graphs.runner import Runner
@@ -19,7 +19,7 @@ class Engine:
 
     def run(self, destination: Destination, runner: Runner, observer: Observer) -> None:
         """Do the work that the destination has not committed."""
-        if destination.join.search:
+        if isinstance(destination, SearchDestination) and destination.join.search:
             TreeRun(self.device, destination, runner, observer).finish()
         else:
             devices.run(self.device, destination, runner, observer.add)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from threading import Lock
 
-from dmp.engines.destination import Destination
+from dmp.engines.destination import SearchDestination
 from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
@@ -17,7 +17,7 @@ from dmp.store.layout import Array, Arrays, Spec
 from dmp.store.memory import MemoryArrays
 
 
-class InMemory(Destination):
+class InMemory(SearchDestination):
     is_in_client = True
 
     def __init__(self, join: Join, inputs: Mapping[str, Series]) -> None:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from typing import Self
 
 from dmp.cluster import check_workers_see
-from dmp.engines.destination import Destination
+from dmp.engines.destination import SearchDestination
 from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
@@ -26,7 +26,7 @@ from dmp.store.work import Ledger, read_chunk, read_ledger, write_chunk
 from dmp.store.writer import Writer, clear_leftovers
 
 
-class InStore(Destination):
+class InStore(SearchDestination):
     """With no `inputs`, the job is whatever the store holds."""
 
     def __init__(self, join: Join, inputs: Mapping[str, Series], folder: Folder, *, overwrite: bool) -> None:
@@ -34,7 +34,7 @@ class InStore(Destination):
         self._staging = Staging(inputs, join.layout)
         self._folder, self._overwrite = folder, overwrite
         self._writer: Writer | None = None
-        self._ledger = Ledger(recall=join.search and join.search.to_json())
+        self._ledger = Ledger(recall=join.search.to_json() if join.search else None)
         self._header = read_header(folder)
         if overwrite:
             self._staging.check_outside(folder)
@@ -65,11 +65,13 @@ class InStore(Destination):
             clear_leftovers(self._folder)
         # The tiling on record stands, whatever this run would have chosen.
         complete = not self._has_work(held)
-        self._header, self.join = held, Join(self.join.rules, held.layout, self._search_in(held))
+        self._header, self.join = held, Join(self.join.rules, held.layout, search=self._search_in(held))
         self.position = self.join.tiling.count if complete else self._ledger.tiles
         self.findings = Findings.restore(held.findings if complete else self._ledger.findings)
+        if held.state == "stream":  # It keeps no counts.
+            self.findings = Findings.of_profile(self.join, StoredArrays(self._folder, held))
         self.warnings += label_warnings(self._folder, held, wanted)
-        self.warnings += constant_warnings(self.join, tuple(held.findings["constant_dimensions"]))
+        self.warnings += constant_warnings(self.join, tuple(wanted.findings["constant_dimensions"]))
 
     def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
         return partial(ZarrArrays, self._folder, self.join.layout)
@@ -117,7 +119,7 @@ class InStore(Destination):
 
     def snapshot(self) -> tuple[Arrays, bool]:
         assert self._header
-        return StoredArrays(self._folder, self._header), self._header.state == "complete"
+        return StoredArrays.open(self._folder, self._header), self._header.state != "running"
 
     def close(self) -> None:
         if self._writer:
@@ -161,7 +163,7 @@ class InStore(Destination):
         check_workers_see(runner, writer.folder)
         # Another writer may have come and gone since the first look.
         held = self._same_job(read_header(self._folder), wanted)
-        if held and held.state == "complete":
+        if held and held.state != "running":
             return held
         if held and (ledger := read_ledger(self._folder)):
             self._ledger = ledger

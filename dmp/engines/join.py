@@ -1,7 +1,7 @@
 """A job, as every layer below the public names sees it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from dmp.engines.trees.options import Trees
@@ -20,19 +20,19 @@ class Join:
 
     rules: Rules
     layout: Layout
-    search: Search | None = None
+    search: Search | None = field(default=None, kw_only=True)
 
     @classmethod
     def restore(
         cls, parameters: Mapping[str, Any], layout: Layout, recall: Mapping[str, Any] | None = None
     ) -> Self:
         """From a store's header, and its record of a tree search if it has one yet."""
-        rules = {field.name: parameters[field.name] for field in fields(Rules)}
+        rules = {rule.name: parameters[rule.name] for rule in fields(Rules)}
         rules["include"] = tuple(rules["include"])
         if parameters["engine"] == "exact":
             return cls(Rules(**rules), layout)
         search = Search.from_json(recall) if recall else Search(Trees(seed=parameters["seed"]))
-        return cls(Rules(**rules), layout, search)
+        return cls(Rules(**rules), layout, search=search)
 
     @property
     def parameters(self) -> dict[str, Any]:

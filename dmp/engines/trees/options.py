@@ -19,8 +19,8 @@ class Trees:
     """Compare only the pairs that randomized trees propose, and those near them in time.
 
     The search stops at the first of its limits: when it is 95% sure that a share `recall` of the rows have
-    their true nearest neighbours, or after so many `iterations` or `seconds` in all. With none, `recall` is 0.99.
-    If the exact join would reach `recall` sooner, it is run in place of trees.
+    their true nearest neighbours, or after so many `iterations` or `seconds` in all. With none,
+    `recall` is 0.99. If the exact join would reach `recall` sooner, it is run in place of trees.
 
     `pipeline` iterations are in flight at once, in each of `forest` groups of workers. By default both follow
     from the workers. `seed` chooses the trees.

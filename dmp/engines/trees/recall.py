@@ -56,7 +56,7 @@ def lower_bound(missed: int, size: int) -> float:
 def exact_rows(
     runner: Runner, terrain: Callable[[], Terrain], spans: int, rows: Integers, found: Partial, recipe: Recipe
 ) -> tuple[Partial, float]:
-    """The true neighbours of these rows, and what they cost. What is `found` so far only speeds the search."""
+    """The true neighbours of these rows, and their cost. What is `found` so far only speeds the search."""
     exact, total = found, 0.0
     task = partial(_nearest_in, terrain, rows, found, recipe)
     for nearest, cost in map_in_waves(runner, "sample-recall", task, range(spans)):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmp.engines.destination import Destination
+from dmp.engines.destination import SearchDestination
 from dmp.engines.partials import Partials
 from dmp.engines.trees.phases import Iterations, State
 from dmp.engines.trees.terrain import Spans
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Rounds:
-    destination: Destination
+    destination: SearchDestination
     runner: Runner
     ground: Ground
     phases: Iterations

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from dmp.engines import devices
-from dmp.engines.destination import Destination
+from dmp.engines.destination import SearchDestination
 from dmp.engines.observer import Look, Observer
 from dmp.engines.partials import Partials
 from dmp.engines.trees import recall
@@ -34,7 +34,7 @@ class TreeRun:
     """One run of a search, which may have had others before it. Only the job's thread uses it."""
 
     def __init__(
-        self, device: devices.Device, destination: Destination, runner: Runner, observer: Observer
+        self, device: devices.Device, destination: SearchDestination, runner: Runner, observer: Observer
     ) -> None:
         assert destination.join.search
         self._device, self._destination, self._runner, self._observer = device, destination, runner, observer

@@ -14,7 +14,8 @@ _NO_LOOK = Look(0, 0.0, 0.0, 0.0)
 class Search:
     """`history` has a look for each round, and `costs` the work up to it, in pairs of the exact join.
 
-    `exact` says why the search gave way to the exact join, if it did. `sample` counts the rows of the last look.
+    `exact` says why the search gave way to the exact join, if it did.
+    `sample` counts the rows of the last look.
     """
 
     trees: Trees

@@ -1,6 +1,6 @@
 """The exact neighbours of a few rows, by which recall is judged.
 
-Every window is compared with every sampled row by their features, whose product is at least their correlation.
+Every window meets every sampled row by their features, whose product is at least their correlation.
 Only the pairs that this leaves able to beat a row's list are measured.
 """
 

@@ -38,7 +38,7 @@ BAND = 8
 CONTENTION, LEG = 1.1, 8
 # Rounding is in proportion to the largest variance that a walk has passed. This far below it, keys are lost.
 TRUST = 1e-5
-# A row's terms: 1 / norm, or NaN if it is flat or missing; df; dg / 2; the correlation to beat, times its size.
+# A row's terms: 1 / norm (NaN if flat or missing), df, dg / 2, and c·|c| for the correlation c to beat.
 INVERSE, DF, DG, BAR = range(4)
 TERMS = 4
 
