@@ -1,27 +1,38 @@
 """Waves on a `distributed` cluster."""
 
 import concurrent.futures
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from threading import Thread
+from time import monotonic
 from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakSet
 
+import dask
 from dask.task_spec import Task
 from dask.typing import Key
 from distributed import Client, Future, WorkerPlugin, get_worker
 from distributed.comm.core import CommClosedError
 
-from .runner import POLL_SECONDS, Compute, Runner, Wave, as_graph
+from . import sharing
+from .runner import POLL_SECONDS, QueuedWave, Runner, Wave, as_graph
 
 T = TypeVar("T")
+
+# Tasks of this priority take turns with those of other jobs. Any higher one goes ahead of them all.
+IN_TURN = 0
+URGENT = 1
 
 
 class ClusterRunner(Runner):
     """Tiles depend on nothing, so the scheduler queues them and gives each to the next free worker."""
+
+    # Each level of a wave's reductions waits for a thread to end a tile, which can add up to a whole wave.
+    open_waves = 3
 
     def __init__(self, client: Client) -> None:
         super().__init__()
@@ -30,6 +41,7 @@ class ClusterRunner(Runner):
         self._futures: WeakSet[Future[Any]] = WeakSet()
         self._unreported: dict[Future[Any], Callable[[Key], None]] = {}
         self._shared: list[str] = []
+        self._takes_turns = False
 
     def call(self, method: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Call the client. On its own, such a call never returns if the client is closed meanwhile."""
@@ -43,16 +55,15 @@ class ClusterRunner(Runner):
 
         Thread(target=make_call, name="dmp-client-call", daemon=True).start()
         while not concurrent.futures.wait([outcome], POLL_SECONDS).done:
-            self._raise_if_closed()
+            self.raise_if_closed()
         return outcome.result()
 
-    def raise_if_cancelled(self) -> None:
-        super().raise_if_cancelled()
-        self._raise_if_closed()  # A task that is submitted as the client closes stays pending for ever.
-
-    def _raise_if_closed(self) -> None:
+    def raise_if_closed(self) -> None:
+        # A task that is submitted as the client closes stays pending for ever.
         if self.client.status in ("closing", "closed"):
             raise CommClosedError("The client was closed.")
+
+    _raise_if_closed = raise_if_closed
 
     def threads(self) -> int:
         return sum(self.call(self.client.nthreads).values())
@@ -72,23 +83,19 @@ class ClusterRunner(Runner):
         self.call(self.client.register_plugin, _Shared(value), name=name)
         return partial(_get_shared, name)
 
-    def start(self, wave: Wave) -> Compute:
-        tiles = [
-            future
-            for tasks in (wave.full, wave.small)
-            for future in self.submit(tasks, [task.key for task in tasks], priority=0)
-        ]
-        self._unreported |= dict.fromkeys(tiles, wave.on_tile)
-
-        def compute(tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
-            futures = self.submit(tasks, wanted, priority=1)
-            tiles.clear()  # A tile's partials can now go as soon as they have been merged.
-            return self._gather(futures)
-
-        return compute
+    def start(self, wave: Wave) -> QueuedWave:
+        tiles: dict[Key, Future[Any]] = {}
+        for tasks in (wave.full, wave.small):
+            # Unless so marked, the tiles of a short job bypass the scheduler's queue, and so their turn.
+            roots = [Task(task.key, task.func, *task.args, _data_producer=True) for task in tasks]
+            tiles |= {tile.key: tile for tile in self.submit(roots, [task.key for task in roots], IN_TURN)}
+        self._unreported |= dict.fromkeys(tiles.values(), wave.on_tile)
+        reduced = self.submit(wave.reductions, [key for key in wave.kept if key not in tiles], URGENT)
+        kept = [tiles[key] for key in wave.kept if key in tiles]
+        return _Queued(self, [*kept, *reduced], wave.on_tile)
 
     def compute(self, tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
-        return self._gather(self.submit(tasks, wanted, priority=1))
+        return self.gather(self.submit(tasks, wanted, IN_TURN))
 
     def close(self) -> None:
         for future in list(self._futures):
@@ -99,33 +106,77 @@ class ClusterRunner(Runner):
                     self.call(self.client.unregister_worker_plugin, name)
 
     def submit(
-        self, tasks: Sequence[Task], wanted: Sequence[Key], priority: int, worker: str | None = None
+        self,
+        tasks: Sequence[Task],
+        wanted: Sequence[Key],
+        priority: int,
+        worker: str | Mapping[Key, str] | None = None,
     ) -> list[Future[Any]]:
-        self.raise_if_cancelled()
+        """`worker` is the only one that may run the tasks, or that for each task."""
+        self.raise_if_stopped()
         if not tasks:
             return []
-        # With no FIFO timeout, each submission runs after the earlier ones of its priority.
-        futures = self.client.get(
-            as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0, workers=worker
-        )
+        annotations: dict[str, Any] = {}
+        if worker:
+            annotations["workers"] = worker if isinstance(worker, str) else worker.get
+        if priority == IN_TURN:
+            annotations[sharing.JOB] = self._token
+            if not self._takes_turns:
+                self.call(self.client.register_plugin, sharing.FairShare())
+                self._takes_turns = True
+        with dask.annotate(**annotations):
+            # With no FIFO timeout, each submission runs after the earlier ones of its priority.
+            futures = self.client.get(
+                as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0
+            )
         self._futures.update(futures)
         return list(futures)
 
-    def _gather(self, futures: list[Future[Any]]) -> list[Any]:
+    def gather(self, futures: Sequence[Future[Any]]) -> list[Any]:
+        self.wait(futures)
+        return list(self.call(self.client.gather, futures))
+
+    def wait(self, futures: Sequence[Future[Any]], seconds: float = math.inf) -> bool:
+        """Whether all have finished in time. Raises what a task raised, or what stopped the job."""
+        started = monotonic()
         for future in futures:
             while not future.done():
-                self.raise_if_cancelled()
+                self.raise_if_stopped()
                 self._report_tiles()
-                with suppress(TimeoutError):
-                    self.call(future.exception, POLL_SECONDS)
+                if (waited := monotonic() - started) > seconds:
+                    return False
+                # Looking costs no message, and no wait is drawn out by more than a tenth.
+                self._cancelled.wait(min(max(waited / 10, 1e-3), POLL_SECONDS))
             if future.status != "finished":
                 self.call(future.result)
         self._report_tiles()
-        return list(self.call(self.client.gather, futures))
+        return True
+
+    def forget_tiles(self, on_tile: Callable[[Key], None]) -> None:
+        self._unreported = {tile: report for tile, report in self._unreported.items() if report != on_tile}
 
     def _report_tiles(self) -> None:
         for future in [future for future in self._unreported if future.status == "finished"]:
             self._unreported.pop(future)(future.key)
+
+
+@dataclass(frozen=True)
+class _Queued(QueuedWave):
+    runner: ClusterRunner
+    kept: list[Future[Any]]
+    on_tile: Callable[[Key], None]
+
+    def wait(self, seconds: float) -> bool:
+        return self.runner.wait(self.kept, seconds)
+
+    def merge(self, tasks: Sequence[Task]) -> list[Any]:
+        futures = self.runner.submit(tasks, [task.key for task in tasks], URGENT)
+        self.kept.clear()  # A partial can now go as soon as it has been merged.
+        return self.runner.gather(futures)
+
+    def drop(self) -> None:
+        self.kept.clear()
+        self.runner.forget_tiles(self.on_tile)
 
 
 @dataclass

@@ -1,7 +1,7 @@
 """The workers of a `distributed` cluster, as a crew."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +10,7 @@ import distributed
 from dask.task_spec import Task
 from distributed import Future, secede
 
-from .cluster import ClusterRunner
+from .cluster import URGENT, ClusterRunner
 from .crew import Crew, Ticket, Tree, Worker
 from .runner import POLL_SECONDS
 
@@ -43,15 +43,21 @@ class ClusterCrew(Crew):
         return [Worker(name, threads[name], self._cards[name]) for name in threads if name in self._cards]
 
     def start(self, worker: Worker, task: Task, on_done: Callable[[], None]) -> Ticket:
-        seceding = Task(task.key, _outside_pool, task.func, *task.args)
+        return self.start_all([(worker, task)], on_done)[0]
+
+    def start_all(self, tasks: Sequence[tuple[Worker, Task]], on_done: Callable[[], None]) -> list[Ticket]:
+        """In one graph, since the scheduler takes longer over a graph than over a task."""
+        seceding = [Task(task.key, _outside_pool, task.func, *task.args) for _, task in tasks]
+        places = {task.key: worker.name for worker, task in tasks}
         # Ahead of merges, which would leave the card idle, and which it holds up for no time.
-        (future,) = self._runner.submit([seceding], [task.key], priority=2, worker=worker.name)
-        future.add_done_callback(lambda _: on_done())
-        return _Ticket(self._runner, future)
+        futures = self._runner.submit(seceding, list(places), URGENT + 1, places)
+        for future in futures:
+            future.add_done_callback(lambda _: on_done())
+        return [_Ticket(self._runner, future) for future in futures]
 
     def compute(self, trees: Mapping[int, Tree]) -> dict[int, Any]:
         tasks = [task for tree in trees.values() for task in tree.tasks]
-        futures = self._runner.submit(tasks, [tree.tasks[-1].key for tree in trees.values()], priority=1)
+        futures = self._runner.submit(tasks, [tree.tasks[-1].key for tree in trees.values()], URGENT)
         # A blocking gather would wait for ever for a source that only a lost worker may run.
         loop = self._runner.client.loop.asyncio_loop  # type: ignore[union-attr]
         fetches = [asyncio.run_coroutine_threadsafe(_fetch(future), loop) for future in futures]
@@ -59,7 +65,7 @@ class ClusterCrew(Crew):
         try:
             for (number, tree), fetch in zip(trees.items(), fetches, strict=True):
                 while not fetch.done() and all(source.finished() for source in tree.sources):
-                    self._runner.raise_if_cancelled()
+                    self._runner.raise_if_stopped()
                     wait([fetch], POLL_SECONDS)
                 if fetch.done():
                     results[number] = fetch.result()

@@ -38,7 +38,7 @@ class Ticket(Protocol):
 
 
 class Tree(NamedTuple):
-    """Tasks, of which the last is wanted, on the results of finished tickets."""
+    """Tasks, of which the last is wanted, on the results of finished tickets. Trees may share tasks."""
 
     tasks: Sequence[Task]
     sources: Sequence[Ticket]
@@ -52,6 +52,9 @@ class Crew(ABC):
     @abstractmethod
     def start(self, worker: Worker, task: Task, on_done: Callable[[], None]) -> Ticket:
         """Run a task on this worker and no other, at once, and without holding up any tree."""
+
+    def start_all(self, tasks: Sequence[tuple[Worker, Task]], on_done: Callable[[], None]) -> list[Ticket]:
+        return [self.start(worker, task, on_done) for worker, task in tasks]
 
     @abstractmethod
     def compute(self, trees: Mapping[int, Tree]) -> dict[int, Any]:

@@ -18,8 +18,9 @@ from dask.typing import Key
 from .crew import Ticket, Worker
 from .tiling import Tile, Tiling
 
-# A hundred times a round trip to the scheduler, and short enough for GPUs to end a job together.
-GROUP_SECONDS = 1.0
+# From dealing a group to hearing that it is done. A card has two groups at once, so each takes it half
+# of this, and it stays busy unless messages take more than the other half.
+GROUP_SECONDS = 2.0
 # As often as Dask lets a task's worker die.
 MAX_DEATHS = 3
 
@@ -31,9 +32,9 @@ class DeadlyTileError(RuntimeError):
 class OpenWave:
     """A tile is either `waiting` for a GPU, or with one, or has a winner."""
 
-    def __init__(self, tiles: Sequence[Tile], end: int) -> None:
-        # By column, a group covers few blocks, and so has few to read and few partials to return.
-        self.unoffered = sorted(tiles, key=lambda tile: (tile.column, tile.row))
+    def __init__(self, tiles: Sequence[Tile], end: int, band: int) -> None:
+        # By column within a band of rows, a group covers few blocks, and so has few partials to return.
+        self.unoffered = sorted(tiles, key=lambda tile: (tile.row // band, tile.column, tile.row))
         self.waiting = OrderedDict.fromkeys(self.unoffered)
         self.size, self.end = len(tiles), end
         self.winners: dict[Tile, Hand] = {}
@@ -59,35 +60,41 @@ class Hand:
 
 @dataclass
 class _Pace:
-    """The pairs that a worker's tasks took and their seconds, each task counting half as much as the next."""
+    """The tiles that a worker's tasks took and their seconds, each task counting half as much as the next."""
 
-    pairs: float = 0.0
+    tiles: float = 0.0
     seconds: float = 0.0
 
-    def add(self, pairs: int, seconds: float) -> None:
-        self.pairs, self.seconds = self.pairs / 2 + pairs, self.seconds / 2 + seconds
+    def add(self, tiles: int, seconds: float) -> None:
+        self.tiles, self.seconds = self.tiles / 2 + tiles, self.seconds / 2 + seconds
 
     @property
     def rate(self) -> float:
-        return self.pairs / self.seconds if self.seconds else 0.0
+        return self.tiles / self.seconds if self.seconds else 0.0
 
 
 class Dealer:
-    """Who has which tile. `start` gives a task's key and ticket; `on_pairs` is told of pairs won and lost."""
+    """Who has which tile. `on_pairs` is told of pairs won and lost.
+
+    `start` runs a task for each of some workers' lists of tiles, and gives their keys and tickets.
+    Until the end of the job a group has `least` tiles or more. Otherwise a slow scheduler would make a card
+    seem slow, and so be given smaller groups, and more of them.
+    """
 
     def __init__(
         self,
         tiling: Tiling,
-        start: Callable[[Worker, list[Tile]], tuple[Key, Ticket]],
+        start: Callable[[list[tuple[Worker, list[Tile]]]], list[tuple[Key, Ticket]]],
         on_pairs: Callable[[int], None],
+        least: int,
     ) -> None:
-        self._tiling, self._start, self._on_pairs = tiling, start, on_pairs
+        self._tiling, self._start, self._on_pairs, self._least = tiling, start, on_pairs, least
         self.waves: list[OpenWave] = []
         self._running: list[Hand] = []
         self._paces: dict[Worker, _Pace] = defaultdict(_Pace)
 
     def rate(self, workers: Sequence[Worker]) -> float:
-        """The pairs a second that these workers have shown together."""
+        """The tiles a second that these workers have shown together."""
         return sum(self._paces[worker].rate * worker.slots for worker in workers)
 
     def collect(self, workers: Sequence[Worker]) -> None:
@@ -108,12 +115,13 @@ class Dealer:
         """Fill every free slot."""
         busy = Counter(hand.worker for hand in self._running)
         gpu_slots = sum(worker.slots for worker in workers if worker.has_gpu)
+        dealt: list[tuple[Worker, OpenWave, list[Tile]]] = []
         for worker in sorted(workers, key=lambda worker: (not worker.has_gpu, busy[worker])):
             for _ in range(worker.slots - busy[worker]):
-                choice = self._group(worker, gpu_slots) if worker.has_gpu else self._single()
-                if choice:
-                    wave, tiles = choice
-                    self._running.append(Hand(worker, wave, tiles, *self._start(worker, tiles), monotonic()))
+                if choice := self._group(worker, gpu_slots) if worker.has_gpu else self._single():
+                    dealt.append((worker, *choice))
+        started = self._start([(worker, tiles) for worker, _, tiles in dealt])
+        self._running += [Hand(*hand, *task, monotonic()) for hand, task in zip(dealt, started, strict=True)]
 
     def drop(self, wave: OpenWave) -> None:
         """Forget a wave. A worker that is still running part of it stays busy."""
@@ -133,13 +141,13 @@ class Dealer:
         wave = next((wave for wave in self.waves if wave.waiting), None)
         if wave is None:
             return None
-        share = math.ceil(sum(len(wave.waiting) for wave in self.waves) / gpu_slots)
-        pairs = self._paces[worker].rate * GROUP_SECONDS
-        tiles: list[Tile] = []
-        while wave.waiting and len(tiles) < share and (pairs > 0 or not tiles):
-            tiles.append(wave.waiting.popitem(last=False)[0])
-            pairs -= self._tiling.pairs_in(tiles[-1])
-        return wave, tiles
+        paced = int(self._paces[worker].rate * GROUP_SECONDS)
+        size = max(paced, self._least)
+        if self.waves[-1].end == self._tiling.count:
+            # Groups shrink, for GPUs to end the job together, but not to where messages take all the time.
+            share = math.ceil(sum(len(wave.waiting) for wave in self.waves) / gpu_slots)
+            size = min(size, max(share, paced // 4))
+        return wave, [wave.waiting.popitem(last=False)[0] for _ in range(min(size, len(wave.waiting)))]
 
     def _single(self) -> tuple[OpenWave, list[Tile]] | None:
         for wave in reversed(self.waves):
@@ -149,7 +157,7 @@ class Dealer:
         return None
 
     def _win(self, hand: Hand) -> None:
-        self._paces[hand.worker].add(self._pairs(hand.tiles), monotonic() - hand.dealt)
+        self._paces[hand.worker].add(len(hand.tiles), monotonic() - hand.dealt)
         if hand.wave in self.waves:
             won = [tile for tile in hand.tiles if tile not in hand.wave.winners]
             for tile in won:

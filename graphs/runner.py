@@ -15,20 +15,39 @@ T = TypeVar("T")
 # A waiting runner looks this often for a cancellation, and for tiles to report.
 POLL_SECONDS = 0.1
 
-# Takes tasks and the keys that are wanted of them, and returns those results.
-Compute = Callable[[Sequence[Task], Sequence[Key]], list[Any]]
-
 
 class Wave(NamedTuple):
-    """Tiles, which depend on nothing. The small ones start last, to even out the end of a job."""
+    """Tiles, which depend on nothing, and reductions of them. Nothing in it writes anywhere.
+
+    The small tiles start last, to even out the end of a job. The results of `kept` await the wave's merges.
+    """
 
     full: list[Task]
     small: list[Task]
+    reductions: list[Task]
+    kept: list[Key]
     on_tile: Callable[[Key], None]
+
+
+class QueuedWave(ABC):
+    @abstractmethod
+    def wait(self, seconds: float) -> bool:
+        """Whether the wave can be merged, after waiting so long at most."""
+
+    @abstractmethod
+    def merge(self, tasks: Sequence[Task]) -> list[Any]:
+        """Run tasks on what was kept, ahead of any queued tiles. This is the end of the wave."""
+
+    @abstractmethod
+    def drop(self) -> None:
+        """Give the wave up."""
 
 
 class Runner(ABC):
     """Runs the tasks of one job. One thread drives it; any thread may cancel it."""
+
+    # How many waves it takes to keep every thread busy while the first is merged and committed.
+    open_waves = 2
 
     def __init__(self) -> None:
         self._token = uuid4().hex
@@ -47,12 +66,12 @@ class Runner(ABC):
         """Return a small callable by which any task can get a large value."""
 
     @abstractmethod
-    def start(self, wave: Wave) -> Compute:
-        """Queue a wave behind the others. Return a one-off `compute` whose tasks may refer to its tiles."""
+    def start(self, wave: Wave) -> QueuedWave:
+        """Queue a wave behind the job's others."""
 
     @abstractmethod
     def compute(self, tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
-        """Run tasks ahead of any queued tiles, and return the wanted results."""
+        """Run tasks, in turn with those of other jobs, and return the wanted results."""
 
     @abstractmethod
     def close(self) -> None:
@@ -68,6 +87,14 @@ class Runner(ABC):
     def raise_if_cancelled(self) -> None:
         if self._cancelled.is_set():
             raise CancelledError("The job was cancelled.")
+
+    def raise_if_closed(self) -> None:  # noqa: B027
+        """Raise if the scheduler is out of reach for good."""
+
+    def raise_if_stopped(self) -> None:
+        """Whatever waits for tasks must call this now and then."""
+        self.raise_if_cancelled()
+        self.raise_if_closed()
 
 
 def as_graph(tasks: Sequence[GraphNode]) -> dict[Key, GraphNode]:

@@ -1,7 +1,8 @@
 """Waves on Dask's threaded scheduler."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 from threading import Event
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, GraphNode, Task
 from dask.typing import Key
 
-from .runner import POLL_SECONDS, Compute, Runner, Wave, as_graph
+from .runner import POLL_SECONDS, QueuedWave, Runner, Wave, as_graph
 
 T = TypeVar("T")
 
@@ -41,18 +42,11 @@ class ThreadRunner(Runner):
     def share(self, value: T) -> Callable[[], T]:
         return lambda: value
 
-    def start(self, wave: Wave) -> Compute:
+    def start(self, wave: Wave) -> QueuedWave:
         while not self._all_started.wait(POLL_SECONDS):
             self.raise_if_cancelled()
         self._all_started = Event()
-        tiles = self._schedulers.submit(self._run, wave, self._all_started)
-
-        def compute(tasks: Sequence[Task], wanted: Sequence[Key]) -> list[Any]:
-            while not wait([tiles], POLL_SECONDS).done:
-                self.raise_if_cancelled()
-            return self.compute([*(DataNode(*tile) for tile in tiles.result()), *tasks], wanted)
-
-        return compute
+        return _Queued(self, wave, self._schedulers.submit(self._run, wave, self._all_started))
 
     def compute(self, tasks: Sequence[GraphNode], wanted: Sequence[Key]) -> list[Any]:
         self.raise_if_cancelled()
@@ -83,3 +77,23 @@ class ThreadRunner(Runner):
         finally:
             all_started.set()
         return list(zip(keys, results, strict=True))
+
+
+@dataclass(frozen=True)
+class _Queued(QueuedWave):
+    runner: ThreadRunner
+    wave: Wave
+    tiles: Future[list[tuple[Key, Any]]]
+
+    def wait(self, seconds: float) -> bool:
+        self.runner.raise_if_cancelled()
+        return bool(wait([self.tiles], seconds).done)
+
+    def merge(self, tasks: Sequence[Task]) -> list[Any]:
+        while not self.wait(POLL_SECONDS):
+            pass
+        tiles = [DataNode(*tile) for tile in self.tiles.result()]
+        return self.runner.compute([*tiles, *self.wave.reductions, *tasks], [task.key for task in tasks])
+
+    def drop(self) -> None:
+        self.tiles.cancel()  # One that has begun runs on, to no effect.

@@ -52,6 +52,15 @@ class Tiling:
         return {tile.row} if self.exclusion is None else set(tile)
 
     def pairs_in(self, tile: Tile) -> int:
+        row, column, side = tile.row * self.side, tile.column * self.side, self.side
+        # Nearly every tile is whole, and GPUs finish thousands a second.
+        if (
+            row + side <= self.rows
+            and column + side <= self.columns
+            and (self.exclusion is None or column - row - side >= self.exclusion)
+            and (self.history is None or column - row + side <= self.history)
+        ):
+            return side * side
         return self._pairs_between(self.rows_of(tile.row), self.columns_of(tile.column))
 
     def tiles_from(self, position: int) -> Iterator[Tile]:

@@ -4,20 +4,24 @@
     tile ─┤                             ├─▶ commit
     tile ─┴───────────▶ merge(block 1) ─┘
 
-A wave's merges get what they need of earlier waves as plain values. No task depends on another wave,
-so the scheduler holds two waves at most, however long the job.
+Reductions are queued with their tiles. Merges alone write, and start only once their sources are there,
+so until then a wave can be dropped. They get what they need of earlier waves as plain values. No task depends
+on another wave, so the scheduler holds a few waves at most, however long the job.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from threading import Lock
+from typing import Any, Generic, Protocol, TypeVar
 
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import Task
 from dask.typing import Key
 
-from .runner import Compute, Runner, Wave
+from .reductions import merge_task, reduce_tree
+from .reductions import merge_tree as merge_tree
+from .runner import Runner, Wave
 from .tiling import Tile, Tiling
 
 P = TypeVar("P")
@@ -25,10 +29,10 @@ P_contra = TypeVar("P_contra", contravariant=True)
 T = TypeVar("T")
 R = TypeVar("R")
 
-# The most partials that one task holds at once.
-FAN_IN = 8
 # A wave is sized for at least this many threads, so that workers that start later find work.
 MIN_THREADS = 2
+# The scheduler is asked this often for its workers.
+ROLL_CALL_SECONDS = 0.5
 
 
 class Destination(Protocol[P_contra]):
@@ -45,12 +49,6 @@ class Destination(Protocol[P_contra]):
         """Accept a wave, given what its mergers returned, by block."""
 
 
-class _Queued(NamedTuple):
-    end: int
-    tiles_by_block: dict[int, list[Key]]
-    compute: Compute
-
-
 @dataclass(frozen=True)
 class Waves(Generic[P]):
     """A tiled join. `join` gives a tile's partials by block; `merge` combines any number of partials."""
@@ -63,65 +61,76 @@ class Waves(Generic[P]):
     on_pairs: Callable[[int], None]
 
     def run(self, destination: Destination[P], until: Callable[[], bool] = lambda: False) -> None:
-        """Run every tile that the destination has not committed. No wave is queued once `until` holds."""
-        queued = self._queue_waves(destination.position, until)
-        wave = next(queued, None)
-        while wave is not None:
-            following = next(queued, None)
-            destination.commit(wave.end, self._merge_wave(wave, destination))
-            wave = following
+        """Run every tile that the destination has not committed, or drop the open waves if `until` holds."""
+        coming, waves = self._waves_from(destination.position), deque[_OpenWave]()
+        while not until():
+            waves.extend(islice(coming, self.runner.open_waves - len(waves)))
+            if not waves:
+                return
+            # The last wave is not worth dropping, so its merges need not wait for its last tile.
+            if waves[0].end == self.tiling.count or waves[0].queued.wait(ROLL_CALL_SECONDS):
+                self._commit(waves.popleft(), destination)
+        for wave in waves:
+            wave.drop()
 
-    def _queue_waves(self, position: int, until: Callable[[], bool]) -> Iterator[_Queued]:
+    def _waves_from(self, position: int) -> Iterator["_OpenWave"]:
         remaining = self.tiling.tiles_from(position)
-        while position < self.tiling.count and not until():
+        while position < self.tiling.count:
             tiles = list(islice(remaining, _wave_size(self.runner, self.tiles_per_thread)))
             position += len(tiles)
-            yield self._queue(tiles, position)
+            yield _OpenWave(self, tiles, position)
 
-    def _queue(self, tiles: Sequence[Tile], end: int) -> _Queued:
+    def _commit(self, wave: "_OpenWave", destination: Destination[P]) -> None:
+        merges = [
+            merge_task(self.runner, self.merge, destination.merger(block, wave.end), block, wave.end, keys)
+            for block, keys in wave.sources.items()
+        ]
+        destination.commit(wave.end, dict(zip(wave.sources, wave.queued.merge(merges), strict=True)))
+
+
+class _OpenWave:
+    """Queued tiles and reductions. `sources` are the few results that each block's merge is to take."""
+
+    def __init__(self, job: Waves[Any], tiles: Sequence[Tile], end: int) -> None:
+        self.end, self._tally = end, _Tally(job.on_pairs)
         full: list[Task] = []
         small: list[Task] = []
-        pairs: dict[Key, int] = {}
-        tiles_by_block: dict[int, list[Key]] = defaultdict(list)
+        self.sources: dict[int, list[Key]] = defaultdict(list)
         for tile in tiles:
-            key = self.runner.key("join-tile", *tile)
-            pairs[key] = self.tiling.pairs_in(tile)
-            is_full = 4 * pairs[key] > 3 * self.tiling.side**2
-            (full if is_full else small).append(Task(key, self.join, tile))
-            for block in self.tiling.blocks_of(tile):
-                tiles_by_block[block].append(key)
-        compute = self.runner.start(Wave(full, small, lambda key: self.on_pairs(pairs[key])))
-        return _Queued(end, tiles_by_block, compute)
+            key = job.runner.key("join-tile", *tile)
+            self._tally.to_come[key] = pairs = job.tiling.pairs_in(tile)
+            (full if 4 * pairs > 3 * job.tiling.side**2 else small).append(Task(key, job.join, tile))
+            for block in job.tiling.blocks_of(tile):
+                self.sources[block].append(key)
+        reductions: list[Task] = []
+        for block, keys in self.sources.items():
+            tasks, self.sources[block] = reduce_tree(job.runner, job.merge, [block], end, keys)
+            reductions += tasks
+        kept = list(dict.fromkeys(key for keys in self.sources.values() for key in keys))
+        self.queued = job.runner.start(Wave(full, small, reductions, kept, self._tally.add))
 
-    def _merge_wave(self, wave: _Queued, destination: Destination[P]) -> dict[int, Any]:
-        trees = {
-            block: merge_tree(
-                self.runner, self.merge, destination.merger(block, wave.end), block, wave.end, tiles
-            )
-            for block, tiles in wave.tiles_by_block.items()
-        }
-        tasks = [task for tree in trees.values() for task in tree]
-        return dict(zip(trees, wave.compute(tasks, [tree[-1].key for tree in trees.values()]), strict=True))
+    def drop(self) -> None:
+        self.queued.drop()
+        self._tally.take_back()
 
 
-def merge_tree(
-    runner: Runner,
-    merge: Callable[..., P],
-    merger: Callable[[P], Any],
-    block: int,
-    label: int,
-    keys: list[Key],
-) -> list[Task]:
-    """The reductions of one block, and last its merge. No two trees of a block have the same `label`."""
-    tasks, sources = [], [TaskRef(key) for key in keys]
-    while len(sources) > FAN_IN:
-        key = runner.key("reduce-block", block, label, len(sources))
-        tasks.append(Task(key, reduce_block, merge, block, *sources[:FAN_IN]))
-        sources = [*sources[FAN_IN:], TaskRef(key)]
-    return [
-        *tasks,
-        Task(runner.key("merge-block", block, label), _merge_block, merger, merge, block, *sources),
-    ]
+class _Tally:
+    """Tells `on_pairs` of a wave's tiles as they finish."""
+
+    def __init__(self, on_pairs: Callable[[int], None]) -> None:
+        self.to_come: dict[Key, int] = {}
+        self._on_pairs, self._told, self._lock = on_pairs, 0, Lock()
+
+    def add(self, tile: Key) -> None:
+        with self._lock:
+            pairs = self.to_come.pop(tile, 0)
+            self._told += pairs
+            self._on_pairs(pairs)
+
+    def take_back(self) -> None:
+        with self._lock:
+            self.to_come.clear()
+            self._on_pairs(-self._told)
 
 
 def map_in_waves(runner: Runner, action: str, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -134,13 +143,3 @@ def map_in_waves(runner: Runner, action: str, function: Callable[[T], R], items:
 
 def _wave_size(runner: Runner, tasks_per_thread: int) -> int:
     return tasks_per_thread * max(runner.threads(), MIN_THREADS)
-
-
-def reduce_block(merge: Callable[..., P], block: int, *sources: Mapping[int, P]) -> dict[int, P]:
-    return {block: merge(*(source[block] for source in sources))}
-
-
-def _merge_block(
-    merger: Callable[[P], R], merge: Callable[..., P], block: int, *sources: Mapping[int, P]
-) -> R:
-    return merger(reduce_block(merge, block, *sources)[block])

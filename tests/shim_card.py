@@ -3,6 +3,8 @@
 import time
 from collections import Counter
 
+from distributed.utils import thread_state
+
 from dmp.engines.join import Join
 from dmp.kernels import cpu, cuda
 from tests.cuda.shim import Shim
@@ -13,7 +15,7 @@ def dask_setup(worker):
 
 
 class Spy:
-    """Counts this process's tiles and reads. A kernel waits while its kind is in `held`."""
+    """Counts this process's tiles and reads. A kernel waits while its kind or its worker is in `held`."""
 
     def __init__(self):
         self.counts, self.reads, self.held = Counter(), Counter(), set()
@@ -40,5 +42,6 @@ class Spy:
 
     def _enter(self, kind, tiles):
         self.counts[kind] += tiles
-        while kind in self.held:
+        state = getattr(thread_state, "execution_state", None)
+        while self.held & {kind, state and state["worker"].name}:
             time.sleep(0.01)

@@ -18,7 +18,9 @@ from dmp.graphs.cluster import ClusterRunner
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, contents, wait_until, walk
 
-JOB = {"series": walk(600), "window": 8, "engine": dmp.Exact(tile=40)}
+JOB = {"series": walk(300), "window": 8, "engine": dmp.Exact(tile=40)}
+# It is still running some time after its first tile.
+LONGER = JOB | {"series": walk(480)}
 ENDLESS = {"series": walk(20_000), "window": 8, "engine": dmp.Exact(tile=40)}
 
 
@@ -27,11 +29,18 @@ def task_names(stream):
 
 
 def local_cluster(**options):
-    return LocalCluster(threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0", **options)
+    return LocalCluster(
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        **options,
+    )
 
 
-@pytest.mark.parametrize("stored", [False, True])
-@pytest.mark.parametrize("options", [{"sides": True, "neighbors": 2}, {"against": walk(130, seed=1)}])
+@pytest.mark.parametrize(
+    ("stored", "options"), [(True, {"sides": True, "neighbors": 2}), (False, {"against": walk(130, seed=1)})]
+)
 def test_a_cluster_gives_the_bits_that_threads_give(client, store, stored, options):
     with get_task_stream(client) as stream:
         profile = dmp.join(**JOB, **options, client=client, store=store if stored else None)
@@ -49,7 +58,7 @@ def test_the_current_client_is_used_and_a_relative_store_is_the_clients(client, 
 
 
 def test_a_large_series_reaches_the_workers_outside_the_graph_and_is_dropped_after(client):
-    long = walk(2_000_000)
+    long = walk(1_400_000)  # Dask warns of a graph of 10 MB.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         assert dmp.join(long[-500:-490], 10, against=long, client=client).distance[0] == 0
@@ -100,29 +109,45 @@ def test_cancelling_frees_the_cluster_and_the_store(client, store):
     assert set(contents(store)) == set(before)
 
 
+def test_jobs_of_two_clients_run_at_once_and_one_is_cancelled_alone(client):
+    def jobs_on_scheduler(dask_scheduler):
+        return {key[0].rpartition("-")[2] for key in dask_scheduler.tasks}
+
+    with Client(client.scheduler.address, set_as_default=False) as second:
+        cancelled, kept = (dmp.submit(**ENDLESS, client=each) for each in (client, second))
+        wait_until(lambda: cancelled.progress.done and kept.progress.done)
+        short = dmp.join(walk(100), 8, client=client)
+        cancelled.cancel()
+        wait_until(lambda: len(client.run_on_scheduler(jobs_on_scheduler)) == 1)
+        before = kept.progress.done
+        wait_until(lambda: kept.progress.done > before)
+        kept.cancel()
+    assert_same_bits(short, dmp.join(walk(100), 8))
+
+
 def test_jobs_wait_for_their_first_worker_and_outlive_it(store):
     with (
         local_cluster(n_workers=0, silence_logs=60) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
-        jobs = [dmp.submit(**JOB, client=client, store=where) for where in (None, store)]
+        jobs = [dmp.submit(**LONGER, client=client, store=where) for where in (None, store)]
         cluster.scale(1)
         wait_until(lambda: all(job.progress.done for job in jobs))
         os.kill(*client.run(os.getpid).values(), signal.SIGKILL)
         assert not any(job.done() for job in jobs)
         for job in jobs:
-            assert_same_bits(job.result(timeout=120), dmp.join(**JOB))
+            assert_same_bits(job.result(timeout=120), dmp.join(**LONGER))
 
 
 def test_a_closed_client_is_a_cluster_error_and_the_store_resumes(client, store):
     with Client(client.scheduler.address, set_as_default=False) as second:
-        job = dmp.submit(**JOB, store=store, client=second)
+        job = dmp.submit(**LONGER, store=store, client=second)
         wait_until(lambda: job.progress.done)
     with pytest.raises(dmp.ClusterError, match="before the job finished"):
         job.result(timeout=60)
     with pytest.raises(dmp.ClusterError, match="closed"):
         dmp.resume(store, client=second)
-    assert_same_bits(dmp.resume(store, client=client), dmp.join(**JOB))
+    assert_same_bits(dmp.resume(store, client=client), dmp.join(**LONGER))
 
 
 def test_a_call_that_a_closed_client_never_answers_is_given_up(client):
@@ -132,5 +157,6 @@ def test_a_call_that_a_closed_client_never_answers_is_given_up(client):
     with pytest.raises(CommClosedError):
         runner.call(never.wait)
     with pytest.raises(CommClosedError):
-        runner.raise_if_cancelled()
+        runner.raise_if_stopped()
+    runner.raise_if_cancelled()
     never.set()

@@ -67,7 +67,7 @@ def run(device: Device, destination: Destination, runner: Runner, on_pairs: Call
     if crew is None:
         return waves.run(destination)
     while not crew.workers():
-        runner.raise_if_cancelled()
+        runner.raise_if_stopped()
         time.sleep(POLL_SECONDS)
     while destination.position < join.tiling.count:
         if device == "auto":

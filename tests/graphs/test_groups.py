@@ -38,17 +38,18 @@ class Ticket:
 class Table:
     """A dealer whose tasks finish when the test says so, by a clock that the test moves."""
 
-    def __init__(self, monkeypatch):
+    def __init__(self, monkeypatch, least=1):
         self.now, self.tickets, self.pairs = 0.0, [], []
         monkeypatch.setattr(dealer, "monotonic", lambda: self.now)
-        self.dealer = Dealer(TILING, self._start, self.pairs.append)
+        self.dealer = Dealer(TILING, self._start, self.pairs.append, least)
 
-    def _start(self, worker, tiles):
-        self.tickets.append(Ticket(worker, tiles))
-        return len(self.tickets), self.tickets[-1]
+    def _start(self, hands):
+        tickets = [Ticket(*hand) for hand in hands]
+        self.tickets += tickets
+        return [(id(ticket), ticket) for ticket in tickets]
 
     def open(self, start, end):
-        self.dealer.waves.append(OpenWave(TILES[start:end], end))
+        self.dealer.waves.append(OpenWave(TILES[start:end], end, band=4))
         return self.dealer.waves[-1]
 
     def turn(self, *workers, finish=(), seconds=1.0):
@@ -66,19 +67,31 @@ def table(monkeypatch):
     return Table(monkeypatch)
 
 
-@pytest.mark.parametrize(("seconds", "size"), [(1 / 64, 64), (1 / 8, 8), (5, 1)])
-def test_a_group_is_a_second_of_its_gpus_work_and_covers_few_blocks(table, seconds, size):
+@pytest.mark.parametrize(("seconds", "size"), [(1 / 32, 64), (1 / 4, 8), (5, 1)])
+def test_a_group_follows_its_gpus_pace_and_covers_few_blocks(table, seconds, size):
     table.open(0, 160)
     first = table.turn(GPU)
     assert [len(ticket.tiles) for ticket in first] == [1, 1]
     group = table.turn(GPU, finish=first, seconds=seconds)[0]
     assert len(group.tiles) == size
-    assert len({tile.column for tile in group.tiles}) <= size / 8 + 1
+    assert len({tile.column for tile in group.tiles}) <= size / 4 + 1
+    assert len({tile.row for tile in group.tiles}) <= 4
 
 
-def test_gpus_share_the_end_of_a_job(table):
-    table.open(0, 12)
-    assert [len(ticket.tiles) for ticket in table.turn(GPU, finish=table.turn(GPU), seconds=1e-3)] == [5, 3]
+def test_slow_messages_do_not_shrink_a_group_below_the_least(monkeypatch):
+    table = Table(monkeypatch, least=8)
+    table.open(0, 160)
+    tickets = table.turn(GPU)
+    for _ in range(4):
+        tickets = table.turn(GPU, finish=tickets, seconds=60)
+        assert [len(ticket.tiles) for ticket in tickets] == [8, 8]
+
+
+@pytest.mark.parametrize(("end", "sizes"), [(400, [7, 4]), (399, [14])])
+def test_gpus_share_the_end_of_a_job_and_not_of_a_wave(table, end, sizes):
+    table.open(end - 16, end)
+    dealt = table.turn(GPU, finish=table.turn(GPU), seconds=1 / 8)
+    assert [len(ticket.tiles) for ticket in dealt] == sizes
 
 
 def test_a_cpu_takes_the_tile_that_a_gpu_will_reach_last(table):
@@ -145,7 +158,7 @@ class Collect:
             self.tiles[block] |= tiles
 
 
-def run(tiling, position=0, before=lambda card, tiles: None):
+def run(tiling, position=0, before=lambda card, tiles: None, per_gpu=30):
     def join(card, tiles):
         before(card, tiles)
         blocks = {block for tile in tiles for block in tiling.blocks_of(tile)}
@@ -153,21 +166,31 @@ def run(tiling, position=0, before=lambda card, tiles: None):
 
     destination, pairs = Collect(position), []
     with dask.config.set(num_workers=3), closing(ThreadRunner()) as runner:
-        Groups(runner, ThreadCrew(runner, 2), tiling, join, set.union, 2, 30, True, pairs.append).run(
-            destination
-        )
+        crew = ThreadCrew(runner, 2)
+        Groups(runner, crew, tiling, join, set.union, 2, per_gpu, True, pairs.append).run(destination)
     assert sum(pairs) == tiling.pairs - tiling.pairs_before(position)
     return destination
+
+
+def tiles_by_block(tiling, position=0):
+    tiles = defaultdict(set)
+    for tile in tiling.tiles_from(position):
+        for block in tiling.blocks_of(tile):
+            tiles[block].add(tile)
+    return tiles
+
+
+@pytest.mark.parametrize("per_gpu", [96, 256])
+@pytest.mark.parametrize("tiling", [TILING, Tiling(500, 500, 10, 2), Tiling(900, 900, 10, 2, history=15)])
+def test_every_tile_reaches_its_blocks_through_bundles(tiling, per_gpu):
+    assert run(tiling, 7, per_gpu=per_gpu).tiles == tiles_by_block(tiling, 7)
 
 
 @pytest.mark.parametrize("position", [0, 31])
 @pytest.mark.parametrize("tiling", [TILING, Tiling(300, 300, 10, 2), Tiling(900, 900, 10, 2, history=15)])
 def test_every_tile_reaches_its_blocks_in_waves_that_grow_to_a_bound(tiling, position):
-    destination, expected = run(tiling, position), defaultdict(set)
-    for tile in tiling.tiles_from(position):
-        for block in tiling.blocks_of(tile):
-            expected[block].add(tile)
-    assert destination.tiles == expected
+    destination = run(tiling, position)
+    assert destination.tiles == tiles_by_block(tiling, position)
     assert destination.sizes[:3] == [25, 25, 10 + 2 * 30]
     assert max(destination.sizes) == 10 + 2 * 30
 

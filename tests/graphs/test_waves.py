@@ -35,14 +35,14 @@ class Collect:
         self.on_commit()
 
 
-def run(runner, destination, tiling=TILING, before=lambda tile: None, per_thread=6):
+def run(runner, destination, tiling=TILING, before=lambda tile: None, per_thread=6, until=lambda: False):
     def join(tile):
         before(tile)
         return {block: [tuple(tile)] for block in tiling.blocks_of(tile)}
 
     pairs = []
     merge = lambda *parts: [tile for part in parts for tile in part]  # noqa: E731
-    Waves(runner, tiling, join, merge, per_thread, pairs.append).run(destination)
+    Waves(runner, tiling, join, merge, per_thread, pairs.append).run(destination, until)
     return sum(pairs)
 
 
@@ -84,6 +84,13 @@ def test_cancelling_does_not_wait_for_the_wave(runner):
     assert destination.commits == []
 
 
+def test_dropped_waves_are_not_committed_and_their_pairs_are_taken_back(runner):
+    destination = Collect()
+    pairs = run(runner, destination, until=lambda: len(destination.commits) == 2)
+    assert destination.commits == [12, 24]
+    assert pairs == TILING.pairs_before(24)
+
+
 def test_map_keeps_the_order(runner):
     assert list(map_in_waves(runner, "negate", neg, range(70))) == [-item for item in range(70)]
 
@@ -107,13 +114,13 @@ def test_small_tiles_start_last():
     assert order == [(0, 1), (0, 2), (1, 2), (0, 0), (1, 1), (2, 2)]
 
 
-def test_the_scheduler_holds_two_waves_and_then_nothing(client):
+def test_the_scheduler_holds_a_few_waves_and_then_nothing(client):
     count_tasks = partial(client.run_on_scheduler, lambda dask_scheduler: len(dask_scheduler.tasks))
     held = []
     with closing(ClusterRunner(client)) as runner, get_task_stream(client) as stream:
         run(runner, Collect(on_commit=lambda: held.append(count_tasks())), Tiling(200, 200, 10, exclusion=2))
     # Of over 400 tasks in all. A wave has 27 at most, and is forgotten a moment after it is dropped.
-    assert 12 <= max(held) <= 4 * 27
+    assert 12 <= max(held) <= 5 * 27
     names = {dask.utils.key_split(task["key"]) for task in stream.data}
     assert names >= {"join-tile", "reduce-block", "merge-block"}
     deadline = time.monotonic() + 10

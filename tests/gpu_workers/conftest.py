@@ -1,0 +1,30 @@
+import sys
+
+import dask
+import pytest
+
+from dmp.engines import gpu
+from dmp.kernels import cuda
+from tests.cuda import shim
+from tests.shim_card import Spy
+
+
+@pytest.fixture
+def no_card(monkeypatch):
+    """This process has no CuPy, whatever the machine has."""
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    gpu._open.cache_clear()
+    yield
+    gpu._open.cache_clear()
+
+
+@pytest.fixture
+def local(no_card, monkeypatch):
+    """This process has two cards, and a spy."""
+    spy = Spy().install(monkeypatch.setattr)
+    spy.cards = {}
+    monkeypatch.setattr(cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(cuda.backend, "CupyBackend", lambda card: spy.cards.setdefault(card, shim.Shim()))
+    with dask.config.set(num_workers=3):
+        yield spy
+    spy.held.clear()
