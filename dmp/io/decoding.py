@@ -1,9 +1,12 @@
-"""From a file's bytes to its text."""
+"""From a file's bytes to its text, and to the UTF-8 that pandas parses."""
 
+import codecs
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from math import inf
 from typing import IO
 
@@ -16,7 +19,9 @@ from dmp.io.locations import suffix
 
 # The first that fits is taken: a table is nearly all digits, which say too little to rank them by language.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SAMPLE_BYTES = 2**13
+_SAMPLE_BYTES, _BLOCK = 2**13, 2**18
+_BARE = b" \t\r\n,;|"
+_FILLED = re.compile(b"[^%s]" % _BARE)
 _NOT_ASCII = bytes(range(128, 256))
 
 
@@ -49,3 +54,46 @@ def _decompressed(file: IO[bytes], path: str) -> Iterator[IO[bytes]]:
         if len(names) != 1:
             raise zipfile.BadZipFile(f"it holds {len(names)} files, so unpack it and name one")
         yield archive.open(names[0])
+
+
+class TidyUtf8(io.RawIOBase):
+    """A text from its start, less the lines of bare separators below its table."""
+
+    def __init__(self, text: IO[str]) -> None:
+        self._blocks = _without_bare_end(_utf8(text))
+
+    def readable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        """The next block, whatever `size` is: pandas takes what it gets."""
+        return next(self._blocks, b"")
+
+
+def _without_bare_end(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Blocks are held back until one with a cell in it follows them."""
+    held: list[bytes] = []
+    for block in blocks:
+        if _FILLED.search(block):
+            yield from filter(None, held)
+            held.clear()
+        held.append(block)
+    end = b"".join(held)
+    kept = end.rstrip(_BARE)
+    yield kept + re.split(b"[\r\n]", end[len(kept) :], maxsplit=1)[0]
+
+
+def _utf8(text: IO[str]) -> Iterator[bytes]:
+    text.seek(0)
+    if not isinstance(text, io.TextIOWrapper):
+        yield from map(_encoded, iter(partial(text.read, _BLOCK), ""))
+        return
+    decoder = codecs.getincrementaldecoder(text.encoding)("replace")
+    extends_ascii = "\n".encode(text.encoding) == b"\n"
+    while block := text.buffer.read(_BLOCK):
+        # Decoding a block only to encode it again would add a quarter to the time that pandas takes.
+        yield block if extends_ascii and block.isascii() else _encoded(decoder.decode(block))
+
+
+def _encoded(text: str) -> bytes:
+    return text.replace("\ufeff", "").replace("\N{MINUS SIGN}", "-").encode()

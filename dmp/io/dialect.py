@@ -15,12 +15,13 @@ MARKS, WHITESPACE = "\t;|,", r"\s+"
 # Stands for the separator of a text with one column, and occurs in none.
 NO_MARK = "\x1f"
 COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|[,;\t|])")
+_QUOTED = re.compile(r'"[^"]*"')
 _WITH_COMMAS = re.compile(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?( +|$))+")
 
 
 def find_separator(lines: list[str]) -> str:
     """The mark that most lines of values have."""
-    lines = [re.sub(r'"[^"]*"', "0", line).strip(" \n") for line in lines if not COMMENT.match(line)]
+    lines = [_QUOTED.sub("0", line).strip(" \n") for line in lines if not COMMENT.match(line)]
     filled = [line for line in lines if line]
     lower = filled[len(filled) // 2 :]  # Titles and names are above these.
 

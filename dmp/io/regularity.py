@@ -12,7 +12,8 @@ from dmp.io.times import INSTANT, STEP_SAMPLE, Times, spell_duration
 
 # A gap is a step of more than this many usual ones, which lets months and jittery clocks pass.
 GAP_STEPS = 1.5
-_BLOCK = 2**17
+_BLOCK = 2**16
+_NOT_A_TIME = np.iinfo(np.int64).min
 
 
 @dataclass
@@ -41,7 +42,8 @@ def warn_of_irregular_times(times: Times, subject: str) -> None:
     missing, last = _Fault(), steps[:0]
     for start in range(0, points, _BLOCK):
         known, ticks = _known(times, start, start + _BLOCK)
-        missing.add(start + np.flatnonzero(~known))
+        if len(ticks) < len(known):
+            missing.add(start + np.flatnonzero(~known))
         steps = np.diff(ticks, prepend=last)
         last = ticks[-1:] if len(ticks) else last
         if (steps != usual).any():
@@ -65,8 +67,8 @@ def warn_of_irregular_times(times: Times, subject: str) -> None:
 def _known(times: Times, start: int, stop: int) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """Which of these points have a time, and those times as numbers."""
     block = times.read(start, stop)
-    known = np.isfinite(block)
     ticks = block.view(np.int64) if times.dtype == INSTANT else block
+    known = ticks != _NOT_A_TIME if times.dtype == INSTANT else np.isfinite(ticks)
     return known, ticks if known.all() else ticks[known]
 
 

@@ -15,12 +15,13 @@ from dmp.io.cells import MISSING, is_value, is_word
 from dmp.io.chunked import CHUNK_CELLS, Chunked
 from dmp.io.columns import Choice, Table
 from dmp.io.dates import ISO, date_formats, has_offset
+from dmp.io.decoding import TidyUtf8
 from dmp.io.dialect import WHITESPACE, find_decimal, find_separator, split_rows
 from dmp.io.heading import Heading, find_heading
 from dmp.io.kinds import HEAD_POINTS, first_cell
 from dmp.io.objects import as_column
 
-SAMPLE_CHARACTERS, SAMPLE_LINES = 2**20, 1000
+SAMPLE_BYTES, SAMPLE_LINES = 2**20, 1000
 # As in Excel. pandas takes about a millisecond for each column of each chunk.
 MAX_COLUMNS = 2**14
 _SUMMARY = re.compile(r"(grand )?total|sum\b|mean|average", re.IGNORECASE)
@@ -40,7 +41,8 @@ def open_text(file: IO[str], path: str, separator: str | None = None) -> Chunked
     heading = find_heading(rows, spaced=separator == WHITESPACE)
     if not any(map(any, rows[heading.start :])):
         raise InputError(f"{path} is empty: it has no line of values.")
-    text = _Text(file, path, heading, separator, find_decimal(rows[heading.start :], separator))
+    is_padded = any(line.startswith(" ") or f"{separator} " in line for line in lines)
+    text = _Text(file, path, heading, separator, find_decimal(rows[heading.start :], separator), is_padded)
     head = next(text.chunks(HEAD_POINTS))
     names = heading.names or ("",) * heading.width
     unused = frozenset(at for at, name in enumerate(names) if not name and not head[at].count())
@@ -51,35 +53,17 @@ def open_text(file: IO[str], path: str, separator: str | None = None) -> Chunked
 
 
 def _first_lines(file: IO[str], path: str) -> list[str]:
-    text = _Tidied(file)
-    sample = text.read(SAMPLE_CHARACTERS)
-    is_whole = not file.read(1)
-    sample += text.read() if is_whole else ""
-    lines = list(islice(io.StringIO(sample), SAMPLE_LINES + 1))
-    if len(lines) > SAMPLE_LINES or not is_whole:
+    blocks, sample = TidyUtf8(file), b""
+    while len(sample) < SAMPLE_BYTES and (block := blocks.read()):
+        sample += block
+    text = io.StringIO(sample.decode(errors="ignore"), newline=None)
+    lines = list(islice(text, SAMPLE_LINES + 1))
+    if len(lines) > SAMPLE_LINES or len(sample) >= SAMPLE_BYTES:
         del lines[-1]  # It may have been cut short.
     if not lines:
         problem = "has a first line of over a million characters" if sample else "is empty"
         raise InputError(f"{path} {problem}.")
     return lines
-
-
-class _Tidied(io.TextIOBase):
-    """A text from its start, less its byte-order mark and the lines of bare separators below its table."""
-
-    def __init__(self, file: IO[str]) -> None:
-        file.seek(0)
-        self._file, self._held = file, file.read(1).lstrip("\ufeff")
-
-    def read(self, size: int | None = -1) -> str:
-        while more := self._file.read(size or -1):
-            text = self._held + more
-            end = len(text.rstrip(" \t\r\n,;|"))
-            self._held = text[end:]
-            if end:
-                return text[:end].replace("\N{MINUS SIGN}", "-")
-        rest_of_line, self._held = self._held.partition("\n")[0], ""
-        return rest_of_line
 
 
 @dataclass(frozen=True)
@@ -89,6 +73,7 @@ class _Text:
     heading: Heading
     separator: str
     decimal: str
+    is_padded: bool  # Whether cells start with spaces, which pandas is slower for skipping.
 
     def frames(self, head: Table, choice: Choice) -> Iterator[pd.DataFrame]:
         width, has_short_lines = self.heading.width, False
@@ -111,7 +96,7 @@ class _Text:
     def chunks(self, lines: int, **options: Any) -> Iterator[pd.DataFrame]:
         try:
             yield from pd.read_csv(
-                _Tidied(self.file),  # type: ignore[call-overload]
+                TidyUtf8(self.file),  # type: ignore[call-overload]
                 chunksize=lines,
                 skiprows=self.heading.start,
                 sep=self.separator,
@@ -120,7 +105,7 @@ class _Text:
                 names=range(self.heading.width),
                 na_values=MISSING,
                 keep_default_na=False,
-                skipinitialspace=True,
+                skipinitialspace=self.is_padded,
                 skip_blank_lines=self.heading.width > 1,
                 low_memory=False,
                 **options | _EXACT_FLOATS,

@@ -127,9 +127,17 @@ def _instant(date: Any) -> tuple[np.datetime64, str | None]:
 
 
 def _in_nanoseconds(instants: NDArray[Any]) -> NDArray[Any]:
-    # NumPy wraps round silently when a cast overflows.
-    if instants.dtype != INSTANT and instants.size:
-        years = np.array([np.fmin.reduce(instants), np.fmax.reduce(instants)]).astype("datetime64[Y]")
-        if years[0] < np.datetime64("1678") or years[1] > np.datetime64("2261"):
-            raise InputError("Times must lie between the years 1678 and 2261; give others as numbers.")
+    if instants.dtype == INSTANT or not instants.size:
+        return instants.astype(INSTANT, copy=not instants.flags.owndata)
+    # NumPy wraps round silently when a cast overflows. Integers are far quicker, and NaT is the least.
+    instants = instants.astype(instants.dtype.newbyteorder("="), copy=False)
+    ticks = instants.view(np.int64)
+    ends = np.array([ticks.min(), ticks.max()]).view(instants.dtype)
+    if has_gaps := np.isnat(ends[0]):
+        ends[0] = np.fmin.reduce(instants)
+    first, last = ends.astype("datetime64[Y]")
+    if first < np.datetime64("1678") or last > np.datetime64("2261"):
+        raise InputError("Times must lie between the years 1678 and 2261; give others as numbers.")
+    if instants.dtype == "datetime64[us]" and not has_gaps:  # What pandas and Parquet give.
+        return (ticks * 1000).view(INSTANT)
     return instants.astype(INSTANT)

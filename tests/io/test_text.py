@@ -258,7 +258,12 @@ def test_a_line_of_totals_is_no_point(read, text):
 class TestAcrossChunks:
     @pytest.fixture(autouse=True)
     def _small(self, monkeypatch):
-        for name, size in {"text.CHUNK_CELLS": 8, "text.SAMPLE_LINES": 6, "spool.MEMORY_BYTES": 64}.items():
+        for name, size in {
+            "text.CHUNK_CELLS": 8,
+            "text.SAMPLE_LINES": 6,
+            "spool.MEMORY_BYTES": 64,
+            "decoding._BLOCK": 5,
+        }.items():
             monkeypatch.setattr(f"dmp.io.{name}", size)
 
     @pytest.mark.parametrize(
@@ -276,6 +281,18 @@ class TestAcrossChunks:
         assert series.time.read(0, 21).tolist() == [*range(20), 20.25]
         assert values(series)[:, 0].tolist() == [*range(20), 0.5]
 
+    @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+    def test_late_spaces_signs_and_bare_lines(self, read, encoding):
+        text = (
+            "a,b\r\n"
+            + "1,2\r\n" * 9
+            + ",\r\n" * 9
+            + "3, NaN\r\n4, \r\n5, \N{MINUS SIGN}6\r\n7,"
+            + "\r\n," * 9
+        )
+        series = read(text.encode(encoding), columns="b")
+        assert_array_equal(values(series)[:, 0], [2] * 9 + [NAN] * 11 + [-6, NAN])
+
     def test_whole_times_stay_exact(self, read):
         times = [2**60 + at for at in range(20)]
         assert read("".join(f"{time},1\n" for time in times), time=0).time.read(0, 20).tolist() == times
@@ -289,8 +306,9 @@ class TestAcrossChunks:
 def test_memory_does_not_hold_the_text(tmp_path, monkeypatch):
     for name, size in {
         "text.CHUNK_CELLS": 2**13,
-        "text.SAMPLE_CHARACTERS": 2**14,
+        "text.SAMPLE_BYTES": 2**14,
         "spool.MEMORY_BYTES": 2**16,
+        "decoding._BLOCK": 2**14,
     }.items():
         monkeypatch.setattr(f"dmp.io.{name}", size)
     path, points = tmp_path / "long.csv", 2**19
