@@ -1,5 +1,7 @@
 """The oracle suite of the CUDA kernels. The tests run it on the shim, and benchmarks/gpu.py on a GPU."""
 
+import copy
+import functools
 import os
 from typing import Any, NamedTuple, get_args
 
@@ -163,10 +165,19 @@ def run(device, case, precision):
     return device.join_tiles(_tiles(case), rules, object())
 
 
+@functools.lru_cache(maxsize=1)
+def _oracle(name):
+    """A case's modes and sides come one after another, and ask for the same rows."""
+    (case,) = (case for case in CASES + VARIANT_CASES if case.name == name)
+    oracle = Oracle(case.series, case.window, **case.keywords)
+    oracle.by_dimension = functools.cache(oracle.by_dimension)
+    return oracle
+
+
 def check(case, precision, results):
     """Assert the answers contract, for each side too, and that a lower mode lands near the nearest."""
     tiles = _tiles(case)
-    oracle, profile = Oracle(case.series, case.window, **case.keywords), gathered(tiles, results)
+    oracle, profile = copy.copy(_oracle(case.name)), gathered(tiles, results)
     if precision != "fp64":
         oracle.allowed = lambda nearest: nearest + LOOSENESS[precision] * np.sqrt(2 * case.window)
     stride = (1 + len(profile.distance) // 450) * (1 if precision == "fp64" else 5)
