@@ -135,7 +135,7 @@ class Profile:
     ) -> list[Regime]:
         """Cut the series into up to `count` stretches that each behave in their own way, by FLUSS.
 
-        None is shorter than `separation` (by default, five windows).
+        No regime is shorter than `separation` (by default, five windows).
         """
         found = analysis.boundaries(self._joined(), count, separation=separation, dimensions=dimensions)
         return self._reading.regimes(found)

@@ -1,58 +1,105 @@
 """The period of a series, from its autocorrelation."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 
 from dmp.analysis.joined import Reader
 from dmp.kernels.rules import Floats
 
-# A long series is judged by this many samples, evenly spread, each of at most this many points and values.
-SAMPLES, SAMPLE_POINTS, SAMPLE_VALUES = 8, 2**18, 2**21
+# Shorter windows, once z-normalised, match almost anything.
+SHORTEST = 8
 # A period must fit this many times into a sample.
 MIN_REPEATS = 4
-# Every multiple of a period is a peak too, so the first that rises this share of the most is taken.
-FIRST_PEAK_SHARE = 0.7
-# Bartlett's error is too cautious for a few clean periods, and chance hardly ever gives a rise like this.
-_SURE_RISE = 1.1
+# A series is judged by this many samples, evenly spread, each of at most this many points and values.
+SAMPLES, SAMPLE_POINTS, SAMPLE_VALUES = 16, 2**18, 2**21
+# A pace that varies, as a heart's does, shows only in samples this short.
+SHORT_SAMPLE_POINTS = 2**12
+# Every multiple of a period is a peak too, so the first that has this share of the best strength is taken.
+FIRST_PEAK_SHARE = 0.6
+# No peak under the first strength counts, and any over the second does, however few the periods.
+_FAINT, _SURE = 0.1, 0.6
 # This share of the values at each end may be spikes, which are clipped so that they do not drown the rest.
 _CLIP = 0.002
 
 
-class Autocorrelation:
-    """The mean autocorrelation, by lag, of the samples and dimensions that vary. Empty if none does."""
+@dataclass(frozen=True)
+class Sampled:
+    """A series, of which only samples are read."""
 
-    def __init__(self, series: Reader, points: int, dimensions: int, *, of_steps: bool = False) -> None:
-        length = min(points, SAMPLE_POINTS, SAMPLE_VALUES // dimensions)
-        starts = np.linspace(0, points - length, min(SAMPLES, -(-points // length))).astype(int).tolist()
-        total, count = np.zeros(length // MIN_REPEATS + 2), 0
-        for start in starts:
-            for values in _standardized(series(start, start + length), of_steps):
-                power = abs(np.fft.rfft(values, 1 << (length + len(total)).bit_length())) ** 2
-                total, count = total + np.fft.irfft(power)[: len(total)], count + 1
-        self.by_lag: Floats = total / total[0] if count else np.empty(0)
-        self._points = min(points, length * len(starts))
+    series: Reader
+    points: int
+    dimensions: int
 
     def period(self) -> int | None:
-        """The first peak that rises well above the trough before it, and by more than chance would."""
-        by_lag = self.by_lag
-        rise = by_lag - np.minimum.accumulate(by_lag)
-        # Bartlett's standard error of each lag, and the range that thousands of lags of noise would span.
-        noise = 6 / math.sqrt(self._points)
-        chance = np.minimum(3 * np.sqrt((2 * np.cumsum(by_lag**2) - 1) / self._points) + noise, _SURE_RISE)
-        peaks = 1 + np.flatnonzero((by_lag[1:-1] > by_lag[:-2]) & (by_lag[1:-1] >= by_lag[2:]))
-        peaks = peaks[(rise[peaks] > chance[peaks]) & (by_lag[peaks] > noise)]
-        if not len(peaks):
-            return None
-        first = peaks[rise[peaks] >= FIRST_PEAK_SHARE * rise[peaks].max()][0]
-        # Noise makes small peaks on the flank of a large one.
-        near = peaks[(peaks >= first) & (peaks < 1.4 * first)]
-        return int(near[by_lag[near].argmax()])
+        """That of the values, or else of short stretches, or else of the steps, which do not wander."""
+        return (
+            self._steady_period(of_steps=False)
+            or self._varying_period()
+            or self._steady_period(of_steps=True)
+        )
 
-    def memory(self) -> int:
-        """The lag at which the correlation first falls under 1/e."""
-        return int(np.append(self.by_lag < 1 / math.e, True).argmax())
+    def memory(self) -> int | None:
+        """The lag at which the autocorrelation first falls under 1/e. None if nothing varies."""
+        by_lag = _autocorrelation(self._samples(SAMPLE_POINTS), of_steps=False)
+        return int(np.append(by_lag < 1 / math.e, True).argmax()) if len(by_lag) else None
+
+    def _steady_period(self, *, of_steps: bool) -> int | None:
+        by_lag = _autocorrelation(self._samples(SAMPLE_POINTS), of_steps=of_steps)
+        return _first_peak(by_lag, self._length(SAMPLE_POINTS))
+
+    def _varying_period(self) -> int | None:
+        periods = [
+            _first_peak(_autocorrelation([sample], of_steps=False), len(sample))
+            for sample in self._samples(SHORT_SAMPLE_POINTS)
+        ]
+        found = [period for period in periods if period]
+        return median_low(found) if 2 * len(found) > len(periods) else None
+
+    def _length(self, most: int) -> int:
+        return min(self.points, most, SAMPLE_VALUES // self.dimensions)
+
+    def _samples(self, most: int) -> Iterator[Floats]:
+        length = self._length(most)
+        starts = np.linspace(0, self.points - length, min(SAMPLES, -(-self.points // length))).astype(int)
+        return (self.series(start, start + length) for start in starts.tolist())
+
+
+def _autocorrelation(samples: Iterable[Floats], *, of_steps: bool) -> Floats:
+    """By lag, the mean over the samples and dimensions that vary. Empty if none does."""
+    total = np.empty(0)
+    for sample in samples:
+        lags = len(sample) // MIN_REPEATS + 2
+        for values in _standardized(sample, of_steps):
+            power = abs(np.fft.rfft(values, 1 << (len(sample) + lags).bit_length())) ** 2
+            total = np.fft.irfft(power)[:lags] + (total if len(total) else 0)
+    return total / total[:1]
+
+
+def _first_peak(by_lag: Floats, points: int) -> int | None:
+    peaks = 1 + np.flatnonzero((by_lag[1:-1] > by_lag[:-2]) & (by_lag[1:-1] >= by_lag[2:]))
+    strengths, lag = {}, SHORTEST
+    # Noise makes small peaks on the flank of a large one, so only the highest of those near by counts.
+    while len(later := peaks[peaks >= lag]):
+        lag = math.ceil(1.25 * later[0])
+        near = later[later < lag]
+        peak = int(near[by_lag[near].argmax()])
+        if by_lag[peak] >= by_lag[peak : math.ceil(1.25 * peak)].max():
+            strengths[peak] = _strength(by_lag, peak, points)
+    least = max(FIRST_PEAK_SHARE * max(strengths.values(), default=0), _FAINT)
+    return next((peak for peak, strength in strengths.items() if strength >= least), None)
+
+
+def _strength(by_lag: Floats, peak: int, points: int) -> float:
+    """The peak's height without the slow drift that lifts the trough before it too. 0 if it is chance."""
+    drift = max(by_lag[peak // 2 : peak].min(), 0)
+    without = (by_lag[: peak + 1] - drift) / (1 - drift)
+    # Three of Bartlett's standard errors, and the range that thousands of lags of noise would span.
+    chance = (3 * math.sqrt(2 * (without[: peak // 2] ** 2).sum() - 1) + 6) / math.sqrt(points)
+    return float(without[peak]) if without[peak] > min(chance, _SURE) else 0.0
 
 
 def _standardized(points: Floats, of_steps: bool) -> Iterator[Floats]:

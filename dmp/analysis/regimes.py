@@ -40,7 +40,7 @@ def boundaries(
         curve = Scored(np.arange(block.start, block.stop), arcs.corrected(block))
         inside = (curve.row >= separation) & (curve.row < joined.rows - separation)
         low = (curve.score < 1) & (curve.score <= spacing.cutoff(found))
-        found = spacing.merge(found, spacing.sift(curve.take(inside & low), block))
+        found = spacing.sift(spacing.merge(found, curve.take(inside & low)), range(block.stop))
     return sorted(map(Boundary, *(part.tolist() for part in spacing.choose(found))))
 
 

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dmp.kernels.jit import kernel
+from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Flags, Floats, Integers
-
-_OPEN, _IN_DOUBT, _RULED_OUT = range(3)
 
 
 class Scored(NamedTuple):
@@ -73,24 +70,51 @@ class Spacing:
         return scored.take(np.sort(np.argsort(scored.score, kind="stable")[:most]))
 
     def _survivors(self, scored: Scored, first: int, last: int) -> Flags:
-        states = np.full(len(scored.row), _OPEN, np.int8)
-        _settle(scored.row, np.argsort(scored.score, kind="stable"), self.separation, first, last, states)
-        survives: Flags = states != _RULED_OUT
+        rows, survives = scored.row, np.ones(len(scored.row), bool)
+        # Cells of `separation` rows, numbered from 1 without the empty ones.
+        cells = np.cumsum(np.diff(rows // self.separation, prepend=-1) > 0)
+        chosen, doubted = (_Marks.none(int(cells.max(initial=0)) + 2, self.separation) for _ in range(2))
+        _settle(rows, cells, np.argsort(scored.score, kind="stable"), first, last, chosen, doubted, survives)
         return survives
+
+
+class _Marks(NamedTuple):
+    """The first and last marked row of each cell, which are all that tell whether a row is near a mark."""
+
+    low: Integers
+    high: Integers
+    separation: int
+
+    @classmethod
+    def none(cls, cells: int, separation: int) -> Self:
+        limits = np.iinfo(np.int64)
+        return cls(np.full(cells, limits.max), np.full(cells, limits.min), separation)
+
+
+@inlined
+def _is_near(marks: _Marks, row: int, cell: int) -> bool:
+    near = False
+    for at in range(cell - 1, cell + 2):
+        near |= marks.high[at] > row - marks.separation and marks.low[at] < row + marks.separation
+    return near
 
 
 @kernel
 def _settle(
-    rows: Integers, order: Integers, separation: int, first: int, last: int, states: NDArray[np.int8]
+    rows: Integers,
+    cells: Integers,
+    order: Integers,
+    first: int,
+    last: int,
+    chosen: _Marks,
+    doubted: _Marks,
+    survives: Flags,
 ) -> None:
     """A row outside `first` to `last` may lose to another block's, so it leaves those near it in doubt."""
     for at in order:
-        if states[at] == _RULED_OUT:
-            continue
-        certain = states[at] == _OPEN and first <= rows[at] <= last
-        verdict = _RULED_OUT if certain else _IN_DOUBT
-        for step in (-1, 1):
-            near = at + step
-            while 0 <= near < len(rows) and abs(rows[near] - rows[at]) < separation:
-                states[near] = max(states[near], verdict)
-                near += step
+        row, cell = rows[at], cells[at]
+        if _is_near(chosen, row, cell):
+            survives[at] = False
+        else:
+            marks = chosen if first <= row <= last and not _is_near(doubted, row, cell) else doubted
+            marks.low[cell], marks.high[cell] = min(marks.low[cell], row), max(marks.high[cell], row)
