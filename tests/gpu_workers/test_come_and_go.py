@@ -38,9 +38,9 @@ def test_a_gpu_that_comes_late_waits_for_no_wave_of_the_cpus(local, store):
         job = dmp.submit(**JOB, client=client, store=store)
         wait_until(lambda: local.counts)
         rescale(client, gpu=spec(Worker, **GPU))
+        wait_until(lambda: local.counts["gpu"] == TILES)
+        local.held.clear()  # The scheduler may have given it a merge.
         check(job.result(timeout=60))
-        local.held.clear()
-    assert local.counts["gpu"] == TILES
 
 
 def test_a_cluster_that_loses_all_its_workers_is_waited_for(local):
