@@ -77,6 +77,11 @@ class Profile:
         return self._complete
 
     @property
+    def recall(self) -> float | None:
+        """Of a join by trees, the estimated share of rows that have their true nearest neighbours."""
+        return self._join.search.last.estimate if self._join.search else None
+
+    @property
     def parameters(self) -> dict[str, Any]:
         """The keywords that define the answer, as plain JSON."""
         return self._join.parameters
@@ -213,7 +218,9 @@ class Profile:
 
     def __repr__(self) -> str:
         shape = self._join.layout.outputs["distance"].shape
-        return f"<dmp.Profile: shape {shape}, window {self.window}{'' if self._complete else ', partial'}>"
+        recall = "" if self.recall is None else f", recall {self.recall:.1%}"
+        state = "" if self._complete else ", partial"
+        return f"<dmp.Profile: shape {shape}, window {self.window}{recall}{state}>"
 
     def _repr_html_(self) -> str:
         from dmp.plot.subject import summary
@@ -225,8 +232,9 @@ class Profile:
         if name not in outputs:
             raise AttributeError(f"The profile has no {name}, since it was not joined with sides=True.")
         if name not in self._loaded:
-            # A running job may move on between two reads, and leave an index that is not its distance's.
-            names = [name] if self._complete else list(outputs)
+            # A job may move on between two reads, as trees can even once they are complete,
+            # and leave an index that is not its distance's.
+            names = [name] if self._complete and not self._join.search else list(outputs)
             for key, array in zip(names, self._arrays.read(names, 0, self.rows), strict=True):
                 array.flags.writeable = False
                 self._loaded[key] = array

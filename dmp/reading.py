@@ -38,7 +38,8 @@ class Reading:
             series,
             against=against if layout.against else None,
             against_rows=layout.against.points - layout.window + 1 if layout.against else 0,
-            approximate=join.parameters["engine"] != "exact",
+            # Trees that ended in an exact join are certain of every row.
+            approximate=join.search is not None and join.search.last.bound < 1,
         )
 
     def indices(self, name: str, start: int, stop: int) -> Integers:
