@@ -2,20 +2,23 @@
 
 import inspect
 import warnings
-from concurrent.futures import Future, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from threading import Event, Thread
 from time import monotonic
 
 from dmp.cluster import cluster_errors, declare_work
+from dmp.cluster.dashboard.report import State
+from dmp.cluster.dashboard.reporter import Reporter
 from dmp.engines.destination import Destination
 from dmp.engines.engine import Engine
 from dmp.errors import DataWarning
 from dmp.graphs.runner import POLL_SECONDS, Runner
 from dmp.planning import plan_of
+from dmp.plot.notebook import Cards, in_notebook
 from dmp.profile import Profile
-from dmp.progress import Meter, Progress, bar, wants_bar
+from dmp.progress import Meter, Progress, Status, bar, wants_bar
 
 
 class Job:
@@ -30,6 +33,8 @@ class Job:
         self._prepared = Event()
         self._outcome: Future[Profile] = Future()
         self._warned = 0
+        self._status = status = Status(destination, self._meter, self._prepared)
+        self._cards = Cards(status.html, status.__str__)
         with ExitStack() as cleanup:
             cleanup.callback(destination.close)
             cleanup.callback(runner.close)
@@ -39,6 +44,10 @@ class Job:
                 engine.check(destination, runner)
             if not destination.prepares_slowly:
                 self._prepare()
+            if self._shows_bar and in_notebook():
+                self._shows_bar = False
+                self._cards.show()
+            self._reporter = Reporter(runner, status.report, status.sketch)
             self._cleanup = cleanup.pop_all()
         Thread(target=self._drive, name="dmp-job", daemon=True).start()
 
@@ -75,9 +84,13 @@ class Job:
         return profile
 
     def __repr__(self) -> str:
-        if not self.done():
-            return f"<dmp.Job: {str(self.progress).strip()}>"
-        return f"<dmp.Job: {'stopped' if self._outcome.exception() else 'complete'}>"
+        return str(self._status)
+
+    def _repr_html_(self) -> str:
+        return self._status.html()
+
+    def _ipython_display_(self) -> None:
+        self._cards.show()
 
     def _prepare(self) -> None:
         with cluster_errors(self._runner):
@@ -90,10 +103,21 @@ class Job:
             with self._cleanup:
                 if not self._prepared.is_set():
                     self._prepare()
+                self._reporter.flush()  # So that the scheduler knows whose the first tiles are.
                 self._run()
-            self._outcome.set_result(self.snapshot())
+            profile = self.snapshot()
         except BaseException as error:
+            self._end("cancelled" if isinstance(error, CancelledError) else "failed")
             self._outcome.set_exception(error)
+        else:
+            self._end("complete")
+            self._outcome.set_result(profile)
+
+    def _end(self, state: State) -> None:
+        """Before the outcome is known, since the caller may then close the client or the notebook."""
+        self._status.end(state)
+        self._reporter.flush()
+        self._cards.close()
 
     def _run(self) -> None:
         destination, meter = self._destination, self._meter

@@ -23,6 +23,15 @@ def card(title: str, facts: Mapping[str, str], *, caption: str = "", fraction: f
     )
 
 
+def compact(number: float) -> str:
+    """Such as 2.31B."""
+    rounded = float(f"{number:.3g}")
+    for power, suffix in ((12, "T"), (9, "B"), (6, "M"), (3, "K")):
+        if rounded >= 10**power:
+            return f"{rounded / 10**power:g}{suffix}"
+    return f"{rounded:g}"
+
+
 def _bar(fraction: float) -> str:
     return (
         f'<div role="progressbar" aria-valuenow="{100 * fraction:.0f}" '

@@ -13,7 +13,7 @@ from dmp.plot.subject import Mark, Subject
 from dmp.plot.timeline import Timeline
 
 # A bin is two points, of 32 bytes each in a page. A line has several bins to a pixel, to allow a zoom.
-BINS_PER_LINE, BINS_PER_PAGE = 2**13, 2**15
+BINS_PER_LINE, BINS_PER_PAGE = 2**13, 3 * 2**13
 # For the surroundings of all marked windows together.
 DETAIL_BINS = 2**14
 HEAT_BINS, HEAT_BANDS = 1024, 64

@@ -80,13 +80,16 @@ class Track:
 
     def series(self, title: str, trace: Trace, height: int) -> figure:
         plot = self._line(title, trace, height, colors.SERIES, "value")
-        inside = [
-            slice(*np.searchsorted(trace.at, [flag.row, flag.row + self._window])) for flag in self.flags
-        ]
+        # Each point is drawn again at most once, however many windows hold it.
+        inks = np.full(len(trace.at), "", object)
+        for flag in sorted(self.flags, key=lambda flag: bool(flag.name)):
+            inks[slice(*np.searchsorted(trace.at, [flag.row, flag.row + self._window]))] = flag.color
+        runs = np.split(np.arange(len(inks)), np.flatnonzero(inks[1:] != inks[:-1]) + 1)
+        runs = [run for run in runs if inks[run[0]]]
         plot.multi_line(
-            [self.timeline.x(trace.at[points]) for points in inside],
-            [trace.value[points] for points in inside],
-            color=[flag.color for flag in self.flags],
+            [self.timeline.x(trace.at[run]) for run in runs],
+            [trace.value[run] for run in runs],
+            color=[inks[run[0]] for run in runs],
             line_width=1.5,
             line_join="round",
         )
@@ -135,7 +138,8 @@ class Track:
         # A line shows nothing of a point between two gaps.
         gaps = np.pad(np.isnan(trace.value), 1, constant_values=True)
         alone = gaps[:-2] & ~gaps[1:-1] & gaps[2:]
-        plot.scatter(points["x"][alone], trace.value[alone], size=3, color=color)
+        if alone.any():
+            plot.scatter(points["x"][alone], trace.value[alone], size=3, color=color)
         time = [("time", "@x{%F %T.%3N}" if self.timeline.has_dates else "@x{%.15g}")]
         plot.add_tools(
             HoverTool(

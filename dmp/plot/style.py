@@ -6,7 +6,7 @@ through `panel`, `caption` or an escaped `text`, and never into a tooltip's temp
 
 from typing import Any
 
-from bokeh.models import ColorBar, Div, LinearColorMapper, PlainText, Title
+from bokeh.models import ColorBar, CustomJSTickFormatter, Div, LinearColorMapper, PlainText, Title
 from bokeh.plotting import figure
 
 from dmp.plot.colors import FONT, INK, MUTED, RULE
@@ -15,7 +15,7 @@ from dmp.plot.colors import FONT, INK, MUTED, RULE
 BORDER = 76
 
 
-def panel(title: str | None, height: int, **options: Any) -> figure:
+def panel(title: str | None, height: int, /, **options: Any) -> figure:
     """A figure as wide as its place. `options` are those of `bokeh.plotting.figure`."""
     defaults = {
         "tools": "",
@@ -43,7 +43,7 @@ def panel(title: str | None, height: int, **options: Any) -> figure:
             axis_label_text_font_size="11px",
             axis_label_text_font_style="normal",
         )
-    plot.yaxis.ticker.desired_num_ticks = max(height // 45, 3)
+    plot.yaxis.ticker.desired_num_ticks = max(height // 35, 3)
     return plot
 
 
@@ -60,7 +60,21 @@ def caption(plot: figure, title: str, *notes: str, color: str = INK) -> None:
 def text(markup: str = "", **options: Any) -> Div:
     """HTML, in which the caller has escaped users' words."""
     styles = {"font-family": FONT, "color": INK, "display": "block"}
-    return Div(text=markup, disable_math=True, sizing_mode="stretch_width", styles=styles, **options)
+    full_width = [".bk-clearfix { width: 100%; }"]
+    return Div(
+        text=markup,
+        disable_math=True,
+        sizing_mode="stretch_width",
+        styles=styles,
+        stylesheets=full_width,
+        **options,
+    )
+
+
+def compact_ticks() -> CustomJSTickFormatter:
+    """As `cards.compact` writes numbers."""
+    options = "{notation: 'compact', maximumSignificantDigits: 3}"
+    return CustomJSTickFormatter(code=f"return tick.toLocaleString('en', {options})")
 
 
 def color_bar(colors: LinearColorMapper, **options: Any) -> ColorBar:

@@ -14,7 +14,7 @@ Panel = Literal["series", "profile", "dimensions", "arcs", "motifs", "discords",
 
 USUAL_MOTIFS, USUAL_DISCORDS = 3, 10
 # More than these could not be told apart.
-MAX_MARKS, MAX_OCCURRENCES, MAX_COLUMNS = 30, 20, 12
+MAX_MARKS, MAX_OCCURRENCES, MAX_COLUMNS = 20, 12, 8
 
 
 @dataclass(frozen=True)

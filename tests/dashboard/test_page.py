@@ -1,0 +1,247 @@
+"""The page, on a real scheduler and in a real browser. Workers are threads, so that `gate` can hold them."""
+
+import gc
+import sys
+import threading
+import weakref
+from contextlib import contextmanager
+from threading import Event
+from urllib.error import HTTPError
+from urllib.request import urlopen
+
+import numpy as np
+import pytest
+from distributed import Client, Scheduler, SpecCluster, Worker
+
+import dmp
+from dmp.cluster.dashboard import board
+from dmp.cluster.dashboard.board import Board, Entry
+from dmp.cluster.dashboard.report import Recall, Report
+from dmp.cluster.dashboard.tally import Kind, Pace, TileMap
+from dmp.engines.engine import Engine
+from dmp.engines.observer import Look
+from dmp.graphs.tiling import Tiling
+from dmp.kernels import cuda
+from dmp.progress import Status
+from tests.browser import chromium, column, page, show  # noqa: F401
+from tests.cuda import shim
+from tests.oracle import Oracle
+from tests.support import wait_until, walk
+
+SERIES = walk(247)
+JOB = {"series": SERIES, "window": 8, "engine": dmp.Exact(tile=40)}
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+HOSTILE = "<img src=x onerror=alert(1)>$$a$$"
+CPU, GPU, EARLIER, TO_COME = 0xFFB27200, 0xFF009FE6, 0xFFB1A59A, 0xFFF1EDE9
+
+
+@contextmanager
+def cluster_of(workers, **scheduler):
+    specs = {
+        name: {"cls": Worker, "options": {"nthreads": 1, **LOCAL, **more}} for name, more in workers.items()
+    }
+    options = {"dashboard": True, **LOCAL, **scheduler}
+    with (
+        SpecCluster(specs, {"cls": Scheduler, "options": options}, silence_logs=60) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with cluster_of({"one": {}, HOSTILE: {}}, http_prefix="behind/proxy") as client:
+        yield client
+
+
+@pytest.fixture
+def client(shared):
+    """With the page in place, and nothing on it."""
+    shared.register_plugin(Board())
+    wait_until(lambda: not reporters())
+    jobs(shared).clear()
+    return shared
+
+
+def jobs(client):
+    return client.cluster.scheduler.plugins[Board.name].jobs
+
+
+def reporters():
+    return [thread for thread in threading.enumerate() if thread.name == "dmp-reporter"]
+
+
+def address(client, path="behind/proxy/dmp"):
+    return f"http://127.0.0.1:{client.cluster.scheduler.http_server.port}/{path}"
+
+
+def pixels(page):  # noqa: F811
+    return page.evaluate(
+        """() => Array.from(Bokeh.documents[0].get_model_by_name("tiles")?.data_source.data.image[0] ?? [])"""
+    )
+
+
+def check(profile):
+    Oracle(SERIES, 8).check(profile.distance, profile.index)
+
+
+def test_the_page_follows_a_job_to_its_end(client, page, gate, tmp_path):  # noqa: F811
+    show(page, address(client))
+    page.get_by_text("No dmp job is running").wait_for()
+    job = dmp.submit(**JOB, client=client, store=tmp_path / HOSTILE)
+    page.get_by_text(HOSTILE, exact=True).wait_for()
+    page.get_by_text("time left").wait_for()
+    # The gate lets the first three rows of tiles through, and holds the others.
+    wait_until(lambda: CPU in pixels(page))
+    assert TO_COME in pixels(page)
+    assert CPU not in pixels(page)[3 * 6 :]
+
+    gate.set()
+    profile = job.result()
+    page.get_by_text("complete", exact=True).wait_for()
+    wait_until(lambda: pixels(page) == np.triu(np.full((6, 6), CPU)).ravel().tolist())
+    wait_until(lambda: column(page, "profile", "high") == profile.distance.tolist())
+    assert sorted(column(page, "rates", "name")) == [HOSTILE, "one"]
+    assert min(column(page, "rates", "rate")) > 0
+    assert page.locator("img[src=x]").count() == 0
+    assert not page.evaluate("'MathJax' in window")
+    assert page.get_by_role("link", name="Dmp").get_attribute("href") == "dmp"
+
+
+def test_every_clients_jobs_are_there_and_say_how_they_ended(client, gate, store):
+    def states():
+        return [entry.report.state for entry in list(jobs(client).values())]
+
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        ours = dmp.submit(**JOB, client=client)
+        theirs = dmp.submit(**JOB, client=other)
+        wait_until(lambda: states() == ["running", "running"])
+        ours.cancel()
+        wait_until(lambda: states() == ["running", "cancelled"])
+    wait_until(lambda: states() in (["cancelled", "lost with its client"], ["cancelled", "failed"]))
+    theirs.cancel()
+
+    gate.set()
+    check(dmp.join(**JOB, store=store))
+    for _ in range(2):
+        dmp.resume(store, client=client)
+    wait_until(lambda: states()[1:] == ["complete", "complete"])
+    assert len(states()) == board.KEPT
+    resumed = list(jobs(client).values())[-1]
+    assert np.nansum(resumed.tiles.shares(resumed.report.position), axis=(1, 2)).tolist() == [0, 0, 21]
+
+
+def test_a_million_tiles_on_a_thousand_workers_are_light_to_send(client, page):  # noqa: F811
+    tiling = Tiling(1414 * 2**17, 1414 * 2**17, 2**17, 64)
+    entry = Entry("", None, tiles=TileMap(tiling))
+    for rank in range(1000):
+        entry.pairs[rank] = Pace(f"node-{rank}", Kind.GPU if rank < 64 else Kind.CPU, 0)
+        entry.pairs[rank].add(10**11 - rank * 10**8, 1)
+
+    def advance(fraction):
+        recalls = (Recall(1, 0.5, 0.4),)
+        position = round(fraction * tiling.count)
+        entry.report = Report("big.zarr", "", "running", fraction, {}, tiling, position, recalls)
+        entry.tiles.add(next(tiling.tiles_from(position)), Kind.GPU)
+
+    received = []
+    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: received.append(len(frame))))
+    advance(0.25)
+    jobs(client)["big"] = entry
+    show(page, address(client))
+    before = pixels(page).count(EARLIER)
+    assert 0 < sum(received) < 300_000
+    received.clear()
+    advance(0.5)
+    wait_until(lambda: pixels(page).count(EARLIER) > 1.8 * before)
+    assert 0 < sum(received) < 60_000
+    rates = column(page, "rates", "rate")
+    assert (len(rates), rates[0], rates[-1]) == (64, 10**11, 10**8)
+
+
+def test_rounds_of_trees_are_drawn_as_recall_against_time(client, page, monkeypatch):  # noqa: F811
+    go_on, run = Event(), Engine.run
+
+    def look_first(engine, destination, runner, observer):
+        for seconds, recall in ((1, 0.5), (2, 0.8), (4, 0.9)):
+            observer.look(Look(seconds, seconds, recall, recall - 0.1), recall / 2)
+        assert go_on.wait(120)
+        observer.tell("Exact tiles are now quicker.")
+        observer.start(0)
+        run(engine, destination, runner, observer)
+
+    monkeypatch.setattr(Engine, "run", look_first)
+    job = dmp.submit(**JOB, client=client)
+    try:
+        show(page, address(client))
+        page.get_by_text("90.0%").wait_for()
+        wait_until(lambda: column(page, "recall", "estimate") == [0.5, 0.8, 0.9])
+        assert column(page, "recall", "seconds") == [1, 2, 4]
+    finally:
+        go_on.set()
+    check(job.result())
+    page.get_by_text("Exact tiles are now quicker.").wait_for()
+    wait_until(lambda: CPU in pixels(page))
+
+
+@pytest.mark.skipif(not shim.AVAILABLE, reason="the shim needs g++ on x86-64 Linux")
+def test_the_tiles_of_a_gpus_groups_are_its_own(monkeypatch):
+    monkeypatch.setattr(cuda.backend, "CupyBackend", lambda card: shim.Shim())
+    with cluster_of({"card": {"resources": {"GPU": 1}}}) as client:
+        client.register_plugin(Board())
+        job = dmp.submit(**JOB, client=client, device="gpu")
+        job.result()
+        (entry,) = jobs(client).values()
+    assert [(pace.name, pace.kind) for pace in entry.pairs.values()] == [("card", Kind.GPU)]
+    assert np.nansum(entry.tiles.shares(0), axis=(1, 2)).tolist() == [0, 21, 0]
+
+
+def test_a_scheduler_without_a_dashboard_gets_no_page_and_needs_no_bokeh(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed.dashboard.core", None)
+    with cluster_of({"one": {}}, dashboard=False) as client:
+        check(dmp.join(**JOB, client=client))
+        wait_until(lambda: not reporters())
+        assert jobs(client) == {}
+        with pytest.raises(HTTPError, match="404") as refusal:
+            urlopen(address(client, "dmp"))
+        refusal.value.close()
+
+
+@pytest.mark.parametrize("part", [(Board, "file"), (TileMap, "add"), (Status, "report")])
+def test_no_fault_of_the_dashboard_reaches_a_job(client, monkeypatch, part):
+    monkeypatch.setattr(*part, lambda *arguments: 1 / 0)
+    check(dmp.join(**JOB, client=client))
+    wait_until(lambda: not reporters())
+
+
+def test_a_report_that_never_arrives_holds_up_no_job(client, monkeypatch):
+    released, report = Event(), Status.report
+    monkeypatch.setattr(Status, "report", lambda status: released.wait(120) and report(status))
+    try:
+        check(dmp.submit(**JOB, client=client).result(timeout=100))
+        assert reporters()
+    finally:
+        released.set()
+
+
+def test_a_profile_that_nobody_looks_at_is_not_read(client, monkeypatch):
+    monkeypatch.setattr(Status, "sketch", lambda status: pytest.fail("The profile was read."))
+    (application,) = [
+        app for app in client.cluster.scheduler.http_application.applications if "/dmp" in app.app_paths
+    ]
+    wait_until(lambda: not any(session.connection_count for session in application.get_sessions("/dmp")))
+    dmp.join(**JOB, client=client)
+    wait_until(lambda: not reporters())
+    assert [entry.profile for entry in jobs(client).values()] == [None]
+
+
+def test_a_jobs_arrays_go_with_it_and_do_not_await_the_garbage_collector():
+    gc.disable()
+    try:
+        job = dmp.submit(**JOB)
+        job.result()
+        destination = weakref.ref(job._destination)
+        del job
+        wait_until(lambda: destination() is None, 30)
+    finally:
+        gc.enable()
