@@ -63,8 +63,6 @@ class ClusterRunner(Runner):
         if self.client.status in ("closing", "closed"):
             raise CommClosedError("The client was closed.")
 
-    _raise_if_closed = raise_if_closed
-
     def threads(self) -> int:
         return sum(self.call(self.client.nthreads).values())
 

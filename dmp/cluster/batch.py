@@ -64,7 +64,7 @@ def job_scripts(recipe: Recipe) -> str:
     example = security_in(blueprint.key_parent / "cluster-XXXXXXXX")
     security = example if blueprint.needs_keys else blueprint.given_security()
     address = f"{'tls' if security else 'tcp'}://SCHEDULER:PORT"
-    return "\n".join(pool.script(address, "job0", _key_files(security)) for pool in blueprint.pools)
+    return "\n".join(pool.script(address, "worker0", _key_files(security)) for pool in blueprint.pools)
 
 
 def start_batch_cluster(recipe: Recipe) -> "BatchCluster":
@@ -110,7 +110,7 @@ class BatchCluster(SpecCluster):
 
     def job_script(self) -> str:
         return "\n".join(
-            pool.script(self._address, "job0", self._key_files) for pool in self._blueprint.pools
+            pool.script(self._address, "worker0", self._key_files) for pool in self._blueprint.pools
         )
 
     def scale(self, n: int | None = None, *, jobs: int = 0) -> None:  # type: ignore[override]
@@ -138,7 +138,7 @@ class BatchCluster(SpecCluster):
         return str(self.scheduler.contact_address or self.scheduler.address)
 
     def _new_job(self, pool: Pool) -> Job:
-        return pool.job(self._address, f"job{next(self._serials)}", self._key_files)
+        return pool.job(self._address, f"worker{next(self._serials)}", self._key_files)
 
     def _is_running(self) -> bool:
         return not self._ending and self.scheduler.status == Status.running

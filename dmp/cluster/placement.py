@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -69,8 +69,7 @@ def cluster_errors(runner: Runner) -> Iterator[None]:
             f"Workers kept dying while they ran {error.task}; their logs may show a lack of memory."
         ) from error
     except Exception as error:
-        with suppress(CommClosedError):
-            runner.raise_if_cancelled()
+        runner.raise_if_cancelled()
         if isinstance(error, CancelledError | CommClosedError) or watched.client.status != "running":
             raise ClusterError(
                 "The cluster was closed, restarted or lost before the job finished."

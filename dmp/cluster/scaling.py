@@ -1,6 +1,6 @@
 """Sizing a batch cluster by the work that its jobs have left.
 
-Dask's own `Adaptive` goes by the tasks on the scheduler. Those are two waves, sized for the workers that
+Dask's own `Adaptive` goes by the tasks on the scheduler. Those are a few waves, sized for the workers that
 there are, so they say nothing of the work to come. It also knows only one kind of worker.
 """
 

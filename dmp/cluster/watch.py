@@ -33,19 +33,20 @@ GUESSED_PAIRS_PER_SECOND, GUESS_SECONDS = 1e9, 5
 
 
 class Effort:
-    """The thread-seconds that a job still needs. The scheduler sees only two waves, so it cannot tell."""
+    """The thread-seconds that a job still needs. The scheduler sees only a few waves, so it cannot tell."""
 
     def __init__(self) -> None:
         self._first: int | None = None
-        self._spent = 0.0
+        self._done, self._spent, self._spent_on_done = 0, 0.0, 0.0
 
     def left(self, done: int, total: int, spent_since: float) -> float:
-        if self._first is None or done == self._first:
-            self._first = done  # Staging and compiling say nothing of the rate.
-        else:
-            self._spent += spent_since
+        if self._first is None:
+            self._first = self._done = done
+        self._spent += spent_since
+        if done != self._done:  # Time says nothing of the rate until its work is reported.
+            self._done, self._spent_on_done = done, self._spent
         pairs = done - self._first + GUESS_SECONDS * GUESSED_PAIRS_PER_SECOND
-        return (total - done) * (self._spent + GUESS_SECONDS) / pairs
+        return (total - done) * (self._spent_on_done + GUESS_SECONDS) / pairs
 
 
 class WatchedRunner(ClusterRunner):
@@ -114,7 +115,7 @@ class WatchedRunner(ClusterRunner):
             raise ClusterError(self._fault)
 
     def _read_faults(self) -> None:
-        self._raise_if_closed()
+        self.raise_if_closed()
         events = self.call(self.client.get_events, FAULTS)
         self._fault = self._fault or next((why for _, (job, why) in events if job == self._token), None)
 

@@ -87,5 +87,5 @@ def test_a_cluster_that_is_refused_leaves_no_keys(queue, tmp_path):
 def test_the_guess_at_the_work_left_gives_way_to_the_measured_rate():
     effort, total, resumed = Effort(), 10**12, 5 * 10**11
     assert effort.left(resumed, total, 1000) == 500
-    slow = effort.left(resumed + 10**11, total, 10_000)
+    slow = effort.left(resumed + 10**11, total, 9000)
     assert slow == pytest.approx(40_000, rel=0.1)
