@@ -20,7 +20,7 @@ from dmp.io.spool import Spool
 from dmp.io.times import Times
 
 # Large enough to hide pandas' cost per chunk, and small enough that a chunk of text takes tens of MB.
-CHUNK_CELLS = 2**19
+CHUNK_CELLS = 2**18
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from dmp.io.locations import suffix
 
 # The first that fits is taken: a table is nearly all digits, which say too little to rank them by language.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_SAMPLE_BYTES, _BLOCK = 2**13, 2**18
+_SAMPLE_BYTES, _BLOCK = 2**13, 2**16
 _BARE = b" \t\r\n,;|"
 _FILLED = re.compile(b"[^%s]" % _BARE)
 _NOT_ASCII = bytes(range(128, 256))
