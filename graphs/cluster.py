@@ -136,11 +136,13 @@ class ClusterRunner(Runner):
 
     def wait(self, futures: Sequence[Future[Any]], seconds: float = math.inf) -> bool:
         """Whether all have finished in time. Raises what a task raised, or what stopped the job."""
-        started = monotonic()
+        started = reported = monotonic()
         for future in futures:
             while not future.done():
                 self.raise_if_stopped()
-                self._report_tiles()
+                if monotonic() - reported > POLL_SECONDS:
+                    self._report_tiles()
+                    reported = monotonic()
                 if (waited := monotonic() - started) > seconds:
                     return False
                 # Looking costs no message, and no wait is drawn out by more than a tenth.
