@@ -27,6 +27,10 @@ def strong_scaling(settings: Settings) -> list[Row]:
     ]
 
 
+def longer(settings: Settings) -> list[Row]:
+    return _rows("256 cores", job.run(_length(settings, 2 * 10**7), _shrunk(settings, CORES)), at_least=90)
+
+
 def mix(settings: Settings) -> list[Row]:
     kinds = _shrunk(settings, Kind(255, CORE), Kind(1, 1000 * CORE, gpu=True))
     return _rows(
@@ -99,6 +103,7 @@ def _growth(work: str, form: str, long: float, short: float) -> Row:
 
 CASES = {
     "scale-cores": Case("scale", strong_scaling, cores=2),
+    "scale-long": Case("scale", longer, cores=2),
     "scale-mix": Case("scale", mix, cores=2),
     "scale-gpus": Case("scale", gpus, cores=2),
     "scale-1024": Case("scale", many_cores, cores=2),
