@@ -21,6 +21,13 @@ def cluster_crew(runner: Runner, why_no_gpu: Callable[[], str | None]) -> Crew:
     return ClusterCrew(runner, partial(_card_of, why_no_gpu))
 
 
+def own_card(why_no_gpu: Callable[[], str | None]) -> int | None:
+    """That of the worker that runs this task, or None if it is a CPU worker."""
+    from distributed import get_worker
+
+    return _card_of(why_no_gpu, get_worker())
+
+
 def _card_of(why_no_gpu: Callable[[], str | None], dask_worker: "Worker") -> int | None:
     if not _is_gpu_worker(dask_worker):
         return None

@@ -63,7 +63,7 @@ def run(device: Device, destination: Destination, runner: Runner, on_pairs: Call
     if destination.position == join.tiling.count:
         return
     device, inputs = settled(device, join), destination.inputs_for_tasks(runner)
-    waves, crew = exact.waves(join, inputs, runner, on_pairs), _crew(device, join, runner)
+    waves, crew = exact.waves(join, inputs, runner, on_pairs), crew_for(device, join, runner)
     if crew is None:
         return waves.run(destination)
     while not crew.workers():
@@ -91,7 +91,7 @@ def _run_groups(groups: Groups[Partials], destination: Destination) -> None:
             ) from error
 
 
-def _crew(device: Device, join: Join, runner: Runner) -> Crew | None:
+def crew_for(device: Device, join: Join, runner: Runner) -> Crew | None:
     """None where no GPU will ever take part."""
     if device == "cpu":
         return None
