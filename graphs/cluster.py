@@ -108,9 +108,9 @@ class ClusterRunner(Runner):
         tasks: Sequence[Task],
         wanted: Sequence[Key],
         priority: int,
-        worker: str | Mapping[Key, str] | None = None,
+        worker: str | Mapping[Key, str | list[str]] | None = None,
     ) -> list[Future[Any]]:
-        """`worker` is the only one that may run the tasks, or that for each task."""
+        """`worker` is the only one that may run the tasks, or gives those for each task."""
         self.raise_if_stopped()
         if not tasks:
             return []
