@@ -14,7 +14,7 @@ from dmp.graphs.groups import Groups
 from dmp.graphs.runner import Runner
 from dmp.graphs.tiling import Tile
 from dmp.kernels import cuda
-from dmp.kernels.cuda.device import STREAMS
+from dmp.kernels.cuda.card import STREAMS
 from dmp.kernels.rules import Block
 from dmp.store.layout import Arrays
 
@@ -103,7 +103,9 @@ def join_group(shared: Callable[[], Blocks], card: int | None, tiles: Sequence[T
     best: dict[int, Partials] = {}
     for first in range(0, len(tiles), TILES_PER_TURN):
         turn = tiles[first : first + TILES_PER_TURN]
-        results = _device(card).join_tiles([blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job)
+        results = device_of(card).join_tiles(
+            [blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job
+        )
         for tile, result in zip(turn, results, strict=True):
             for block, partials in exact.by_block(blocks.join, tile, *result).items():
                 best[block] = merge_partials(best[block], partials) if block in best else partials
@@ -114,13 +116,13 @@ def why_no_gpu(cards: int = 1) -> str | None:
     """What keeps this process from using its first `cards`, if anything does."""
     try:
         for card in range(cards):
-            _device(card)
+            device_of(card)
     except cuda.NoDeviceError as error:
         return str(error)
     return None
 
 
-def _device(card: int) -> cuda.Device:
+def device_of(card: int) -> cuda.Device:
     with _opening:
         return _open(card)
 

@@ -36,7 +36,7 @@ class Stream(Protocol):
 
     def allocate(self, size: int) -> Buffer: ...
 
-    def upload(self, array: NDArray[Any], buffer: Buffer) -> None: ...
+    def upload(self, array: NDArray[Any], buffer: Buffer, offset: int = 0) -> None: ...
 
     def download(self, buffer: Buffer, size: int) -> NDArray[np.uint8]:
         """Bytes that are there once the stream is synchronised."""
@@ -148,11 +148,11 @@ class _CupyStream:
             buffer: Buffer = self.backend.pool.malloc(size)
         return buffer
 
-    def upload(self, array: NDArray[Any], buffer: Any) -> None:
+    def upload(self, array: NDArray[Any], buffer: Any, offset: int = 0) -> None:
         pinned = self._pinned(array.nbytes)
         pinned.view(array.dtype)[:] = array.ravel()
         with self.backend.selected():
-            buffer.copy_from_host_async(pinned.ctypes.data, array.nbytes, self.stream)
+            (buffer + offset).copy_from_host_async(pinned.ctypes.data, array.nbytes, self.stream)
 
     def download(self, buffer: Any, size: int) -> NDArray[np.uint8]:
         pinned = self._pinned(size)

@@ -5,13 +5,6 @@
 // Window i is at place `MARGIN + i`. The margins are missing windows, for walks that hang over an edge.
 #include "precision.cuh"
 
-// Given no number of blocks to fit on a multiprocessor, the assembler spills registers to fit more.
-#define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, RESIDENT_BLOCKS)
-// Lets a rare path take the argument by reference, with no copy of it on the stack.
-#define ARGUMENT const __grid_constant__
-
-using Word = unsigned long long;
-
 // The neighbouring diagonals of one thread.
 constexpr int SPAN = PACKS * PACKED;
 
@@ -88,5 +81,3 @@ struct Tile {
     int lowest, highest;
     Rules rules;
 };
-
-INLINE long long thread_number() { return (long long)blockIdx.x * THREADS + threadIdx.x; }

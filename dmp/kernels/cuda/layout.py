@@ -11,27 +11,27 @@ from dmp.kernels.rules import Rules
 Struct = NDArray[np.void]
 
 
-def _struct(*groups: tuple[Any, str]) -> np.dtype[np.void]:
+def struct_type(*groups: tuple[Any, str]) -> np.dtype[np.void]:
     return np.dtype([(name, kind) for kind, names in groups for name in names.split()], align=True)
 
 
-BLOCK = _struct(
+BLOCK = struct_type(
     (np.uint64, "values gaps moments kinds kinds_by_chunk tallies exact weights terms legs rises"),
     (np.int64, "start"),
     (np.int32, "rows places"),
 )
-RULES = _struct(
+RULES = struct_type(
     (np.int32, "window dimensions neighbors included worst_first reordered flat_is_missing summation")
 )
-SOURCE = _struct((BLOCK, "block"), (np.uint64, "points"), (RULES, "rules"))
-TILE = _struct(
+SOURCE = struct_type((BLOCK, "block"), (np.uint64, "points"), (RULES, "rules"))
+TILE = struct_type(
     (BLOCK, "rows columns"),
     (np.uint64, "by_row by_column walks"),
     (np.float64, "fresh budget"),
     (np.int32, "lowest highest"),
     (RULES, "rules"),
 )
-MEASUREMENT = _struct((TILE, "tile"), (np.uint64, "distance neighbor"))
+MEASUREMENT = struct_type((TILE, "tile"), (np.uint64, "distance neighbor"))
 # The values of `Summation`, which only the half modes read.
 _SUMMATIONS = {"fp16": 0, "mixed": 1, "fp16c": 2}
 

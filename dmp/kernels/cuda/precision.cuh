@@ -2,16 +2,11 @@
 //
 // `Real` is what the main loop carries, and a `Pack` holds `PACKED` of them for one instruction.
 // `Wide` is for all around it: first dot products, error bounds and bars.
+#include "kernel.cuh"
 
 #define FP64 0
 #define FP32 1
 #define FP16 2
-
-#define INLINE __device__ __forceinline__
-// For rare paths, so that they take no registers or instruction cache from the loop that calls them.
-#define RARE __device__ __noinline__
-
-constexpr unsigned WHOLE_WARP = 0xffffffffu;
 
 INLINE float infinity() { return __uint_as_float(0x7f800000u); }
 

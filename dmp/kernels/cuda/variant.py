@@ -1,6 +1,7 @@
 """Which build of the CUDA source serves a join, and the source of that build."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
@@ -115,7 +116,6 @@ class Variant(NamedTuple):
         return 168 if self.precision == "fp64" or self.wires == _WIRES else 128
 
     def source(self) -> str:
-        """One text with no includes of ours, since CuPy's cache would not notice an edit to those."""
         macros = {
             "PRECISION": get_args(Precision).index(self.precision),
             "NORMALIZE": self.normalize,
@@ -132,8 +132,13 @@ class Variant(NamedTuple):
             "CHUNK": CHUNK,
             "PARTNER_BITS": PARTNER_BITS,
         }
-        defined = "".join(f"#define {name} {int(value)}\n" for name, value in macros.items())
-        return defined + _expanded("single.cu" if self.single else "multi.cu", set())
+        return source_of("single.cu" if self.single else "multi.cu", macros)
+
+
+def source_of(name: str, macros: Mapping[str, float]) -> str:
+    """One text with no includes of ours, since CuPy's cache would not notice an edit to those."""
+    defined = "".join(f"#define {macro} {+value}\n" for macro, value in macros.items())
+    return defined + _expanded(name, set())
 
 
 def _expanded(name: str, seen: set[str]) -> str:

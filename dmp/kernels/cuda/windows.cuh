@@ -4,8 +4,6 @@
 // rounds a window alike wherever it lies, so that a window and its copy are at exactly 0.
 #include "layout.cuh"
 
-// Under this norm a window's squares leave fp64, and it counts as flat.
-constexpr double FAINTEST = 1e-150;
 // One window in so many has a say in the scale, which keeps the atomics on its tally few.
 constexpr int TALLY_EVERY = 16;
 

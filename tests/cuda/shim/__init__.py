@@ -146,9 +146,10 @@ class _Stream:
             raise MemoryError(f"the shim cannot pin {size} bytes")
         self.pinned, self.shim.pinned_peak = self.pinned + size, max(self.shim.pinned_peak, total)
 
-    def upload(self, array, buffer):
+    def upload(self, array, buffer, offset=0):
         self._pin(array.nbytes)
-        self.queue.append(functools.partial(ctypes.memmove, buffer.ptr, array.tobytes(), array.nbytes))
+        ptr = buffer.ptr + offset
+        self.queue.append(functools.partial(ctypes.memmove, ptr, array.tobytes(), array.nbytes))
 
     def download(self, buffer, size):
         self._pin(size)
