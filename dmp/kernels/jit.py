@@ -10,13 +10,13 @@ import functools
 import hashlib
 import inspect
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
 from typing import Any, ParamSpec, TypeVar, cast
 
-import numpy as np
 from numba import njit, typeof, types
+from numba._dispatcher import compute_fingerprint
 from numba.extending import models, overload_method, register_jitable, register_model, typeof_impl
 
 from dmp.kernels.vectors import TARGET
@@ -32,13 +32,14 @@ _INLINED = {**_OPTIONS, "forceinline": True}
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """An entry point from Python. It releases the GIL, and compiles once for each set of argument types."""
-    variants: dict[Hashable, Callable[..., R]] = {}
+    variants: dict[bytes, Callable[..., R]] = {}
     compiled = functools.cache(functools.partial(_compile, cast(FunctionType, function)))
     lock = threading.Lock()
 
     @functools.wraps(function)
     def call(*args: Any) -> R:
-        signature = _signature(args)
+        # Numba's own summary: far quicker than `typeof`, and finer, so several can share one variant.
+        signature = compute_fingerprint(args)
         with lock:
             if signature not in variants:
                 variants[signature] = compiled(str([typeof(arg) for arg in args]))
@@ -71,16 +72,6 @@ def _register_method(kind: type, name: str, method: FunctionType) -> None:
     @functools.wraps(method)
     def look_up(self: Any, *args: Any) -> Any:
         return method
-
-
-def _signature(value: object) -> Hashable:
-    """Quicker than Numba's `typeof`, and finer: several of these can share one variant."""
-    if isinstance(value, np.ndarray):
-        flags = value.flags
-        return value.dtype.str, value.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable
-    if isinstance(value, tuple):
-        return type(value).__name__, *map(_signature, value)
-    return type(value).__name__
 
 
 def _compile(function: FunctionType, argument_types: str) -> Any:
