@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from dask.utils import parse_timedelta
 from dask_jobqueue.core import Job
@@ -103,7 +104,7 @@ class BatchCluster(SpecCluster):
     @property
     def dashboard_link(self) -> str:
         """The host is the one that it listens on, which is seldom the scheduler's."""
-        server = self.scheduler.http_server
+        server: Any = self.scheduler.http_server
         if server.address in ("0.0.0.0", "::", ""):
             return str(super().dashboard_link)
         return str(format_dashboard_link(server.address, server.port))
