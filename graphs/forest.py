@@ -59,7 +59,8 @@ class Forest:
 
         inputs = {key("send-span", iterations.start, n): load for n, load in enumerate(self.loads)}
         sources = [TaskRef(name) for name in inputs] if self.bulky else self.loads
-        tasks, groups, ends = [], {}, []
+        groups: dict[Key, int] = {}
+        tasks, ends = [], []
         for group in range(max(min(self.groups, len(iterations)), 1)):
             name = partial(key, "load-span", iterations.start + group)
             loaded = [Task(name(span), _call, source) for span, source in enumerate(sources)]

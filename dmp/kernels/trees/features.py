@@ -14,12 +14,8 @@ from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.simd import at, lane_count, load, store
 from dmp.kernels.trees.product import LANES, REGISTERS, ROWS, Singles, as_panels, product
 
-
-@lru_cache(maxsize=2)
-def _cosines(window: int, frequencies: tuple[int, ...]) -> Singles:
-    """The basis of the DCT-II at these frequencies, as panels."""
-    angles = np.outer(frequencies, np.arange(window) + 0.5) * (np.pi / window)
-    return as_panels((np.cos(angles) * np.sqrt(2 / window)).astype(np.float32))
+# Features fill whole cache lines, and at least two, so that the first holds only cosines.
+LINE = 16
 
 
 def rounding(window: int, count: int) -> float:
@@ -28,18 +24,25 @@ def rounding(window: int, count: int) -> float:
 
 
 def features(values: Floats, starts: Integers, window: int, frequencies: Integers) -> Singles:
-    """Shaped (window, frequency + 1). They are NaN for a window that is flat or missing."""
-    basis, count = _cosines(window, tuple(frequencies.tolist())), len(frequencies)
+    """Shaped (window, feature), with the residual last. They are NaN for a flat or missing window."""
+    width = LINE * max(len(frequencies) // LINE + 1, 2)
+    basis = _cosines(window, tuple(frequencies.tolist()), width)
     units, sums = np.zeros((ROWS, window + SLACK), np.float32), np.empty((ROWS, LANES), np.float32)
     found = np.empty((len(starts), len(basis) * LANES), np.float32)
     _project(values, starts, basis, units, sums, found)
-    rest = np.sqrt(
-        np.maximum(1 - np.einsum("ij,ij->i", found, found), 0) + np.float32(rounding(window, count))
-    )
-    if found.shape[1] != count + 1:
-        found = np.pad(found[:, :count], ((0, 0), (0, 1)))
-    found[:, count] = rest
+    found = np.ascontiguousarray(found[:, :width])
+    rest = np.maximum(1 - np.einsum("ij,ij->i", found, found), 0)
+    found[:, -1] = np.sqrt(rest + np.float32(rounding(window, len(frequencies))))
     return found
+
+
+@lru_cache(maxsize=2)
+def _cosines(window: int, frequencies: tuple[int, ...], width: int) -> Singles:
+    """The basis of the DCT-II at these frequencies, and then zero vectors, as panels."""
+    basis = np.zeros((width, window), np.float32)
+    angles = np.outer(frequencies, np.arange(window) + 0.5) * (np.pi / window)
+    basis[: len(frequencies)] = np.cos(angles) * np.sqrt(2 / window)
+    return as_panels(basis)
 
 
 @kernel

@@ -27,7 +27,8 @@ def as_panels(vectors: Singles) -> Singles:
 
 
 def padded(vectors: Singles, multiple: int) -> Singles:
-    return np.pad(vectors, ((0, -len(vectors) % multiple), (0, 0)))
+    spare = -len(vectors) % multiple
+    return np.concatenate([vectors, np.zeros((spare, vectors.shape[1]), np.float32)]) if spare else vectors
 
 
 @inlined

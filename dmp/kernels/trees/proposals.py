@@ -69,18 +69,19 @@ def subtree_seeds(
 ) -> tuple[Seeds, float]:
     """Split a subtree into leaves, and give each row's best mates in its leaf, and what that cost."""
     rules, cost = recipe.rules, 0.0
-    mates = np.full((len(points.row), recipe.mates), -1)
+    # With no bar, all mates but the first few would be chance.
+    is_first = np.isin(points.bar, [OPEN, PARTNER_ONLY]).all()
+    count = 2 * rules.neighbors if is_first else recipe.mates
+    mates = np.full((len(points.row), count), -1)
     for members in leaves_of(points.features, recipe.leaf(iteration), random):
         asking = answering = members
         if not rules.self_join:
             is_partner = points.bar[members] == PARTNER_ONLY
             asking, answering = members[~is_partner], members[is_partner]
-        leaf = Points._make(array[asking] for array in points)
-        others = leaf if rules.self_join else Points._make(array[answering] for array in points)
-        mates[asking] = mates_in(leaf, others, rules.exclusion, recipe.mates)
+        leaf = Points._make(array.take(asking, axis=0) for array in points)
+        others = leaf if rules.self_join else Points._make(array.take(answering, axis=0) for array in points)
+        mates[asking] = mates_in(leaf, others, rules.exclusion, count)
         pairs = len(asking) * len(answering) / (2 if rules.self_join else 1)
         cost += costs.products(pairs, len(recipe.frequencies)) + costs.LANDMARK * len(members)
-    # With no bar, all but the first few would be chance.
-    mates[points.bar == OPEN, 2 * rules.neighbors :] = -1
     point, rank = np.nonzero(mates >= 0)
     return Seeds(points.row[point], mates[point, rank]), cost

@@ -21,6 +21,9 @@ from dmp.kernels.trees.product import LANES, REGISTERS, ROWS, RUN, Singles, as_p
 from dmp.kernels.trees.recipe import Recipe
 from dmp.kernels.trees.span import Span
 
+# Partners whose features are held at once.
+_BATCH = 4 * RUN
+
 
 class _Sample(NamedTuple):
     """Rows of `values`. The keys of `nearest` are true distances."""
@@ -42,7 +45,8 @@ def nearest_in(
     It must hold what flat windows give already, so only varying rows and partners are compared.
     """
     window, frequencies = recipe.rules.window, recipe.frequencies
-    nearest = Lists(best.distance[:, 0].copy(), best.neighbor[:, 0].copy())
+    exact = Partial(best.distance.copy(), best.neighbor.copy())
+    nearest = Lists(exact.distance[:, 0], exact.neighbor[:, 0])
     own, bars = features(series, rows, window, frequencies), np.full(len(rows) + LANES, np.inf, np.float32)
     exclusion = -1 if recipe.rules.exclusion is None else recipe.rules.exclusion
     points = Points(rows, as_panels(np.nan_to_num(own)), bars)
@@ -57,12 +61,12 @@ def nearest_in(
     )
     _prepare(sample, own)
     varying, sums, measured = np.flatnonzero(span.varying), np.empty((ROWS, LANES), np.float32), 0
-    for starts in np.split(varying, range(RUN, len(varying), RUN)):
+    for starts in np.split(varying, range(_BATCH, len(varying), _BATCH)):
         others = padded(features(span.values, starts, window, frequencies), ROWS)
         measured += _scan(sample, span, starts, others, sums)
     cost = costs.products(len(varying) * len(rows), len(frequencies)) + costs.distances(measured, window)
     cost += costs.features(len(varying), window, len(frequencies))
-    return Partial(nearest.key[:, None], nearest.partner[:, None]), cost
+    return exact, cost
 
 
 @kernel

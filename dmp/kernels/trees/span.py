@@ -27,5 +27,6 @@ class Span(NamedTuple):
     @classmethod
     def of(cls, series: Floats, rows: range, rules: Rules) -> Self:
         windows = describe(series[rows.start : rows.stop + rules.window - 1, None], rules)
-        values, mean, residue, norm, missing, flat = (array[0, MARGIN:] for array in windows)
-        return cls(rows.start, values, mean, residue, norm, flat[: len(rows)], ~(missing | flat)[: len(rows)])
+        values, mean, residue, norm = (array[0, MARGIN:] for array in windows[:4])
+        missing, flat = (flags[0, MARGIN : MARGIN + len(rows)] for flags in windows[4:])
+        return cls(rows.start, values, mean, residue, norm, flat, ~(missing | flat))

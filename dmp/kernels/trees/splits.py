@@ -7,10 +7,12 @@ import numpy as np
 
 from dmp.kernels.jit import kernel
 from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.simd import lanes, load, total
+from dmp.kernels.trees.features import LINE
 from dmp.kernels.trees.product import Singles
 
-# Features come strongest first, and a node looks at no more than a cache line of them.
-SPLIT_FEATURES = 16
+# Features come strongest first, and a node looks only at their first cache line.
+SPLIT_FEATURES = LINE
 # A direction is a random one, turned towards the widest of a few points by some power iterations.
 _SAMPLE, _TURNS = 128, 2
 # Duplicates are told apart by chance, at a scale that is nothing beside any real difference.
@@ -83,14 +85,12 @@ def _split(
 
 def _heights(points: Singles, members: Integers, direction: Floats, random: np.random.Generator) -> Floats:
     heights = random.random(len(members)) * _JITTER
-    _add_heights(points, members, direction, heights)
+    _add_heights(points, members, direction.astype(np.float32), heights)
     return heights
 
 
 @kernel
-def _add_heights(points: Singles, members: Integers, direction: Floats, heights: Floats) -> None:
-    for n, member in enumerate(members):
-        height = 0.0
-        for k in range(len(direction)):
-            height += points[member, k] * direction[k]
-        heights[n] += height
+def _add_heights(points: Singles, members: Integers, direction: Singles, heights: Floats) -> None:
+    along = load(direction, 0, lanes(SPLIT_FEATURES))
+    for n in range(len(members)):
+        heights[n] += total(load(points, members[n] * points.shape[1], along) * along)

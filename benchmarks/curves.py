@@ -1,0 +1,41 @@
+"""Recall against time: `python -m benchmarks.curves` draws what the tree benchmarks last kept."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from dmp.engines.observer import Look
+
+KEPT = Path(__file__).parent / "results" / "curves.json"
+PICTURE = Path(__file__).parents[1] / "docs" / "images" / "recall.png"
+
+
+def keep(title: str, history: Sequence[Look]) -> None:
+    curves = json.loads(KEPT.read_text("utf-8")) if KEPT.exists() else {}
+    curves[title] = [[round(look.seconds, 2), round(look.estimate, 4)] for look in history]
+    KEPT.write_text(json.dumps(curves, sort_keys=True) + "\n", "utf-8")
+
+
+def draw() -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    for title, curve in json.loads(KEPT.read_text("utf-8")).items():
+        seconds, recalls = zip(*curve, strict=True)
+        axes.loglog(
+            seconds, [max(1 - recall, 1e-3) for recall in recalls], ".-", label=title.replace("`", "")
+        )
+    marks = (0.5, 0.8, 0.9, 0.95, 0.98, 0.99, 0.995, 0.998)
+    axes.set_yticks([1 - mark for mark in marks], [f"{100 * mark:g}%" for mark in marks])
+    axes.set_yticks([], minor=True)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set(xlabel="Seconds on one core", ylabel="Estimated recall")
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize="small")
+    figure.savefig(PICTURE, dpi=110)
+
+
+if __name__ == "__main__":
+    draw()

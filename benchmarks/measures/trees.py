@@ -1,0 +1,171 @@
+"""The tree engine, timed to its own stop and then scored on rows that it never saw."""
+
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from threading import Event, Thread
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+
+import dmp
+from benchmarks import agreement, curves, ours, peers
+from benchmarks.measures.cluster import local_client
+from benchmarks.report import Row
+from benchmarks.timing import timed
+from benchmarks.workloads import Settings, Workload, walk
+from dmp.engines.trees.search import Search
+from dmp.kernels.partial import Partial, merge
+from dmp.kernels.rules import Floats, Rules
+from dmp.kernels.trees.recipe import Glance, Recipe
+from dmp.kernels.trees.sample import nearest_in
+from dmp.kernels.trees.span import Span, with_margins
+
+TARGET, FRESH_ROWS, SEEDS = 0.99, 5000, 20
+# The peers' rate is taken on a slice of this length, and the exact join is held to be so many times it.
+SLICE, EXACT_OVER_PEER = 2**16, 3
+
+
+class Run(NamedTuple):
+    seconds: float
+    profile: dmp.Profile
+
+    @property
+    def search(self) -> Search:
+        assert self.profile._join.search
+        return self.profile._join.search
+
+    def __str__(self) -> str:
+        then = ", then exact" if self.search.exact else ""
+        return f"{self.seconds:.3g} s, {self.search.last.iterations} iterations{then}"
+
+
+def run(workload: Workload, **options: float) -> Run:
+    ours.join(workload.warm_up(), engine=dmp.Trees(iterations=2))
+    ours.join(workload.warm_up())
+    return Run(*timed(lambda: ours.join(workload, engine=dmp.Trees(**options))))
+
+
+def recall_of(workload: Workload, distance: Floats, nearest: Floats) -> float:
+    return float(np.mean(agreement.excess(workload, distance, nearest) <= agreement.FP64_PROMISE))
+
+
+def scored(workload: Workload, profile: dmp.Profile) -> str:
+    """Brute force would take hours, so dmp's exact sampler finds the truth, and brute force checks some."""
+    rules, series = Rules(workload.window, workload.exclusion), with_margins(len(workload.series))
+    series[:] = workload.series
+    rows = np.random.default_rng(FRESH_ROWS).integers(0, workload.rows, FRESH_ROWS)
+    nearest = Partial(profile.distance[rows, None, None], profile.index[rows, None, None])
+    stretches = [range(workload.rows)[start : start + 2**19] for start in range(0, workload.rows, 2**19)]
+    recipe = Recipe.of([Glance.of(Span.of(series, stretches[0], rules), rules)], rules)
+    for stretch in stretches:
+        nearest = merge(
+            nearest, nearest_in(Span.of(series, stretch, rules), series, rows, nearest, recipe)[0]
+        )
+    truth = _Truth(
+        dict(zip(rows, nearest.distance, strict=True)), dict(zip(rows, nearest.neighbor, strict=True))
+    )
+    agreement.verify(workload, truth, rows[:1])
+    return f"recall {recall_of(workload, profile.distance[rows], nearest.distance.ravel()):.2%}"
+
+
+class _Truth(NamedTuple):
+    distance: dict[int, Floats]
+    index: dict[int, Floats]
+
+
+def faster_by(at_least: float) -> Callable[[Workload], list[Row]]:
+    def measure(workload: Workload) -> list[Row]:
+        part = replace(workload, series=workload.series[:SLICE])
+        best = min(peers.pyscamp(part), peers.quickmp(part), key=lambda peer: peer.seconds)
+        exact = workload.pairs / (EXACT_OVER_PEER * part.pairs / best.seconds)
+        trees = run(workload)
+        curves.keep(str(workload), trees.search.history)
+        theirs, answers = f"exact {exact:,.0f} s, from {best.name}", scored(workload, trees.profile)
+        return [
+            Row(str(workload), str(trees), theirs, exact / trees.seconds, at_least=at_least, answers=answers)
+        ]
+
+    return measure
+
+
+def beside_exact(workload: Workload) -> list[Row]:
+    ours.join(replace(workload, series=workload.series[:SLICE]))  # It compiles what long tiles need.
+    trees, (seconds, exact) = run(workload), timed(lambda: ours.join(workload))
+    answers = f"recall {recall_of(workload, trees.profile.distance, exact.distance):.2%}"
+    theirs = f"dmp's exact join {seconds:.3g} s"
+    return [Row(str(workload), str(trees), theirs, trees.seconds / seconds, at_most=1.5, answers=answers)]
+
+
+def beside_scrump(workload: Workload) -> list[Row]:
+    import stumpy
+
+    exact, trees = (
+        ours.join(workload).distance,
+        min((run(workload) for _ in range(3)), key=lambda r: r.seconds),
+    )
+    stumpy.scrump(workload.warm_up().series, workload.window, pre_scrump=True).update()
+    seconds, scrump = timed(lambda: stumpy.scrump(workload.series, workload.window, pre_scrump=True))
+    while recall_of(workload, scrump.P_, exact) < TARGET:
+        seconds += timed(scrump.update)[0]
+    answers = f"recall {recall_of(workload, trees.profile.distance, exact):.2%}"
+    theirs = f"`scrump` {seconds:.3g} s"
+    return [Row(str(workload), str(trees), theirs, seconds / trees.seconds, at_least=100, answers=answers)]
+
+
+def growth(settings: Settings) -> list[Row]:
+    short, long = (settings.workload("Random walk", walk, points, 128) for points in (2**20, 10**7))
+    before = run(short)
+    with _Memory() as memory:
+        after = run(long, pipeline=1, forest=1)
+    curves.keep(str(long), after.search.history)
+    answers, per_point = scored(long, after.profile), memory.added / len(long.series)
+    theirs = f"{before} at n = {len(short.series):,}"
+    return [
+        Row(f"{long}: time", str(after), theirs, after.seconds / before.seconds, at_most=40, answers=answers),
+        Row(f"{long}: memory", f"{memory.added / 1e6:,.0f} MB", "", per_point, " B a point", at_most=250),
+    ]
+
+
+class _Memory:
+    """The most that this process, which is the client and the worker, holds above what it began with."""
+
+    def __enter__(self) -> "_Memory":
+        self.added, self._over = 0, Event()
+        Thread(target=self._watch, args=[psutil.Process().memory_info().rss]).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over.set()
+
+    def _watch(self, idle: int) -> None:
+        while not self._over.wait(0.02):
+            self.added = max(self.added, psutil.Process().memory_info().rss - idle)
+
+
+def many_seeds(workload: Workload) -> list[Row]:
+    exact = ours.join(workload).distance
+    runs = [run(workload, seed=seed) for seed in range(SEEDS)]
+    recalls = [recall_of(workload, each.profile.distance, exact) for each in runs]
+    by_trees = f"{sum(not each.search.exact for each in runs)} of {SEEDS} by trees alone"
+    answers = f"recall {min(recalls):.2%} to {max(recalls):.2%}"
+    under = sum(recall < TARGET for recall in recalls)
+    return [
+        Row(str(workload), by_trees, "the exact profile", under, " under 99%", at_most=2, answers=answers)
+    ]
+
+
+def shapes(workload: Workload) -> list[Row]:
+    rows: list[Row] = []
+    with tempfile.TemporaryDirectory() as scratch, local_client() as client:
+        ours.join(workload, client=client, engine=dmp.Trees(iterations=2))
+        for pipeline, forest in ((1, 1), (2, 1), (4, 1), (1, 2), (2, 2)):
+            engine, store = dmp.Trees(pipeline=pipeline, forest=forest), Path(scratch, f"{len(rows)}.zarr")
+            trees = Run(*timed(lambda: ours.join(workload, client=client, engine=engine, store=store)))  # noqa: B023
+            each = f"{trees.seconds / trees.search.last.iterations:.2f} s an iteration"
+            answers = f"estimate {trees.profile.recall:.2%}"
+            work = f"`pipeline={pipeline}`, `forest={forest}`"
+            rows.append(Row(work, str(trees), each, trees.seconds, " s", answers=answers))
+    return rows

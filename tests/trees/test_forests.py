@@ -1,0 +1,105 @@
+"""Pipelines and forests on worker processes, as the scheduler's task stream shows them."""
+
+from collections import defaultdict
+from itertools import combinations
+
+import pytest
+from dask.task_spec import DataNode
+from dask.threaded import get
+from distributed import Client, LocalCluster, get_task_stream
+
+import dmp
+from dmp.graphs.exchange import FAN, Exchange
+from tests.oracle import Oracle
+from tests.support import assert_same_bits, wait_until, walk
+
+SERIES, WINDOW = walk(135_000), 128
+PHASES = ("mark-windows", "plant-tree", "move-members", "search-subtree", "move-seeds", "extend-seeds")
+
+
+def join(client=None, store=None, **options):
+    return dmp.join(SERIES, WINDOW, engine=dmp.Trees(**options), client=client, store=store)
+
+
+def tasks_by_iteration(stream):
+    tasks = defaultdict(list)
+    for task in stream.data:
+        if task["key"][0].startswith(PHASES):
+            tasks[task["key"][1]].append(task)
+    return tasks
+
+
+def in_flight(tasks):
+    times = [
+        span[end]
+        for task in tasks
+        for span in task["startstops"]
+        if span["action"] == "compute"
+        for end in ("start", "stop")
+    ]
+    return min(times), max(times)
+
+
+@pytest.mark.parametrize("depth", [1, 3])
+def test_a_pipeline_keeps_so_many_iterations_in_flight(client, monkeypatch, depth):
+    monkeypatch.setattr("dmp.engines.trees.pacing.Pacing.round_length", lambda *_: 5)
+    with get_task_stream(client) as stream:
+        join(client, iterations=5, pipeline=depth)
+    tasks = tasks_by_iteration(stream)
+    assert all(any(task["key"][0].startswith(phase) for task in tasks[0]) for phase in PHASES)
+    marks = {t: in_flight(task for task in tasks[t] if task["key"][0].startswith("mark")) for t in tasks}
+    ends = {t: in_flight(task for task in tasks[t] if task["key"][0].startswith("extend")) for t in tasks}
+    # Workers' clocks are matched to the scheduler's only roughly.
+    overlaps = {later - t for t, later in combinations(range(5), 2) if marks[later][1] < ends[t][0]}
+    assert bool(overlaps) == (depth > 1)
+    assert all(apart < depth for apart in overlaps)
+
+
+def test_groups_stay_apart_and_give_the_bits_of_threads(client, store):
+    with get_task_stream(client) as stream:
+        profile = join(client, store, iterations=4, pipeline=1, forest=2)
+    workers = {t: {task["worker"] for task in tasks} for t, tasks in tasks_by_iteration(stream).items()}
+    assert workers[0] == workers[2] != workers[1] == workers[3]
+    assert len(workers[0]) == len(workers[1]) == 1
+    assert_same_bits(profile, join(iterations=4, pipeline=1, forest=2))
+    rows = range(0, profile.rows, 20_000)
+    Oracle(SERIES, WINDOW).check(profile.distance, profile.index, rows=rows, exact=False)
+
+
+def test_a_forest_survives_a_lost_group_and_takes_in_a_new_worker():
+    options = {"iterations": 8, "pipeline": 1, "forest": 2}
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        first = set(client.nthreads())
+        lost = min(first)
+        job = dmp.submit(SERIES, WINDOW, engine=dmp.Trees(**options), client=client)
+        wait_until(lambda: job.progress.done and client.processing()[lost])
+        with get_task_stream(client) as stream:
+            client.restart_workers([lost])
+            profile = job.result()
+            join(client, iterations=2, forest=2)
+    assert {task["worker"] for tasks in tasks_by_iteration(stream).values() for task in tasks} - first
+    assert_same_bits(profile, join(**options))
+
+
+@pytest.mark.parametrize(
+    ("senders", "addresses"), [(1, 1), (3, 1), (1, 5), (4, 4), (40, 3), (3, 40), (37, 290)]
+)
+def test_an_exchange_delivers_all_mail_in_order_through_narrow_tasks(senders, addresses):
+    mail = {("sent", n): [(address, n) for address in range(addresses)] for n in range(senders)}
+    exchange = Exchange(
+        lambda number: ("move", number),
+        lambda letters, wanted: [letter for letter in letters if letter[0] in wanted],
+        lambda *parts: [letter for part in parts for letter in part],
+    )
+    delivered = exchange.deliver(list(mail), range(addresses))
+    graph = {node.key: node for node in [*exchange.tasks, *(DataNode(*item) for item in mail.items())]}
+    assert list(get(graph, delivered)) == [
+        [(address, n) for n in range(senders)] for address in range(addresses)
+    ]
+    assert all(len(task.dependencies) <= FAN for task in exchange.tasks)
+    assert len(exchange.tasks) < 3 * FAN * max(senders, addresses)

@@ -1,0 +1,151 @@
+"""Trees keep the answers contract, and find the true neighbours of nearly every row."""
+
+import numpy as np
+import pytest
+
+import dmp
+from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Rules
+from dmp.kernels.trees.landmarks import Filter
+from dmp.kernels.trees.recipe import Glance, Recipe
+from dmp.kernels.trees.sample import nearest_in
+from dmp.kernels.trees.span import Span, with_margins
+from dmp.kernels.trees.splits import Node, descend, leaves_of
+from tests.hostile import hostile
+from tests.oracle import Oracle
+from tests.support import walk
+
+pytestmark = pytest.mark.filterwarnings("ignore::dmp.DataWarning")
+
+
+def true_recall(profile, oracle, rows):
+    nearest = np.array([np.sort(oracle.row(row)[:, 0])[: oracle.neighbors] for row in rows])
+    return (profile.distance[rows].reshape(nearest.shape) <= oracle.allowed(nearest)).all(axis=1).mean()
+
+
+@pytest.mark.usefixtures("small")
+@pytest.mark.parametrize("seed", range(40))
+def test_any_iteration_of_any_series_is_a_valid_profile(seed):
+    random = np.random.default_rng(seed)
+    window = int(random.choice([3, 4, 9, 32, 75]))
+    series = hostile(random, window + int(random.choice([0, 5, 60, 700])))
+    keywords = {"neighbors": int(random.choice([1, 1, 3])), "flat": str(random.choice(["match", "missing"]))}
+    if seed % 3 == 0:
+        keywords["against"] = hostile(random, window + int(random.choice([0, 5, 900])))
+    elif seed % 3 == 1:
+        keywords["exclusion"] = int(random.choice([0, 1, 300]))
+    engine = dmp.Trees(iterations=int(random.integers(1, 4)), forest=1 + seed % 2, seed=seed)
+    profile = dmp.join(series, window, engine=engine, **keywords)
+    oracle = Oracle(series, window, **keywords)
+    oracle.check(profile.distance, profile.index, exact=False)
+    assert profile.recall == pytest.approx(true_recall(profile, oracle, range(profile.rows)), abs=0.06)
+
+
+def with_gaps(series):
+    series[1000:1003], series[3000:3400] = np.nan, 7.0
+    return series
+
+
+def beats(points):
+    phase = np.cumsum(np.random.default_rng(1).normal(1, 0.1, points)) / 50
+    return np.exp(-((phase % 1 - 0.5) ** 2) * 200) + np.random.default_rng(2).normal(0, 0.01, points)
+
+
+@pytest.mark.usefixtures("small", "persistent")
+@pytest.mark.parametrize(
+    ("series", "keywords"),
+    [
+        pytest.param(walk(6000), {}, id="walk"),
+        pytest.param(walk(6000) + 1e9, {}, id="shifted"),
+        pytest.param(walk(6000) * 1e-100, {}, id="tiny"),
+        pytest.param(walk(6000) * 1e100, {}, id="huge"),
+        pytest.param(walk(6000).cumsum().cumsum(), {}, id="smooth"),
+        pytest.param(beats(6000), {}, id="beats"),
+        pytest.param(np.r_[walk(3000) * 1e6, walk(3000, seed=1) * 1e-3], {}, id="loud then quiet"),
+        pytest.param(np.tile(walk(37), 160), {}, id="duplicates"),
+        pytest.param(with_gaps(walk(6000)), {}, id="gaps"),
+        pytest.param(walk(6000), {"neighbors": 4}, id="neighbors"),
+        pytest.param(walk(2500), {"against": walk(7000, seed=1)}, id="against"),
+    ],
+)
+def test_the_target_is_reached_by_trees_alone(series, keywords):
+    profile = dmp.join(series, 64, engine=dmp.Trees(recall=0.97, iterations=60), **keywords)
+    assert profile.recall > 0.97
+    assert true_recall(profile, Oracle(series, 64, **keywords), range(0, profile.rows, 19)) > 0.96
+
+
+@pytest.mark.usefixtures("small")
+def test_discords_are_those_of_the_exact_profile():
+    series = walk(6000)
+    rough, exact = dmp.join(series, 64, engine=dmp.Trees(iterations=1)), dmp.join(series, 64)
+    assert set(rough.distance.argsort()[-20:]) != set(exact.distance.argsort()[-20:])
+    ours, theirs = ([(found.row, found.neighbor) for found in each.discords(8)] for each in (rough, exact))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_sample_finds_the_true_neighbours(seed):
+    random = np.random.default_rng(seed)
+    rules = Rules(int(random.choice([5, 48, 150])), 10, neighbors=1 + seed % 3, flat="missing")
+    series = with_margins(1200)
+    series[:] = hostile(random, 1200)
+    count = 1200 - rules.window + 1
+    span, rows = Span.of(series, range(count), rules), np.arange(0, count, 23)
+    found = Partial.empty(count, 1, rules.neighbors)
+    unknown = Partial.empty(len(rows), 1, rules.neighbors)
+    nearest, _ = nearest_in(span, series, rows, unknown, Recipe.of([Glance.of(span, rules)], rules))
+    found.distance[rows], found.neighbor[rows] = nearest
+    Oracle(series, rules.window, exclusion=10, neighbors=rules.neighbors, flat="missing").check(
+        *found, rows=rows
+    )
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_copy_has_its_landmarks_at_the_same_places(seed):
+    series = walk(4400, seed=seed)
+    series[2211:4211] = 3 * series[:2000] + 50
+    marks = Filter.drawn(np.random.default_rng(seed), 128, 8).landmarks(series, np.full(4200, True))
+    inside = marks[(marks > 50) & (marks < 1800)]
+    assert 1750 / 20 < len(inside) < 1750 / 4
+    assert np.isin(inside + 2211, marks).mean() > 0.95
+
+
+def test_duplicates_do_not_unbalance_a_tree():
+    random = np.random.default_rng(0)
+    points = random.normal(size=(12_000, 32)).astype(np.float32)
+    points[:11_000] = points[0]
+    assert {len(leaf) for leaf in leaves_of(points, 500, random)} <= {499, 500, 501}
+    top = Node.grown(points[::8].copy(), np.arange(1500), 5, random)
+    assert np.bincount(descend(top, points, random)) == pytest.approx([2400] * 5, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("keywords", "named"),
+    [
+        ({"normalize": False}, "normalize=False"),
+        ({"history": 50}, "history"),
+        ({"sides": True}, "sides"),
+        ({"series": walk(200, 3)}, "3 dimensions"),
+    ],
+)
+def test_what_trees_cannot_do_is_refused_by_name(keywords, named, store):
+    with pytest.raises(dmp.InputError, match=f"tree engine does not support.*{named}"):
+        dmp.join(**{"series": walk(200), "window": 10, "engine": dmp.Trees(), "store": store} | keywords)
+    assert not store.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("recall", [0, 99, -0.5, np.nan, True, "0.9"]),
+        ("seconds", [0, np.inf, "1min"]),
+        ("iterations", [0, 2.5]),
+        ("pipeline", [0, 17]),
+        ("forest", [0, 10**6]),
+        ("seed", [-1, None]),
+    ],
+)
+def test_a_bad_option_is_refused_by_name(name, values):
+    for value in values:
+        with pytest.raises(dmp.InputError, match=name):
+            dmp.Trees(**{name: value})
