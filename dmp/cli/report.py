@@ -39,6 +39,8 @@ class Report:
         # Fitted to a narrow terminal, a table would lose the ends of its dates and numbers.
         console = Console(markup=False, emoji=False, highlight=False, width=_UNLIMITED_WIDTH)
         state = "" if profile.complete else " The join is unfinished, so distances may still fall."
+        if profile.recall is not None and profile.recall < 1:
+            state += f" Approximate, with an estimated recall of {profile.recall:.1%}."
         columns = profile.columns or ()
         subject = f" of {columns[0]!r}" if len(columns) == 1 and columns[0] else ""
         console.print(f"{profile.rows:,} rows{subject}, window {profile.window:,}.{state}")
@@ -53,6 +55,7 @@ def _summary(profile: dmp.Profile) -> Record:
         "rows": profile.rows,
         "columns": profile.columns,
         "complete": profile.complete,
+        "recall": profile.recall,
         "parameters": profile.parameters,
     }
 

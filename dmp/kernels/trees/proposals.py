@@ -1,6 +1,6 @@
 """From a span's rows to the points of a tree, and from a subtree's points to seeds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.splits import leaves_of
 from dmp.kernels.trees.walks import Seeds
 
-LeafMates = Callable[[Points, Points, int | None, int], Integers]
+# Among a subtree's points, those of one leaf that ask for mates, and those that answer.
+Leaf = tuple[Integers, Integers]
+LeafMates = Callable[[Points, Sequence[Leaf], int | None, int], Integers]
 
 # The bar of a row that has no partner to judge others by, and that of one that wants none.
 OPEN, CLOSED = -2.0, np.inf
@@ -60,28 +62,37 @@ def row_points(
     return Points(marks + span.first, own, bar)
 
 
+def mates_in(points: Points, leaves: Sequence[Leaf], exclusion: int | None, count: int) -> Integers:
+    """For each point, what `leaf_mates` gives it in its leaf."""
+    mates = np.full((len(points.row), count), -1)
+    for asking, answering in leaves:
+        leaf = Points._make(array.take(asking, axis=0) for array in points)
+        others = (
+            leaf if answering is asking else Points._make(array.take(answering, axis=0) for array in points)
+        )
+        mates[asking] = leaf_mates(leaf, others, exclusion, count)
+    return mates
+
+
 def subtree_seeds(
     points: Points,
     recipe: Recipe,
     iteration: int,
     random: np.random.Generator,
-    mates_in: LeafMates = leaf_mates,
+    mates_in: LeafMates = mates_in,
 ) -> tuple[Seeds, float]:
     """Split a subtree into leaves, and give each row's best mates in its leaf, and what that cost."""
-    rules, cost = recipe.rules, 0.0
-    # With no bar, all mates but the first few would be chance.
-    is_first = np.isin(points.bar, [OPEN, PARTNER_ONLY]).all()
-    count = 2 * rules.neighbors if is_first else recipe.mates
-    mates = np.full((len(points.row), count), -1)
+    rules, leaves, cost = recipe.rules, [], 0.0
     for members in leaves_of(points.features, recipe.leaf(iteration), random):
         asking = answering = members
         if not rules.self_join:
             is_partner = points.bar[members] == PARTNER_ONLY
             asking, answering = members[~is_partner], members[is_partner]
-        leaf = Points._make(array.take(asking, axis=0) for array in points)
-        others = leaf if rules.self_join else Points._make(array.take(answering, axis=0) for array in points)
-        mates[asking] = mates_in(leaf, others, rules.exclusion, count)
+        leaves.append((asking, answering))
         pairs = len(asking) * len(answering) / (2 if rules.self_join else 1)
         cost += costs.products(pairs, len(recipe.frequencies)) + costs.LANDMARK * len(members)
+    # With no bar, all mates but the first few would be chance.
+    is_first = np.isin(points.bar, [OPEN, PARTNER_ONLY]).all()
+    mates = mates_in(points, leaves, rules.exclusion, 2 * rules.neighbors if is_first else recipe.mates)
     point, rank = np.nonzero(mates >= 0)
     return Seeds(points.row[point], mates[point, rank]), cost
