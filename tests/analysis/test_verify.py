@@ -6,6 +6,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
+import dmp
 from dmp.analysis import discords, verify
 from tests.hostile import hostile
 from tests.oracle import Oracle
@@ -94,3 +95,12 @@ def test_a_verified_row_spares_those_around_it(brute_force):
     with patch.object(verify, "Query", wraps=verify.Query) as query:
         assert discords(approximate, 1)[0][:2] == discords(exact, 1)[0][:2]
     assert query.call_count < exact.rows / 20
+
+
+def test_a_profile_by_trees_has_the_exact_discords_and_its_recall():
+    series = walk(6000)
+    rough, exact = dmp.join(series, 32, engine=dmp.Trees(iterations=1)), dmp.join(series, 32)
+    assert (rough.distance > exact.distance).any()
+    assert rough.discords(5) == exact.discords(5)
+    assert f"recall {rough.recall:.1%}" in repr(rough)
+    assert exact.recall is None
