@@ -72,7 +72,7 @@ class Spacing:
     def _survivors(self, scored: Scored, first: int, last: int) -> Flags:
         rows, survives = scored.row, np.ones(len(scored.row), bool)
         # Cells of `separation` rows, numbered from 1 without the empty ones.
-        cells = np.cumsum(np.diff(rows // self.separation, prepend=-1) > 0)
+        cells = np.cumsum(np.diff(rows // self.separation, prepend=-1) > 0).astype(np.int64)
         chosen, doubted = (_Marks.none(int(cells.max(initial=0)) + 2, self.separation) for _ in range(2))
         _settle(rows, cells, np.argsort(scored.score, kind="stable"), first, last, chosen, doubted, survives)
         return survives

@@ -66,7 +66,8 @@ class _Bounds:
         self.exact: dict[int, tuple[float, int]] = {}
 
     def profile(self, start: int, stop: int) -> tuple[Floats, Integers]:
-        distance, neighbor = (part[:, 0].copy() for part in self._joined.profile(start, stop))
+        distances, neighbors = self._joined.profile(start, stop)
+        distance, neighbor = distances[:, 0].copy(), neighbors[:, 0].copy()
         self._bound_unmatched(start, distance)
         for first, lag, lowered in self._diagonals:
             low, high = max(first, start), min(first + len(lowered), stop)
