@@ -14,6 +14,7 @@ from dmp.cluster.dashboard.report import Recall, Report, State
 from dmp.cluster.dashboard.sketch import Sketch
 from dmp.engines.destination import Destination
 from dmp.engines.observer import Look
+from dmp.engines.trees.options import target_of
 from dmp.kernels.rules import Floats
 from dmp.plot.cards import compact
 from dmp.plot.notebook import in_notebook
@@ -106,10 +107,11 @@ class Status:
         state, now = ending or ("running" if is_prepared else "preparing", time.monotonic())
         meter, progress, join = self._meter, self._meter.progress, self._destination.join
         facts = {"done": f"{progress.fraction:.1%}"}
-        if progress.recall is None:
-            facts["pairs/s"] = compact(progress.rate)
-        else:
+        runs_trees = join.search is not None and not join.search.exact
+        if progress.recall is not None:
             facts["recall"] = f"{progress.recall:.1%}"
+        elif not runs_trees:
+            facts["pairs/s"] = compact(progress.rate)
         facts["elapsed"] = _duration(now - self._started)
         if ending is None:
             facts["time left"] = _duration(progress.seconds_left)
@@ -123,6 +125,8 @@ class Status:
             tiling=join.tiling if is_prepared else None,
             position=self._destination.position,
             recalls=tuple(Recall(look.seconds, look.estimate, look.bound) for look in looks),
+            target_recall=target_of(join.search.trees) if join.search else None,
+            runs_trees=runs_trees,
         )
 
     def sketch(self) -> Sketch:

@@ -1,5 +1,6 @@
 """The command that draws a stored profile."""
 
+from pathlib import PurePath
 from typing import Annotated
 
 from typer import Argument, Option
@@ -27,7 +28,9 @@ def plot(
             metavar="NAME", help="series, profile, dimensions, arcs, motifs, discords or matrix. Repeatable."
         ),
     ] = None,
-    title: Annotated[str | None, Option(metavar="TEXT", help="The heading; by default, STORE.")] = None,
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="The heading; by default, the store's name.")
+    ] = None,
     partial: Annotated[bool, Option("--partial", help="Read a join that is unfinished.")] = False,
 ) -> None:
     """Draw a stored profile, with its motifs and discords, as one page that opens offline."""
@@ -38,7 +41,7 @@ def plot(
         columns=column or None,
         dimensions=dimensions,
         panels=panel or None,
-        title=store if title is None else title,
+        title=PurePath(store).name if title is None else title,
         out=out,
     )
     print(out)

@@ -61,6 +61,8 @@ def _target(path: Any) -> Path:
 
 def _rows(subject: Subject, rows: Any) -> range:
     total = subject.layout.rows
+    if total < 1:
+        raise InputError("The profile has no rows yet, so there is nothing to draw.")
     if rows is None:
         return range(total)
     if not isinstance(rows, tuple | list) or len(rows) != 2:

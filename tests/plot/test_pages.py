@@ -208,6 +208,16 @@ def test_bad_choices_are_refused_by_name(profile, options, words):
         profile.plot(**options)
 
 
+def test_a_stream_is_drawn_once_it_has_a_row():
+    stream = dmp.Stream(8)
+    stream.append(walk(5))
+    with pytest.raises(dmp.InputError, match="no rows yet"):
+        stream.profile.plot()
+    stream.append(walk(50, seed=1))
+    (line,) = data_of(stream.profile.plot(1, panels="profile"), "distance")
+    np.testing.assert_array_equal(line["y"], stream.profile.distance)
+
+
 def test_an_unfinished_join_is_drawn_only_when_asked_and_says_so(store, gate, tmp_path, capsys):
     job, out = dmp.submit(walk(600), 8, engine=dmp.Exact(tile=40), store=store), tmp_path / "page.html"
     try:

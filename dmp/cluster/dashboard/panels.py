@@ -12,6 +12,7 @@ from bokeh.models import (
     HoverTool,
     NumeralTickFormatter,
     Range1d,
+    Span,
 )
 
 from dmp.cluster.dashboard.tally import Kind
@@ -51,7 +52,7 @@ class TilePanel:
 
     def update(self, entry: "Entry") -> None:
         tiles, plot = entry.tiles, self.plot
-        plot.visible = not entry.report.recalls or bool(tiles and tiles.count)
+        plot.visible = not entry.report.runs_trees
         if tiles is None or not plot.visible:
             return
         side, (down, across) = tiles.cells.side, tiles.shape
@@ -85,7 +86,7 @@ class WorkerPanel:
 
     def update(self, entry: "Entry") -> None:
         """Trees have no tiles, so their workers are measured by tasks."""
-        counts_tasks = bool(entry.report.recalls) and not entry.pairs
+        counts_tasks = entry.report.runs_trees
         paces = sorted((entry.tasks if counts_tasks else entry.pairs).values(), key=lambda pace: -pace.rate)
         kinds = Counter(pace.kind for pace in paces)
         crew = " and ".join(f"{count:,} {kind.name}" for kind, count in kinds.items())
@@ -116,13 +117,18 @@ class RecallPanel:
         plot.varea("seconds", "bound", "estimate", color=color, alpha=0.2, source=source)
         plot.line("seconds", "estimate", color=color, line_width=2, source=source, name="recall")
         plot.scatter("seconds", "estimate", color=color, size=5, source=source)
+        self._target = Span(dimension="width", line_color=colors.MUTED, line_dash="dashed")
+        plot.add_layout(self._target)
         plot.x_range.start, plot.xaxis.axis_label, plot.visible = 0, "seconds", False
         plot.yaxis.formatter = NumeralTickFormatter(format="0.[00]%")
 
     def update(self, entry: "Entry") -> None:
-        if recalls := entry.report.recalls:
-            seconds, estimate, bound = np.array(recalls).T
-            self.plot.visible, shortfall = True, max(1 - bound.min(), 0.01)
+        report = entry.report
+        self.plot.visible = report.runs_trees or bool(report.recalls)
+        self._target.location = report.target_recall
+        if report.recalls:
+            seconds, estimate, bound = np.array(report.recalls).T
+            shortfall = max(1 - bound.min(), 1 - (report.target_recall or 1), 0.01)
             self.plot.y_range.update(start=max(1 - 1.1 * shortfall, 0), end=1 + 0.03 * shortfall)
             _replace(self._source, seconds=seconds, estimate=estimate, bound=bound)
 

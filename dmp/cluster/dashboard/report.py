@@ -37,6 +37,8 @@ class Report:
     tiling: Tiling | None
     position: int
     recalls: tuple[Recall, ...] = ()
+    target_recall: float | None = None
+    runs_trees: bool = False
 
     @property
     def is_over(self) -> bool:

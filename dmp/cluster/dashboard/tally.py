@@ -47,7 +47,8 @@ class TileMap:
     def shares(self, position: int) -> Floats:
         """Of each cell's pairs, shaped (kind, row, column), and NaN where a cell has none."""
         earlier = np.maximum(self._committed(position) - self._done.sum(axis=0), 0)
-        return np.concatenate([self._done, [earlier]]) / np.where(self._pairs > 0, self._pairs, np.nan)
+        pairs: Floats = np.concatenate([self._done, [earlier]])
+        return pairs / np.where(self._pairs > 0, self._pairs, np.nan)
 
     @cached_property
     def _pairs(self) -> Floats:
