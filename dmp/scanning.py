@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -111,7 +110,10 @@ def scan(
     keywords |= {"columns": None, "time": None, "against": inputs.get("against")}
     lengths = sorted({window_points(window, inputs["series"]) for window in listed})
     plans = [api.plan(inputs["series"], window, store=store, **keywords) for window in lengths]
-    join = partial(api.join, inputs["series"], overwrite=overwrite, **keywords)
+
+    def join(window: int, store: str | None = None) -> Profile:
+        return api.join(inputs["series"], window, store=store, overwrite=overwrite, **keywords)
+
     if store is None:
         in_all = replace(plans[0], client_bytes=sum(plan.client_bytes for plan in plans))
         check_memory(in_all, runs_tiles_here=False)
