@@ -74,7 +74,8 @@ def search(
     _check_magnitude("series", largest)
     rows, distances = asked.spacing.choose(candidates)
     (query_time,) = _times(sought, np.zeros(1, np.int64))
-    dimensions = (searched.names or tuple(range(searched.dimensions))) if searched.ndim == 2 else None
+    positions = tuple(range(searched.dimensions))
+    dimensions = (searched.names or positions) if searched.ndim == 2 else None
     return [
         Match(row, 0, distance, time, query_time, dimensions)
         for row, distance, time in zip(rows.tolist(), distances.tolist(), _times(searched, rows), strict=True)
