@@ -1,0 +1,33 @@
+"""What the tests of streams share."""
+
+import numpy as np
+
+from tests.oracle import Oracle
+
+
+def assert_is_batch(profile, series, window, *, sides=False, rows=None, **keywords):
+    oracle = Oracle(series, window, **keywords)
+    oracle.check(profile.distance, profile.index, rows=rows)
+    if sides:
+        oracle.check(profile.left_distance, profile.left_index, side="left", rows=rows)
+        oracle.check(profile.right_distance, profile.right_index, side="right", rows=rows)
+
+
+def assert_leads(update, profile):
+    """The update's motif and discord are what a scan of the whole profile finds."""
+    size = update.left_distance.shape[1] if update.left_distance.ndim == 2 else 1
+    assert [update.motif] == (profile.motifs(1, dimensions=size) or [None])
+    assert [update.discord] == (profile.discords(1, dimensions=size) or [None])
+
+
+def cut(series, rng, sizes):
+    """Consecutive segments, each of one of these sizes."""
+    start = 0
+    while start < len(series):
+        stop = start + int(rng.choice(sizes))
+        yield series[start:stop]
+        start = stop
+
+
+def same(profile, other):
+    return np.array_equal(profile.distance, other.distance) and np.array_equal(profile.index, other.index)
