@@ -21,7 +21,7 @@ from dmp.engines.join import Join
 from dmp.engines.stream import segments
 from dmp.engines.stream.growth import Appended, Growth
 from dmp.engines.stream.intake import Intake
-from dmp.engines.stream.leaders import Leader
+from dmp.engines.stream.leaders import Leader, Top
 from dmp.engines.stream.tiles import check_device
 from dmp.errors import DataWarning, InputError
 from dmp.io import Series
@@ -112,8 +112,8 @@ class Stream:
             shapeless, window=window, include=_reusable(include), worst_first=flag("worst_first", worst_first)
         )
         self._intake = intake = Intake(resolve, engine.tile, client)
-        self._lock, self._matches = RLock(), dict[int, tuple[Leader, Match]]()
-        self._has_warned = False
+        self._lock, self._has_warned = RLock(), False
+        self._top: Top | None = None
         with ExitStack() as cleanup:
             cleanup.callback(intake.close)
             if store is not None:
@@ -142,14 +142,8 @@ class Stream:
         refused. `time` is the segment's times: a column, an array or `(start, step)`.
         """
         with self._lock:
-            intake, clock = self._intake, self._time if time is None else time
-            start = intake.points if start is None else whole_number("start", start, 0)
-            intake.check_start(start)
-            regular = clock if time is None and isinstance(clock, tuple) else None
-            opened = segments.open_segment(segment, intake.outline, self._columns, None if regular else clock)
-            if opened and regular:
-                opened = segments.with_regular_times(opened, start, *regular)
-            appended = opened and intake.append(opened, start, asked_for_times=clock is not None)
+            is_plain = start is None and time is None and self._columns is None and self._time is None
+            appended = (is_plain and self._intake.append_plain(segment)) or self._take(segment, start, time)
             update = self._update(appended)
             if appended and not self._has_warned:
                 self._warn_of_flats(appended)
@@ -210,28 +204,32 @@ class Stream:
             raise InputError("The window is a duration, so the stream has no profile until it has points.")
         return self._intake.growth
 
+    def _take(self, segment: Any, start: int | None, time: Any) -> Appended | None:
+        intake, clock = self._intake, self._time if time is None else time
+        start = intake.points if start is None else whole_number("start", start, 0)
+        intake.check_start(start)
+        regular = clock if time is None and isinstance(clock, tuple) else None
+        opened = segments.open_segment(segment, intake.outline, self._columns, None if regular else clock)
+        if opened and regular:
+            opened = segments.with_regular_times(opened, start, *regular)
+        return opened and intake.append(opened, start, asked_for_times=clock is not None)
+
     def _update(self, appended: Appended | None) -> Update:
         growth = self._growth
-        appended = appended or growth.nothing()
-        rows, layout = appended.new, growth.join.layout
-        distance, index = (
-            a.reshape(len(rows), *layout.outputs["distance"].shape[1:]) for a in appended.nearest
-        )
-        left = (a.reshape(len(rows), *layout.inputs["series"].shape[1:]) for a in appended.earlier)
-        times = growth.held.read(["time"], rows.start, rows.stop)[0] if layout.series.time_dtype else None
-        motif, discord = (
-            leader and self._match(kind, leader) for kind, leader in enumerate(growth.settled.top)
-        )
-        time = None if times is None else _index(times, growth.join)
-        return Update(growth.held.points, rows, distance, index, next(left), next(left), time, motif, discord)
-
-    def _match(self, kind: int, leader: Leader) -> Match:
-        if kind not in self._matches or self._matches[kind][0] is not leader:
-            self._matches[kind] = leader, _as_match(leader, self._growth.join)
-        return self._matches[kind][1]
+        _, (distance, index), rows, (left_distance, left_index) = appended or growth.nothing()
+        join, (held, points, top) = growth.join, growth.settled
+        outline, count = join.layout.series, len(rows)
+        if top is not self._top:
+            self._top, self._matches = top, [leader and _as_match(leader, join) for leader in top]
+        # A profile has no axis for its one dimension, or for its one neighbour.
+        sizes = 0 if outline.ndim == 1 else slice(None)
+        new = slice(len(index) - count, None), sizes, 0 if join.rules.neighbors == 1 else slice(None)
+        left = left_distance[:, sizes, 0].copy(), left_index[:, sizes, 0].copy()
+        time = _index(held.read(["time"], rows.start, rows.stop)[0], join) if outline.time_dtype else None
+        return Update(points, rows, distance[new], index[new], *left, time, *self._matches)
 
     def _warn_of_flats(self, appended: Appended) -> None:
-        if capped := self._growth.count_capped(appended.rows):
+        if capped := self._growth.count_capped(appended):
             self._has_warned = True
             for message in Findings(matched_rows=capped, capped_rows=capped).warnings(self._growth.join):
                 warnings.warn(message, DataWarning, stacklevel=3)

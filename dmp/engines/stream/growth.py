@@ -8,30 +8,36 @@ import numpy as np
 
 from dmp.engines.devices import Device
 from dmp.engines.join import Join
-from dmp.engines.partials import Partials, merge_partials, to_arrays
+from dmp.engines.partials import Partials, to_arrays
 from dmp.engines.stream.held import MIN_ROOM, Held
 from dmp.engines.stream.leaders import Leaders, Top
 from dmp.engines.stream.tiles import Found, Tiles, nothing_found
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
-from dmp.kernels.stream import Frontier
+from dmp.kernels.stream import MAX_ROWS, Frontier
 from dmp.kernels.windows import flat_windows
 from dmp.store.layout import Array, Arrays
 
 if TYPE_CHECKING:
     from dmp.store.stream import StreamWriter
 
-# Up to this many new rows take the short path. Beyond it a tile's faster loop repays its dot products.
-MAX_SHORT_ROWS = 2**10
-
 
 class Appended(NamedTuple):
-    """The new rows, their partners overall and to the left, and the `rows` that have a new one."""
+    """The `rows` that have a new partner, with the `nearest` of each. The last are the `new` ones."""
 
-    new: range
-    nearest: Partial
-    earlier: Partial
     rows: Integers
+    nearest: Partial
+    new: range
+    earlier: Partial
+
+
+class _Pairs(NamedTuple):
+    """New partners of some `rows`, which end with the new ones. `earlier` is for those alone."""
+
+    rows: Integers
+    overall: Partial
+    later: Partial
+    earlier: Partial
 
 
 class Settled(NamedTuple):
@@ -49,7 +55,7 @@ class Growth:
         self, join: Join, tile: int | None, device: Device, client: object, writer: "StreamWriter | None"
     ) -> None:
         self.join, self._writer = join, writer
-        self._short_rows = min(tile or MAX_SHORT_ROWS, MAX_SHORT_ROWS)
+        self._short_rows = min(tile or MAX_ROWS, MAX_ROWS)
         self._tiles = Tiles(join, tile, device, client)
         self._frontier: Frontier | None = None
         stored = writer and writer.arrays
@@ -67,12 +73,12 @@ class Growth:
         before: Found | None = None
         try:
             held.extend(inputs)
-            rows, partials = self._find(known, reach, points)
+            pairs = self._find(known, reach, points)
+            rows, old = pairs.rows, len(pairs.rows) - (held.rows - known)
             before = Found(rows, held.take(rows))
-            after = merge_partials(before.partials, partials[: len(before.partials)])
+            after = _merged(before.partials, pairs, old)
             held.put(rows, after)
             self.leaders.update(rows)
-            old = len(rows) - (held.rows - known)
             if self._writer:
                 self._commit(inputs, before, after, old)
         except BaseException:
@@ -82,10 +88,7 @@ class Growth:
                 self.leaders.update(before.rows)
             raise
         self._settle()
-        nearest, earlier = (
-            Partial(distance[old:], index[old:]) for distance, index in (after[0], partials[1])
-        )
-        return Appended(range(known, held.rows), nearest, earlier, rows)
+        return Appended(rows, after[0], range(known, held.rows), pairs.earlier)
 
     def snapshot(self) -> tuple[Join, Arrays]:
         """The profile as it is now, whatever is appended later."""
@@ -98,7 +101,7 @@ class Growth:
 
     def nothing(self) -> Appended:
         rows, (nearest, earlier, _) = nothing_found(np.empty(0, np.int64), self.join)
-        return Appended(range(self.held.rows, self.held.rows), nearest, earlier, rows)
+        return Appended(rows, nearest, range(self.held.rows, self.held.rows), earlier)
 
     def held_points(self, start: int, stop: int) -> tuple[int, Array]:
         """The first of these points that has not been dropped, and the values from there on."""
@@ -107,17 +110,13 @@ class Growth:
         start = max(start, self.held.first_point)
         return start, self.held.read(["series"], start, max(start, stop))[0]
 
-    def count_capped(self, rows: Integers) -> int:
-        """How many of these rows are not flat, and have a flat neighbour."""
+    def count_capped(self, appended: Appended) -> int:
+        """How many of its rows are not flat, and have a flat neighbour."""
         held, rules = self.held, self.join.rules
-        if not rules.normalize or rules.flat == "missing":
+        suspect = appended.nearest.distance == math.sqrt(rules.window)
+        if not np.count_nonzero(suspect) or not rules.normalize or rules.flat == "missing":
             return 0
-        suspect = held.partials[0].distance[rows - held.first_row] == math.sqrt(rules.window)
-        if not suspect.any():
-            return 0
-        at, size, rank = np.nonzero(suspect)
-        row = rows[at]
-        neighbor = held.partials[0].neighbor[row - held.first_row, size, rank]
+        row, neighbor = appended.rows[np.nonzero(suspect)[0]], appended.nearest.neighbor[suspect]
         flat = flat_windows(held.block(range(held.first_point, held.rows)).values, rules.window)
         capped = (flat[neighbor - held.first_point] & ~flat[row - held.first_point]).any(axis=1)
         return len(np.unique(row[capped]))
@@ -127,7 +126,7 @@ class Growth:
         self._tiles.close()
 
     def _settle(self) -> None:
-        self.settled = Settled(self.held, self.held.points, self.leaders.top())
+        self.settled = Settled(self.held, self.held.points, self.leaders.top)
 
     def _with_room(self, more: int) -> Held:
         if self.held.points + more > self.held.end:
@@ -136,13 +135,14 @@ class Growth:
             self.held = moved
         return self.held
 
-    def _find(self, known: int, reach: int, old_points: int) -> Found:
+    def _find(self, known: int, reach: int, old_points: int) -> _Pairs:
         held, rules = self.held, self.join.rules
-        if held.rows == known:
-            return nothing_found(np.empty(0, np.int64), self.join)
-        if held.rows - known > self._short_rows:
+        count = held.rows - known
+        if not 0 < count <= self._short_rows:
             self._frontier = None
-            return self._tiles.run(held, known)
+            found = self._tiles.run(held, known) if count else nothing_found(np.empty(0, np.int64), self.join)
+            overall, earlier, later = found.partials
+            return _Pairs(found.rows, overall, later, Partial._make(a[len(a) - count :] for a in earlier))
         new = held.values_from(old_points)[: held.points - old_points]
         if self._frontier is None or self._frontier.room < len(new):
             self._frontier = None  # Its memory is free before the next takes any.
@@ -151,7 +151,7 @@ class Growth:
             ceiling = held.ceiling(range(reach, known))
             self._frontier = Frontier(history, ceiling, room, rules, self.join.layout.sides)
         rows, later, earlier = self._frontier.extend(new)
-        return Found(rows, (merge(later, earlier), earlier.nearest(1), later.nearest(1)))
+        return _Pairs(rows, later, later, earlier)
 
     def _commit(self, inputs: Mapping[str, Array], before: Found, after: Partials, old: int) -> None:
         from dmp.store.undo import Record
@@ -166,3 +166,12 @@ class Growth:
             inputs, Record(before.rows[:old][changed], values), self.held, self.leaders.record
         )
         self.in_doubt = False
+
+
+def _merged(before: Partials, pairs: _Pairs, old: int) -> Partials:
+    """A new row had no partners, so it can start from its earlier ones."""
+    for distance, neighbor in before[:2]:
+        count = min(distance.shape[-1], pairs.earlier.distance.shape[-1])
+        distance[old:, :, :count], neighbor[old:, :, :count] = pairs.earlier.nearest(count)
+    overall = merge(before[0], pairs.overall)
+    return (overall, before[1], merge(before[2], pairs.later.nearest(1))) if before[1:] else (overall,)

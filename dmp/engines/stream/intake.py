@@ -1,6 +1,6 @@
 """A stream from its opening to its closing: what it finds in its store, and which points it takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from dmp.errors import InputError, StoreError
 from dmp.io import Series
 from dmp.io.times import STEP_SAMPLE
 from dmp.kernels.rules import Floats
-from dmp.store.layout import Outline
+from dmp.store.layout import Array, Outline
 
 if TYPE_CHECKING:
     from dmp.store.stream import StreamWriter
@@ -102,8 +102,22 @@ class Intake:
             inputs = {name: values[known:] for name, values in inputs.items()}
         if known == segment.points:
             return None
-        largest = np.maximum(self._largest, _largest(inputs["series"]))
-        check_magnitude("series", -largest, largest)
+        return self._take(inputs, resolved)
+
+    def append_plain(self, segment: object) -> Appended | None:
+        """A short cut for plain numbers that need no times. None if the segment is anything else."""
+        outline = self.outline
+        if outline is None or outline.time_dtype or self._closed:
+            return None
+        values = segments.plain_values(segment, outline)
+        return None if values is None else self._take({"series": values}, None)
+
+    def _take(self, inputs: Mapping[str, Array], resolved: tuple[Join, Device] | None) -> Appended:
+        values, largest = inputs["series"], self._largest
+        # Nothing can be wrong with values that are no larger than those before them.
+        if np.count_nonzero(abs(values) > largest):
+            largest = np.maximum(largest, _largest(values))
+            check_magnitude("series", -largest, largest)
         if resolved:
             self.begin(*resolved)
         assert self.growth

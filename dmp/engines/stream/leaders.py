@@ -7,7 +7,6 @@ import numpy as np
 from dmp.engines.join import Join
 from dmp.engines.partials import from_arrays
 from dmp.engines.stream.held import Held
-from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.stream import Ranking
 from dmp.store.layout import Array, Arrays
@@ -43,17 +42,20 @@ Top = tuple[Leader | None, Leader | None]
 
 
 class Leaders:
-    """`record` is what a store keeps of it: the top two of the rows `before` some row."""
+    """`record` is what a store keeps of it: the top two of the rows `before` some row.
+
+    `top` is those of the whole stream. It is the same object for as long as they lead.
+    """
 
     def __init__(self, join: Join, arrays: Arrays, record: Any) -> None:
         self._join, self._before = join, record["before"] if record else 0
-        rows = (record["motif"], record["discord"]) if record else (None, None)
-        self._final = self._leaders(arrays, rows)
-        self._current: Top = None, None
+        self._final = self._leaders(arrays, (record["motif"], record["discord"]) if record else (-1, -1))
+        self._pairs: tuple[int, ...] = ()
+        self.top = self._final
 
     @property
-    def record(self) -> dict[str, int | None]:
-        motif, discord = (leader and leader.row for leader in self._final)
+    def record(self) -> dict[str, int]:
+        motif, discord = (leader.row if leader else -1 for leader in self._final)
         return {"before": self._before, "motif": motif, "discord": discord}
 
     def watch(self, held: Held, source: Arrays) -> None:
@@ -62,36 +64,21 @@ class Leaders:
         while (start := self._before) < held.first_row:
             stop = min(start + max(SCAN_VALUES // join.dimensions, 1), held.first_row)
             (nearest,) = from_arrays(join, source.read(["distance", "index"], start, stop))
-            points = join.points(source, "series", start, stop + window - 1)
-            found = self._leaders(source, _ranked(nearest, points, range(start, stop), window).top())
+            ranking = Ranking(nearest, join.points(source, "series", start, stop + window - 1), start, window)
+            found = self._leaders(source, ranking.update(np.arange(start, stop), stop)[::2])
             self._final, self._before = _better(self._final, found), stop
-        self._held, rows = held, range(held.first_row, held.rows)
-        self._ranking = _ranked(held.partials[0], held.values_from(held.first_row), rows, window)
+        self._held, self._pairs = held, ()
+        self._ranking = Ranking(held.partials[0], held.values_from(held.first_row), held.first_row, window)
+        self.update(np.arange(held.first_row, held.rows))
 
     def update(self, changed: Integers) -> None:
-        self._ranking.update(changed, self._held.rows)
+        pairs = self._ranking.update(changed, self._held.rows)
+        if pairs != self._pairs:
+            self._pairs, self.top = pairs, _better(self._final, self._leaders(self._held, pairs[::2]))
 
-    def top(self) -> Top:
-        """A leader is the same object for as long as it leads."""
-        motif, discord = map(self._renewed, self._current, self._ranking.top())
-        self._current = motif, discord
-        return _better(self._final, self._current)
-
-    def _renewed(self, leader: Leader | None, row: int | None) -> Leader | None:
-        if row is None:
-            return None
-        neighbor = self._held.partials[0].neighbor[row - self._held.first_row, -1, 0]
-        return leader if leader and leader[:2] == (row, neighbor) else Leader.of(self._join, self._held, row)
-
-    def _leaders(self, arrays: Arrays, rows: tuple[int | None, int | None]) -> Top:
-        motif, discord = (None if row is None else Leader.of(self._join, arrays, row) for row in rows)
+    def _leaders(self, arrays: Arrays, rows: tuple[int, ...]) -> Top:
+        motif, discord = (None if row < 0 else Leader.of(self._join, arrays, row) for row in rows)
         return motif, discord
-
-
-def _ranked(nearest: Partial, points: Floats, rows: range, window: int) -> Ranking:
-    ranking = Ranking(nearest, points, rows.start, window)
-    ranking.update(np.arange(rows.start, rows.stop), rows.stop)
-    return ranking
 
 
 def _better(earlier: Top, later: Top) -> Top:

@@ -27,6 +27,16 @@ def open_segment(source: Any, outline: Outline | None, columns: Any, time: Any) 
     return open_series(source, columns=columns, time=time)
 
 
+def plain_values(source: object, outline: Outline) -> Array | None:
+    """A float, or a float array of the stream's shape, as (point, dimension). It needs no other check."""
+    if isinstance(source, float) and outline.dimensions == 1:
+        return np.array([[source]])
+    if type(source) is not np.ndarray or source.dtype != np.float64 or source.ndim != outline.ndim:
+        return None
+    fits = len(source) and source.size == len(source) * outline.dimensions
+    return source.reshape(len(source), -1) if fits else None
+
+
 def with_regular_times(segment: Series, start: int, first: Any, step: Any) -> Series:
     """`first` is the time of the stream's first point, and the segment begins at point `start`."""
     times = regular_times(first, step, start + segment.points)

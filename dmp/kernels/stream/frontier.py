@@ -6,15 +6,17 @@ import numpy as np
 
 from dmp.kernels.cpu.network import WIRES, block_merges
 from dmp.kernels.cpu.shortlist import Shortlists
-from dmp.kernels.jit import kernel
 from dmp.kernels.measure import measure
 from dmp.kernels.partial import Partial
-from dmp.kernels.rules import Block, Flags, Floats, Integers, Rules
+from dmp.kernels.rules import Block, Floats, Integers, Rules
+from dmp.kernels.stream.harvest import Harvest, gather
 from dmp.kernels.stream.sweep import LANES, PATCH, UNKNOWN, Diagonals, Sorting, sweep_many, sweep_one
 from dmp.kernels.stream.terms import Terms, add_points
 from dmp.kernels.vectors import aligned_zeros
 from dmp.kernels.windows import MARGIN, cache_friendly
 
+# The most rows in one append. Beyond this a tile's faster loop repays its dot products.
+MAX_ROWS = 2**10
 # The error allowed in a key, as (floor, slope). They are a tile's: see `cpu.single` and `cpu.multi`.
 _LIMITS, _LIMITS_UNDER_A_ROOT = (2e-10, 0.0), (8e-12, 1.3e-6)
 
@@ -35,7 +37,8 @@ class Frontier:
         self._diagonals = _diagonals(self._terms, rules)
         self._sorting = _sorting(dimensions, rules) if dimensions > 1 else None
         self._by_column = _shortlists(ceiling, self._terms.present.shape[1], rules)
-        self._places = np.empty(self._capacity, np.int64)
+        self._by_row = Shortlists.of(np.ones(MAX_ROWS * dimensions, bool), rules.neighbors)
+        self._harvest = Harvest.empty(self._capacity + MAX_ROWS, dimensions, rules.neighbors)
         self._add(np.full((MARGIN, dimensions), np.nan))
         self._add(history.values)
 
@@ -44,31 +47,32 @@ class Frontier:
         return self._capacity - self._filled
 
     def extend(self, points: Floats) -> tuple[Integers, Partial, Partial]:
-        """Take points that complete at least one window.
+        """Take points that complete from one to `MAX_ROWS` windows.
 
-        Returns rows, with their partials of later and of earlier partners. The new rows are the last.
+        Returns the old rows that have a new partner and then the new rows, the later partners of all of
+        these, and the earlier ones of the new. They are valid until the next call.
         """
-        rules, dimensions = self._rules, points.shape[1]
+        rules, harvest = self._rules, self._harvest
         start = max(self._filled - rules.window + 1, MARGIN)
         self._add(points)
         stop = self._filled - rules.window + 1
-        by_row = Shortlists.of(np.ones(dimensions * (stop - start), bool), rules.neighbors)
-        arguments = self._metric, self._diagonals, start, stop, by_row, self._by_column
-        sweep_many(*arguments, self._sorting) if self._sorting else sweep_one(*arguments)
-        count = _list_changed(self._diagonals.offered, self._by_column, dimensions, start, stop, self._places)
-        places = self._places[:count]
-        partners = np.full((2 * count, dimensions, rules.neighbors), -1)
-        _take_partners(by_row, self._by_column, places, start, self._sides, partners)
-        rows = places - MARGIN
-        distance, neighbor = measure(
-            self._measurable, self._measurable, partners, rules, np.concatenate((rows, rows))
-        )
-        neighbor[neighbor >= 0] += self._first
-        later, earlier = (
-            Partial(distance[:count], neighbor[:count]),
-            Partial(distance[count:], neighbor[count:]),
-        )
-        return rows + self._first, later, earlier
+        arguments = self._diagonals, start, stop, self._by_row, self._by_column
+        if self._sorting:
+            sweep_many(self._metric, *arguments, self._sorting)
+        else:
+            sweep_one(self._metric, *arguments)
+        # A lone partner is measured as it is gathered, which spares a single point a tenth of its time.
+        values, alone = self._terms.covariance.values, not self._sorting and rules.neighbors == 1
+        how = self._first, self._sides, rules.window if alone else 0, rules.normalize
+        count = gather(self._diagonals.offered, *arguments[1:], values, *how, harvest)
+        total = count + stop - start
+        distance, neighbor = harvest.distance[:total], harvest.neighbor[:total]
+        if not alone:
+            partners, rows = np.maximum(neighbor - self._first, -1), harvest.rows[:total] - self._first
+            distance, neighbor = measure(self._measurable, self._measurable, partners, rules, rows)
+            neighbor[neighbor >= 0] += self._first
+        later, earlier = Partial(distance[:count], neighbor[:count]), Partial(distance[count:], neighbor[count:])
+        return harvest.rows[:count], later, earlier
 
     def _add(self, points: Floats) -> None:
         assert len(points) <= self.room
@@ -88,6 +92,7 @@ def _diagonals(terms: Terms, rules: Rules) -> Diagonals:
     return Diagonals(
         carried,
         terms.discount,
+        terms.most_discount,
         blinds=np.repeat([np.inf, 0], LANES),
         offered=np.zeros(places // LANES + 1, bool),
         nearest=rules.exclusion + 1,
@@ -116,44 +121,3 @@ def _shortlists(ceiling: Floats, places: int, rules: Rules) -> Shortlists:
     lists.keys.reshape(dimensions, places, -1)[:, MARGIN : MARGIN + rows] = keys[..., None]
     lists.worst[:] = lists.keys[:, -1]
     return lists
-
-
-@kernel
-def _list_changed(
-    offered: Flags, by_column: Shortlists, dimensions: int, start: int, stop: int, places: Integers
-) -> int:
-    """List the old places that have a new partner, and then the new places. Returns how many there are."""
-    count, stride = 0, len(by_column.keys) // dimensions
-    for run in range(stop // LANES + 1):
-        if offered[run]:
-            offered[run] = False
-            for place in range(run * LANES, min((run + 1) * LANES, start)):
-                has_partner = False
-                for size in range(dimensions):
-                    for partner in by_column.partners[size * stride + place]:
-                        has_partner |= partner >= 0
-                places[count] = place
-                count += has_partner
-    for place in range(start, stop):
-        places[count + place - start] = place
-    return count + stop - start
-
-
-@kernel
-def _take_partners(
-    by_row: Shortlists, by_column: Shortlists, places: Integers, start: int, sides: bool, partners: Integers
-) -> None:
-    """Move the places' later partners, and then their earlier ones, out. Their keys stay, as bars."""
-    _, dimensions, neighbors = partners.shape
-    for size in range(dimensions):
-        for n, place in enumerate(places):
-            column = size * (len(by_column.keys) // dimensions) + place
-            row = size * (len(by_row.keys) // dimensions) + place - start
-            for rank in range(neighbors):
-                partners[n, size, rank] = by_column.partners[column, rank]
-                by_column.partners[column, rank] = -1
-                if place >= start:
-                    partners[len(places) + n, size, rank] = by_row.partners[row, rank]
-                    if not sides:
-                        by_column.keys[column, rank] = min(by_column.keys[column, rank], by_row.worst[row])
-            by_column.worst[column] = by_column.keys[column, neighbors - 1]

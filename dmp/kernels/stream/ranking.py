@@ -20,17 +20,12 @@ class Ranking:
         shape = 2, len(nearest.distance) // BUCKET + 1
         self._scores, self._rows = np.full(shape, np.inf), np.zeros(shape, np.int64)
 
-    def update(self, changed: Integers, stop: int) -> None:
-        """Look again at some rows, in ascending order. Those from `stop` on do not exist."""
-        _rank(*self._watched, changed, stop, self._scores, self._rows)
+    def update(self, changed: Integers, stop: int) -> tuple[int, int, int, int]:
+        """Look again at some rows, in ascending order. Those from `stop` on do not exist.
 
-    def top(self) -> tuple[int | None, int | None]:
-        """The rows of the motif and of the discord. Ties go to the smaller row."""
-        motif, discord = (
-            int(self._rows[kind, bucket]) if self._scores[kind, bucket] < np.inf else None
-            for kind, bucket in enumerate(self._scores.argmin(axis=1).tolist())
-        )
-        return motif, discord
+        Returns the row and neighbour of the motif and of the discord, or -1. Ties go to the smaller row.
+        """
+        return _rank(*self._watched, changed, stop, self._scores, self._rows)
 
 
 @kernel
@@ -44,7 +39,7 @@ def _rank(
     stop: int,
     scores: Floats,
     rows: Integers,
-) -> None:
+) -> tuple[int, int, int, int]:
     bucket = -1
     for changed_row in changed:
         if (changed_row - first) // BUCKET == bucket:
@@ -60,6 +55,22 @@ def _rank(
                     scores[0, bucket], rows[0, bucket] = distance, first + at
                 if is_discord:
                     scores[1, bucket], rows[1, bucket] = -distance, first + at
+    motif, discord = _best(scores[0], rows[0]), _best(scores[1], rows[1])
+    return (
+        motif,
+        neighbors[motif - first, -1, 0] if motif >= 0 else -1,
+        discord,
+        neighbors[discord - first, -1, 0] if discord >= 0 else -1,
+    )
+
+
+@inlined
+def _best(scores: Floats, rows: Integers) -> int:
+    least, row = np.inf, -1
+    for bucket in range(len(scores)):
+        if scores[bucket] < least:
+            least, row = scores[bucket], rows[bucket]
+    return row
 
 
 @inlined

@@ -40,6 +40,7 @@ class Diagonals(NamedTuple):
 
     carried: Floats
     discount: Floats
+    most_discount: Floats
     blinds: Floats
     offered: Flags
     nearest: int
@@ -67,18 +68,43 @@ def sweep_one(
     carried, discount = diagonals.carried, diagonals.discount
     for strip in _strips(diagonals, stop):
         lag, state = _lag(diagonals, strip), 2 * LANES * strip
-        value, error = load(carried, state, REGISTERS), load(carried, state + LANES, REGISTERS)
-        for i in range(max(start, MARGIN + lag - LANES + 1), stop):
+        i = _run(metric, diagonals, state, lag, max(start, MARGIN + lag - LANES + 1), stop, by_row, by_column, start)
+        while i < stop:
             j = i - lag
-            value, error = metric.step(value, error, i - 1, j - 1)
-            discounts = load(discount, j, value) + at(discount, i)
-            least = metric.key(fma(error, diagonals.nearer, value), error, i, j)[0] - discounts
-            if any_below(least, at_least(load(by_column.worst, j, value), at(by_row.worst, i - start))):
-                value, error, keys = _trusted(metric, diagonals, value, error, i, j)
-                keys = at_most(keys - discounts, np.inf) + _blind(diagonals, lag)
-                _offer(diagonals, keys, i, j, by_row, i - start, by_column, j)
-        store(carried, state, value)
-        store(carried, state + LANES, error)
+            value, error = load(carried, state, REGISTERS), load(carried, state + LANES, REGISTERS)
+            value, error, keys = _trusted(metric, diagonals, value, error, i, j)
+            store(carried, state, value)
+            store(carried, state + LANES, error)
+            keys = at_most(keys - load(discount, j, keys) - at(discount, i), np.inf) + _blind(diagonals, lag)
+            _offer(diagonals, keys, i, j, by_row, i - start, by_column, j)
+            i = _run(metric, diagonals, state, lag, i + 1, stop, by_row, by_column, start)
+
+
+@inlined
+def _run(
+    metric: Metric,
+    diagonals: Diagonals,
+    state: int,
+    lag: int,
+    i: int,
+    stop: int,
+    by_row: Shortlists,
+    by_column: Shortlists,
+    start: int,
+) -> int:
+    """The hot loop: advance a strip to the first row from `i` on where a lane could win, or to `stop`."""
+    value, error = load(diagonals.carried, state, REGISTERS), load(diagonals.carried, state + LANES, REGISTERS)
+    while i < stop:
+        j = i - lag
+        value, error = metric.step(value, error, i - 1, j - 1)
+        least = metric.key(fma(error, diagonals.nearer, value), error, i, j)[0]
+        bars = at_least(load(by_column.worst, j, value), at(by_row.worst, i - start))
+        if any_below(least, bars + (at(diagonals.most_discount, j) + at(diagonals.discount, i))):
+            break
+        i += 1
+    store(diagonals.carried, state, value)
+    store(diagonals.carried, state + LANES, error)
+    return i
 
 
 @kernel
@@ -105,7 +131,7 @@ def sweep_many(
                 j, sums = i - lag, _blind(diagonals, lag)
                 for size, wire in enumerate(sorting.ranks):
                     sums = sums + load(wires, wire * wires.shape[1] + (i - top) * LANES, sums)
-                    row, column = size * (stop - start) + i - start, size * stride + j
+                    row, column = (i - start) * len(sorting.ranks) + size, size * stride + j
                     _offer(diagonals, sums, i, j, by_row, row, by_column, column)
 
 

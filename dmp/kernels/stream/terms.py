@@ -10,18 +10,21 @@ from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.measure import Measurable
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
 from dmp.kernels.simd import full, lane_count, load, total
+from dmp.kernels.stream.sweep import LANES
 from dmp.kernels.windows import Windows, cache_friendly
 
 
 class Terms(NamedTuple):
     """Arrays shaped (dimension, place), filled from the left. They mean what they do in a tile.
 
-    A flat window's `discount` comes off each of its keys. `last_gap` is each dimension's last missing point.
+    A flat window's `discount` comes off each of its keys, and `most_discount` is the largest in the
+    `LANES` places from each on. `last_gap` is each dimension's last missing point.
     """
 
     covariance: CovarianceTerms
     present: Floats
     discount: Floats
+    most_discount: Floats
     missing: Flags
     flat: Flags
     centres: Floats
@@ -30,13 +33,12 @@ class Terms(NamedTuple):
     @classmethod
     def empty(cls, dimensions: int, points: int) -> Self:
         shape = dimensions, cache_friendly(points + SLACK)
-        *covariance, present, discount = np.zeros((10, *shape))
+        *covariance, present, discount, most_discount = np.zeros((11, *shape))
         # No step here looks a leg ahead.
         terms = CovarianceTerms(*covariance, leg_weight=present, leg_inverse=present)
         missing, flat = np.zeros((2, *shape), bool)
-        return cls(
-            terms, present, discount, missing, flat, np.zeros((missing.size, 2)), np.full(dimensions, -1)
-        )
+        centres, last_gap = np.zeros((missing.size, 2)), np.full(dimensions, -1)
+        return cls(terms, present, discount, most_discount, missing, flat, centres, last_gap)
 
     def metric(self, rules: Rules) -> Metric:
         if rules.normalize:
@@ -77,7 +79,10 @@ def _describe(terms: Terms, k: int, p: int, window: int, normalize: bool, flats_
     terms.missing[k, p], terms.flat[k, p] = missing, is_flat and not missing
     terms.present[k, p] = np.nan if missing else 1
     # Flat to any other is sqrt(window), a key of 1/2, where a correlation of 0 would give 1.
-    terms.discount[k, p] = 0.5 if is_flat and normalize else 0
+    if is_flat and normalize and not missing:
+        terms.discount[k, p] = 0.5
+        for before in range(p - LANES + 1, p + 1):
+            terms.most_discount[k, before] = 0.5
     inverse[k, p] = np.nan if missing else 0 if is_flat else 1 / norm[k, p]
     if p:
         q, leaving, entering = p - 1, values[k, p - 1], values[k, p - 1 + window]
