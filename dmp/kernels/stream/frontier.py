@@ -71,7 +71,10 @@ class Frontier:
             partners, rows = np.maximum(neighbor - self._first, -1), harvest.rows[:total] - self._first
             distance, neighbor = measure(self._measurable, self._measurable, partners, rules, rows)
             neighbor[neighbor >= 0] += self._first
-        later, earlier = Partial(distance[:count], neighbor[:count]), Partial(distance[count:], neighbor[count:])
+        later, earlier = (
+            Partial(distance[:count], neighbor[:count]),
+            Partial(distance[count:], neighbor[count:]),
+        )
         return harvest.rows[:count], later, earlier
 
     def _add(self, points: Floats) -> None:

@@ -60,7 +60,9 @@ def gather(
     for n in range(count + stop - start if window else 0):
         i, j = MARGIN + harvest.rows[n] - first, MARGIN + harvest.neighbor[n, 0, 0] - first
         found = harvest.neighbor[n, 0, 0] >= 0
-        harvest.distance[n, 0, 0] = true_distance(values, i, values, j, window, normalize) if found else np.inf
+        harvest.distance[n, 0, 0] = (
+            true_distance(values, i, values, j, window, normalize) if found else np.inf
+        )
     return count
 
 

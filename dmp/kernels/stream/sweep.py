@@ -14,16 +14,19 @@ import numpy as np
 
 from dmp.kernels.cpu.metrics import Metric
 from dmp.kernels.cpu.network import sort_wires
+from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Flags, Floats, Integers
-from dmp.kernels.simd import any_below, at, at_least, at_most, fma, load, sqrt, store
+from dmp.kernels.simd import any_below, at, at_least, at_most, fma, full, load, sqrt, store
 from dmp.kernels.vectors import REGISTER_BYTES, Vector
 from dmp.kernels.windows import MARGIN
 
 # Values and errors take half of AVX2's registers, and four chains hide the recurrence's latency.
 REGISTERS = 4
 LANES = REGISTERS * REGISTER_BYTES // 8
+# A leg's error is bounded as if it were a whole one, so a very short leg is run a step at a time.
+MIN_LEG = 4
 # Rows that are sorted together, in several dimensions: few enough for their distances to stay in the cache.
 PATCH = 16
 # The error of a value that was never computed. It is finite, so that a flat window's inverse of 0 clears it.
@@ -64,47 +67,69 @@ class Sorting(NamedTuple):
 def sweep_one(
     metric: Metric, diagonals: Diagonals, start: int, stop: int, by_row: Shortlists, by_column: Shortlists
 ) -> None:
-    """The rows at places `start` to `stop`, in one dimension. Most pairs cannot win even with their error."""
-    carried, discount = diagonals.carried, diagonals.discount
+    """The rows at places `start` to `stop`, in one dimension. Few legs have a pair that could win."""
+    carried = diagonals.carried
     for strip in _strips(diagonals, stop):
         lag, state = _lag(diagonals, strip), 2 * LANES * strip
-        i = _run(metric, diagonals, state, lag, max(start, MARGIN + lag - LANES + 1), stop, by_row, by_column, start)
-        while i < stop:
-            j = i - lag
-            value, error = load(carried, state, REGISTERS), load(carried, state + LANES, REGISTERS)
-            value, error, keys = _trusted(metric, diagonals, value, error, i, j)
-            store(carried, state, value)
-            store(carried, state + LANES, error)
-            keys = at_most(keys - load(discount, j, keys) - at(discount, i), np.inf) + _blind(diagonals, lag)
-            _offer(diagonals, keys, i, j, by_row, i - start, by_column, j)
-            i = _run(metric, diagonals, state, lag, i + 1, stop, by_row, by_column, start)
+        value, error = load(carried, state, REGISTERS), load(carried, state + LANES, REGISTERS)
+        for top in range(max(start, MARGIN + lag - LANES + 1), stop, LEG):
+            end = min(top + LEG, stop)
+            if end - top >= MIN_LEG:
+                leg = _try_leg(metric, diagonals, value, error, top, end, lag, by_row, start, by_column)
+                if leg[0]:
+                    _, value, error = leg
+                    continue
+            for i in range(top, end):
+                value, error = _step(metric, diagonals, value, error, i, lag, by_row, i - start, by_column)
+        store(carried, state, value)
+        store(carried, state + LANES, error)
 
 
 @inlined
-def _run(
+def _try_leg(
     metric: Metric,
     diagonals: Diagonals,
-    state: int,
+    value: Vector,
+    error: Vector,
+    top: int,
+    end: int,
     lag: int,
-    i: int,
-    stop: int,
     by_row: Shortlists,
-    by_column: Shortlists,
     start: int,
-) -> int:
-    """The hot loop: advance a strip to the first row from `i` on where a lane could win, or to `stop`."""
-    value, error = load(diagonals.carried, state, REGISTERS), load(diagonals.carried, state + LANES, REGISTERS)
-    while i < stop:
-        j = i - lag
-        value, error = metric.step(value, error, i - 1, j - 1)
-        least = metric.key(fma(error, diagonals.nearer, value), error, i, j)[0]
-        bars = at_least(load(by_column.worst, j, value), at(by_row.worst, i - start))
-        if any_below(least, bars + (at(diagonals.most_discount, j) + at(diagonals.discount, i))):
-            break
-        i += 1
-    store(diagonals.carried, state, value)
-    store(diagonals.carried, state + LANES, error)
-    return i
+    by_column: Shortlists,
+) -> tuple[bool, Vector, Vector]:
+    """The hot loop, which has no test in it. Returns whether no pair could win, and the state after it."""
+    grown, margin = error, full(by_row.worst, UNKNOWN / 2, value)
+    for i in range(top, end):
+        value, grown = metric.step(value, grown, i - 1, i - lag - 1)
+        bars = at_least(load(by_column.worst, i - lag, value), at(by_row.worst, i - start))
+        margin = at_most(metric.key(value, grown, i, i - lag)[0] - bars, margin)
+    error, doubt = metric.leg_error(error, grown, top - 1, top - lag - 1)
+    discount = at(diagonals.most_discount, top) + at(diagonals.most_discount, top - lag)
+    return not any_below(margin, doubt + discount), value, error
+
+
+@inlined
+def _step(
+    metric: Metric,
+    diagonals: Diagonals,
+    value: Vector,
+    error: Vector,
+    i: int,
+    lag: int,
+    by_row: Shortlists,
+    row: int,
+    by_column: Shortlists,
+) -> tuple[Vector, Vector]:
+    j = i - lag
+    value, error = metric.step(value, error, i - 1, j - 1)
+    least = metric.key(fma(error, diagonals.nearer, value), error, i, j)[0]
+    bars = at_least(load(by_column.worst, j, value), at(by_row.worst, row))
+    if any_below(least, bars + (at(diagonals.most_discount, j) + at(diagonals.discount, i))):
+        value, error, keys = _trusted(metric, diagonals, value, error, i, j)
+        keys = at_most(keys - load(diagonals.discount, j, keys) - at(diagonals.discount, i), np.inf)
+        _offer(diagonals, keys + _blind(diagonals, lag), i, j, by_row, row, by_column, j)
+    return value, error
 
 
 @kernel

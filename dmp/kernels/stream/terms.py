@@ -5,11 +5,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms, Metric
+from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.distance import FAINTEST, SLACK, UNROLL, centre, within
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.measure import Measurable
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
-from dmp.kernels.simd import full, lane_count, load, total
+from dmp.kernels.simd import at_least, full, lane_count, load, store, total
 from dmp.kernels.stream.sweep import LANES
 from dmp.kernels.windows import Windows, cache_friendly
 
@@ -18,7 +19,7 @@ class Terms(NamedTuple):
     """Arrays shaped (dimension, place), filled from the left. They mean what they do in a tile.
 
     A flat window's `discount` comes off each of its keys, and `most_discount` is the largest in the
-    `LANES` places from each on. `last_gap` is each dimension's last missing point.
+    places that a leg from each can reach. `last_gap` is each dimension's last missing point.
     """
 
     covariance: CovarianceTerms
@@ -33,9 +34,8 @@ class Terms(NamedTuple):
     @classmethod
     def empty(cls, dimensions: int, points: int) -> Self:
         shape = dimensions, cache_friendly(points + SLACK)
-        *covariance, present, discount, most_discount = np.zeros((11, *shape))
-        # No step here looks a leg ahead.
-        terms = CovarianceTerms(*covariance, leg_weight=present, leg_inverse=present)
+        *covariance, present, discount, most_discount = np.zeros((13, *shape))
+        terms = CovarianceTerms(*covariance)
         missing, flat = np.zeros((2, *shape), bool)
         centres, last_gap = np.zeros((missing.size, 2)), np.full(dimensions, -1)
         return cls(terms, present, discount, most_discount, missing, flat, centres, last_gap)
@@ -69,7 +69,7 @@ def add_points(
 @inlined
 def _describe(terms: Terms, k: int, p: int, window: int, normalize: bool, flats_match: bool) -> None:
     """From the window's own points, which costs nothing beside its pass over the history."""
-    values, mean, residue, norm, inverse, df, dg, weight = terms.covariance[:8]
+    values, mean, residue, norm, inverse, df, dg, weight, leg_weight, leg_inverse = terms.covariance
     place = k * values.shape[1] + p
     offset, norm[k, p] = terms.centres[place, 0], terms.centres[place, 1] = centre(values, place, window)
     mean[k, p] = values[k, p] + offset
@@ -81,7 +81,7 @@ def _describe(terms: Terms, k: int, p: int, window: int, normalize: bool, flats_
     # Flat to any other is sqrt(window), a key of 1/2, where a correlation of 0 would give 1.
     if is_flat and normalize and not missing:
         terms.discount[k, p] = 0.5
-        for before in range(p - LANES + 1, p + 1):
+        for before in range(p - LANES - LEG, p + 1):
             terms.most_discount[k, before] = 0.5
     inverse[k, p] = np.nan if missing else 0 if is_flat else 1 / norm[k, p]
     if p:
@@ -89,6 +89,18 @@ def _describe(terms: Terms, k: int, p: int, window: int, normalize: bool, flats_
         df[k, q] = (entering - leaving) / 2
         dg[k, q] = (entering - mean[k, p] - residue[k, p]) + (leaving - mean[k, q] - residue[k, q])
         weight[k, q] = np.sqrt(3 * max(norm[k, q], norm[k, p]) ** 2 + 8 * df[k, q] ** 2 + 2 * dg[k, q] ** 2)
+    if p > LEG:
+        # A leg's later terms are not known yet, so each is raised as they come.
+        _raise_to(leg_weight, place - 1 - LEG, np.sqrt(LEG + 2) * weight[k, p - 1])
+        _raise_to(leg_inverse, place - LEG, inverse[k, p])
+
+
+@inlined
+def _raise_to(maxima: Floats, start: int, value: float) -> None:
+    """Those of the legs that hold one place. NaN raises nothing."""
+    for place in range(start, start + LEG, lane_count(maxima, 1)):
+        store(maxima, place, at_least(load(maxima, place, 1), value))
+    maxima.flat[start + LEG] = value if value > 0 else 0
 
 
 @inlined
