@@ -1,6 +1,7 @@
 """A live page of a stream: its series and profile, and its top motif and discord."""
 
 import asyncio
+import socket
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -17,7 +18,6 @@ from bokeh.models import BoxAnnotation, ColumnDataSource, NumeralTickFormatter, 
 from bokeh.plotting import figure
 from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
-from bokeh.server.util import bind_sockets
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 
@@ -91,14 +91,16 @@ def serving(look: Look, port: int) -> Iterator[str]:
 
 def _server(look: Look, port: int) -> BaseServer:
     try:
-        sockets, port = bind_sockets(LOOPBACK, port)
+        listener = socket.create_server((LOOPBACK, port))
     except OSError as error:
         raise InputError(f"Cannot serve on port {port}: {error.strerror}.") from error
+    listener.setblocking(False)
+    port = listener.getsockname()[1]
     page = Application(FunctionHandler(lambda document: _Page(look, document).refresh()))
     origins = [f"{host}:{port}" for host in (LOOPBACK, "localhost")]
     application = BokehTornado({"/": page}, extra_websocket_origins=origins)
     http = HTTPServer(application)
-    http.add_sockets(sockets)
+    http.add_socket(listener)
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
     return server
