@@ -139,7 +139,7 @@ def endless(settings: Settings) -> list[Row]:
     """Two streams, one ten times as long. Memory is the peak of what each holds in its last 2¹⁸ points."""
     history, count, tail = (settings.length(length, WINDOW) for length in (2**16, LONG, 2**18))
     lengths = settings.length(10**6, WINDOW), settings.length(10**7, WINDOW)
-    series, streams, peaks = walk(lengths[1] + 8 * count), [], []
+    series, streams, peaks = walk(lengths[1] + 9 * count), [], []
     dmp.Stream(WINDOW, history=history).append(series[: 2 * history])
     for length in lengths:
         tracemalloc.start()
@@ -147,7 +147,7 @@ def endless(settings: Settings) -> list[Row]:
         for stop in (length - tail, length):
             tracemalloc.reset_peak()
             while stream.points < stop:
-                append(stream, series, min(count, stop - stream.points))
+                append(stream, series, count)
         peaks.append(tracemalloc.get_traced_memory()[1] / 1e6)
         tracemalloc.stop()
     turns = [[append(stream, series, count) / count * 1e6 for stream in streams] for _ in range(7)]

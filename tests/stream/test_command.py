@@ -143,7 +143,7 @@ def test_input_that_outruns_the_stream_is_warned_of(monkeypatch):
     updates = dmp.Stream(8).feed(io.BytesIO(PLAIN.encode()), batch=10, seconds=1000)
     for _ in range(6):
         next(updates)
-    with pytest.warns(dmp.DataWarning, match="faster than they are joined"):  # noqa: PT012
+    with pytest.warns(dmp.DataWarning, match="faster than they are joined"):  # noqa: PT031
         for _ in updates:
             lag[0] += 2000
 
