@@ -59,6 +59,9 @@ class Extension(Tiling):
     def columns_of(self, block: int) -> range:
         return self.rows_of(block)
 
+    def pairs_in(self, tile: Tile) -> int:
+        return self._pairs_between(self.rows_of(tile.row), self.rows_of(tile.column))
+
     def tiles_from(self, position: int) -> Iterator[Tile]:
         blocks = range(self.old_blocks.start, self.blocks)
         return islice((Tile(row, column) for row in blocks for column in self._partners(row)), position, None)

@@ -185,15 +185,16 @@ def test_a_profile_is_not_changed_by_later_appends():
     assert_is_batch(profile, walk(100), 8)
 
 
-@pytest.mark.parametrize("step", ["merge_partials", "merge"])
-def test_an_interrupted_append_changes_nothing(monkeypatch, step):
+@pytest.mark.parametrize(("owner", "step"), [(growth, "merge"), (growth.Leaders, "update")])
+def test_an_interrupted_append_changes_nothing(monkeypatch, owner, step):
     def interrupt(*_):
+        patch.undo()
         raise KeyboardInterrupt
 
     series = walk(300)
     stream, _ = streamed([series[:200]], 8)
     with monkeypatch.context() as patch:
-        patch.setattr(growth, step, interrupt)
+        patch.setattr(owner, step, interrupt)
         with pytest.raises(KeyboardInterrupt):
             stream.append(series[:50])
     assert stream.points == 200
