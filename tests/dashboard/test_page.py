@@ -5,6 +5,7 @@ import sys
 import threading
 import weakref
 from contextlib import contextmanager
+from itertools import count
 from threading import Event
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -21,7 +22,8 @@ from dmp.cluster.dashboard.tally import Kind, Pace, TileMap
 from dmp.engines.engine import Engine
 from dmp.engines.observer import Look
 from dmp.graphs.tiling import Tiling
-from dmp.kernels import cuda
+from dmp.kernels import cpu, cuda
+from dmp.kernels.cpu import join_tile
 from dmp.progress import Status
 from tests.browser import chromium, column, page, show  # noqa: F401
 from tests.cuda import shim
@@ -85,16 +87,17 @@ def check(profile):
     Oracle(SERIES, 8).check(profile.distance, profile.index)
 
 
-def test_the_page_follows_a_job_to_its_end(client, page, gate, tmp_path):  # noqa: F811
+def test_the_page_follows_a_job_to_its_end(client, page, gate, tmp_path, monkeypatch):  # noqa: F811
+    # Five tiles pass the gate, whichever Dask runs first.
+    held, calls = cpu.join_tile, count()
+    monkeypatch.setattr(cpu, "join_tile", lambda *tile: (join_tile if next(calls) < 5 else held)(*tile))
     show(page, address(client))
     page.get_by_text("No dmp job is running").wait_for()
     job = dmp.submit(**JOB, client=client, store=tmp_path / HOSTILE)
     page.get_by_text(HOSTILE, exact=True).wait_for()
     page.get_by_text("time left").wait_for()
-    # The gate lets the first three rows of tiles through, and holds the others.
-    wait_until(lambda: CPU in pixels(page))
+    wait_until(lambda: pixels(page).count(CPU) >= 5)
     assert TO_COME in pixels(page)
-    assert CPU not in pixels(page)[3 * 6 :]
 
     gate.set()
     profile = job.result()
