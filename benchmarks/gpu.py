@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-PARTS = ("checks", "speed", "accuracy", "instructions")
+PARTS = ("checks", "speed", "accuracy", "trees", "instructions")
 
 
 def import_from_checkout() -> None:
@@ -21,10 +21,10 @@ def import_from_checkout() -> None:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: the first three)"
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all but the last)"
     )
     parser.add_argument(
-        "--shim", action="store_true", help="run checks and accuracy on the host, with no GPU"
+        "--shim", action="store_true", help="check on the host, with no GPU, and time nothing"
     )
     parser.add_argument(
         "--length", type=int, help="of the accuracy study (default: 16384, or 2048 on the shim)"
@@ -36,14 +36,14 @@ def parse() -> argparse.Namespace:
         parser.error("the shim says nothing of speed")
     if arguments.length is not None and arguments.length < 256:
         parser.error("--length must be at least 256")
-    arguments.parts = arguments.parts or (["checks", "accuracy"] if arguments.shim else PARTS[:3])
+    arguments.parts = arguments.parts or (["checks", "accuracy", "trees"] if arguments.shim else PARTS[:-1])
     return arguments
 
 
 def main() -> int:
     arguments = parse()
     import_from_checkout()
-    from benchmarks.cuda import accuracy, checks, instructions, speed
+    from benchmarks.cuda import accuracy, checks, instructions, speed, trees
     from dmp.kernels.cuda import Device, NoDeviceError
     from dmp.kernels.cuda.backend import CupyBackend
     from tests.cuda.shim import Shim
@@ -63,6 +63,8 @@ def main() -> int:
     print(f"# dmp on {where}")
     backend = card or Shim()
     if "checks" in arguments.parts and not checks.report(backend):
+        return 1
+    if "trees" in arguments.parts and not trees.report(backend, timed=card is not None):
         return 1
     if "accuracy" in arguments.parts:
         accuracy.report(Device(backend), arguments.length or (2**14 if card else 2**11), where)

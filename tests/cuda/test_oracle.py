@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("host_compiler")
 RUNTIMES = {"address": "libasan.so", "thread": "libtsan.so"}
 
 
-def sanitized(sanitizer, *names, edit=("", "")):
+def sanitized(sanitizer, *names, edit=("", ""), module="tests.cuda.sanitized", given=None):
     runtime = subprocess.check_output(["g++", f"-print-file-name={RUNTIMES[sanitizer]}"], text=True).strip()
     environment = os.environ | {
         "LD_PRELOAD": runtime,
@@ -24,8 +24,10 @@ def sanitized(sanitizer, *names, edit=("", "")):
         "TSAN_OPTIONS": "halt_on_error=1",
         "OPENBLAS_NUM_THREADS": "1",
     }
-    command = [sys.executable, "-m", "tests.cuda.sanitized", sanitizer, *edit, *names]
-    return subprocess.run(command, env=environment, cwd=Path(__file__).parents[2], capture_output=True)
+    command = [sys.executable, "-m", module, sanitizer, *edit, *names]
+    return subprocess.run(
+        command, input=given, env=environment, cwd=Path(__file__).parents[2], capture_output=True
+    )
 
 
 @pytest.fixture(scope="module")
