@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmp.engines.trees.gpu import ON_CPU, Kernels
 from dmp.engines.trees.mail import Mail
 from dmp.engines.trees.terrain import Terrain
 from dmp.kernels.partial import Partial
@@ -44,6 +45,7 @@ class Iterations:
     spans: int
     parts: int
     landmarks: int
+    kernels: Kernels = ON_CPU
 
     cut, join = staticmethod(Mail.cut), staticmethod(Mail.join)
 
@@ -69,15 +71,16 @@ class Iterations:
 
     def search(self, t: int, subtree: int, mail: Mail) -> Mail:
         terrain, points, recipe = self.terrain(), Points._make(mail.items), self.recipe
-        seeds, cost = proposals.subtree_seeds(points, recipe, t, self._random(Draw.SUBTREE, t, subtree))
+        random, mates_in = self._random(Draw.SUBTREE, t, subtree), self.kernels.mates_in(t + subtree)
+        seeds, cost = proposals.subtree_seeds(points, recipe, t, random, mates_in)
         cost += 2 * costs.features(len(points.row), recipe.rules.window, len(recipe.frequencies))
         return Mail.to(seeds.row // terrain.spans.side, seeds, cost)
 
     def extend(self, t: int, span: int, state: State, mail: Mail) -> State:
         terrain, (rows, columns) = self.terrain(), mail.items
         order = np.argsort(rows, kind="stable")
-        seeds = Seeds(rows[order], columns[order])
-        best, cost = extend(terrain.span(span), state.best, terrain.partners, seeds, self.recipe, t)
+        seeds, walk = Seeds(rows[order], columns[order]), self.kernels.walk(t + span)
+        best, cost = extend(terrain.span(span), state.best, terrain.partners, seeds, self.recipe, t, walk)
         return State(best, state.cost + mail.cost + cost)
 
     def _random(self, draw: Draw, t: int, number: int = 0) -> np.random.Generator:
