@@ -7,6 +7,7 @@ import psutil
 from dmp.engines.exact import task_bytes, waiting_bytes
 from dmp.engines.gpu import host_bytes
 from dmp.engines.join import Join
+from dmp.engines.trees.terrain import search_bytes
 from dmp.errors import InputError
 from dmp.store.layout import CHUNK_VALUES
 
@@ -22,6 +23,7 @@ class Plan:
     `gpu_host_bytes` is the most that each GPU adds to the process that drives it, if the job uses one.
     `tasks` is about right, since how many merges there are depends on the number of workers.
     `store_bytes` is the most that the store takes while the job runs, and 0 if there is none.
+    For trees, the pairs, tiles and tasks are those of the exact join that they may give way to.
     """
 
     rows: int
@@ -66,6 +68,8 @@ def plan_of(join: Join, *, stored: bool) -> Plan:
     # A self-join tile brings about one merge, for its columns. The tiles of an AB-join share theirs.
     merges = tiling.count if join.rules.self_join else tiling.blocks
     task = task_bytes(rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors)
+    if join.search:
+        task = max(task, search_bytes(join))
     return Plan(
         rows=layout.rows,
         dimensions=join.dimensions,

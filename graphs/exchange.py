@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count, pairwise
 from typing import Generic, TypeVar
 
@@ -10,8 +11,9 @@ from dask.typing import Key
 
 M = TypeVar("M")
 
-# Each stage moves all the mail once, in this many tasks for each sender.
-FAN = 16
+# A task fetches so many inputs whole, and keeps its share of each. Tasks that cut them first would save
+# traffic, but be this many times more, and the scheduler is slower than the network.
+FAN = 8
 
 
 @dataclass(frozen=True)
@@ -29,23 +31,23 @@ class Exchange(Generic[M]):
 
     def deliver(self, senders: Sequence[Key], addresses: range) -> list[Key]:
         """The key of each address's mail."""
-        if len(addresses) == 1:
-            return self._joined(senders, 1)
+        if len(senders) == len(addresses) == 1:
+            return list(senders)
         delivered = []
         for region in _shares(addresses, min(FAN, len(addresses))):
-            parts = [self._add(self.cut, TaskRef(sender), region) for sender in senders]
-            delivered += self.deliver(self._joined(parts, len(region)), region)
+            groups = _shares(range(len(senders)), -(-len(senders) // FAN))
+            collected = [self._collect([senders[n] for n in group], region) for group in groups]
+            delivered += self.deliver(collected, region)
         return delivered
 
-    def _joined(self, keys: Sequence[Key], most: int) -> list[Key]:
-        while len(keys) > most:
-            groups = _shares(range(len(keys)), max(most, -(-len(keys) // FAN)))
-            keys = [self._add(self.join, *(TaskRef(keys[n]) for n in group)) for group in groups]
-        return list(keys)
-
-    def _add(self, function: Callable[..., M], *arguments: object) -> Key:
-        self.tasks.append(Task(self.key(next(self._numbers)), function, *arguments))
+    def _collect(self, senders: Sequence[Key], region: range) -> Key:
+        collect = partial(_collect, self.cut, self.join, region)
+        self.tasks.append(Task(self.key(next(self._numbers)), collect, *map(TaskRef, senders)))
         return self.tasks[-1].key
+
+
+def _collect(cut: Callable[[M, range], M], join: Callable[..., M], region: range, *mail: M) -> M:
+    return join(*(cut(each, region) for each in mail))
 
 
 def _shares(whole: range, parts: int) -> list[range]:

@@ -102,4 +102,4 @@ def test_an_exchange_delivers_all_mail_in_order_through_narrow_tasks(senders, ad
         [(address, n) for n in range(senders)] for address in range(addresses)
     ]
     assert all(len(task.dependencies) <= FAN for task in exchange.tasks)
-    assert len(exchange.tasks) < 3 * FAN * max(senders, addresses)
+    assert len(exchange.tasks) < 5 * max(senders, addresses)

@@ -36,6 +36,12 @@ class Spans:
         return range(first, min(first + self.side, self.rows))
 
 
+def search_bytes(join: Join) -> int:
+    """The memory of a span's task, with the series that its process holds."""
+    points = sum(outline.points for outline in join.layout.outlines.values())
+    return 8 * points + (len(Spans.of(join)[0]) + join.rules.window) * (120 + 80 * join.rules.neighbors)
+
+
 class Terrain:
     """A seed may lead anywhere, so each worker process reads the bare series once: 8 bytes a point."""
 
