@@ -46,6 +46,7 @@ class Lines:
         self._open, self._stopped = ExitStack(), Event()
         self._pieces: SimpleQueue[_Piece | BaseException | None] = SimpleQueue()
         self._read = self._taken = 0
+        self._given = file  # A wrapper that nothing refers to closes what it wraps.
         if isinstance(file, str | os.PathLike):
             self.name = locate(file)
             if follow and is_url(self.name):
@@ -59,7 +60,7 @@ class Lines:
                 raise InputError(f"Expected a path or a file that is open in binary, not {file!r:.60}.")
             self.name, self.is_pipe, source = "the input", True, file
         # A buffer's lock, held by a thread that waits for a pipe, would keep the process from ending.
-        raw = getattr(source, "raw", source)
+        raw = source if source.seekable() else getattr(source, "raw", source)
         self._source = self._arriving(raw) if self.is_pipe or follow else self._whole(source)
 
     def gulps(self, size: int, seconds: float) -> Iterator[Gulp]:

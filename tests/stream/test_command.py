@@ -137,6 +137,15 @@ def test_a_growing_file_is_followed_and_its_half_written_line_waits(file):
         list(dmp.Stream(8).feed(file))
 
 
+def test_an_open_file_is_read_from_where_it_stands(file):
+    file.write_text(PLAIN)
+    stream = dmp.Stream(8)
+    with file.open("rb") as opened:
+        opened.readline()
+        list(stream.feed(opened))
+    assert np.array_equal(series_of(stream), VALUES[1:])
+
+
 def test_input_that_outruns_the_stream_is_warned_of(monkeypatch):
     lag = [0.0]
     monkeypatch.setattr("dmp.io.stream.monotonic", lambda: time.monotonic() + lag[0])
