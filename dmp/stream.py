@@ -29,7 +29,8 @@ from dmp.io.header import is_key
 from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
-from dmp.profile import Match, Profile
+from dmp.profile import Profile
+from dmp.records import Match
 from dmp.request import Column, Store, request
 from dmp.store.layout import Array
 
@@ -212,7 +213,7 @@ class Stream:
         opened = segments.open_segment(segment, intake.outline, self._columns, None if regular else clock)
         if opened and regular:
             opened = segments.with_regular_times(opened, start, *regular)
-        return opened and intake.append(opened, start, asked_for_times=clock is not None)
+        return intake.append(opened, start, asked_for_times=clock is not None) if opened else None
 
     def _update(self, appended: Appended | None) -> Update:
         growth = self._growth

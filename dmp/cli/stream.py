@@ -74,7 +74,7 @@ def _line(update: Any) -> dict[str, Any]:
         "alert": _alert(update),
         "motif": update.motif and record(update.motif),
         "discord": update.discord and record(update.discord),
-        "left_distance": np.where(np.isfinite(update.left_distance), update.left_distance, None).tolist(),
+        "left_distance": np.ma.masked_invalid(update.left_distance).tolist(),
         "left_index": update.left_index.tolist(),
     }
 

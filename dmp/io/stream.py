@@ -42,7 +42,7 @@ class Feed:
         batch: int,
         seconds: float,
     ) -> None:
-        if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 <= seconds < math.inf:
+        if not _is_duration(seconds):
             raise InputError(f"seconds must be a number of at least 0, not {seconds!r}.")
         self._size, self._seconds = whole_number("batch", batch, 1), float(seconds)
         self._lines = Lines(file, follow=flag("follow", follow))
@@ -144,6 +144,10 @@ class _Table:
             range(least + 1, len(lines)), True, key=lambda n: bool(self._fault(lines[:n]))
         )
         return good
+
+
+def _is_duration(seconds: object) -> bool:
+    return isinstance(seconds, Real) and not isinstance(seconds, bool) and 0 <= float(seconds) < math.inf
 
 
 def _split(series: Series, count: int) -> tuple[Series, Series | None]:

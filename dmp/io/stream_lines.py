@@ -11,7 +11,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Event, Thread
 from time import monotonic
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 from dmp.errors import DataWarning, InputError
 from dmp.io.arrays import reading
@@ -58,7 +58,7 @@ class Lines:
             file = getattr(file, "buffer", file)
             if not isinstance(file, io.BufferedIOBase | io.RawIOBase):
                 raise InputError(f"Expected a path or a file that is open in binary, not {file!r:.60}.")
-            self.name, self.is_pipe, source = "the input", True, file
+            self.name, self.is_pipe, source = "the input", True, cast(IO[bytes], file)
         # A buffer's lock, held by a thread that waits for a pipe, would keep the process from ending.
         raw = source if source.seekable() else getattr(source, "raw", source)
         self._source = self._arriving(raw) if self.is_pipe or follow else self._whole(source)

@@ -113,7 +113,7 @@ class _Page:
         self._look, self._shown = look, 0
         self._heading = style.text(card("Stream", {}, caption="Waiting for points."), name="heading")
         self._root = column(self._heading, sizing_mode="stretch_width", margin=16)
-        self._span = Range1d(0, 1)
+        self._span = Range1d(start=0, end=1)
         self._lines: list[ColumnDataSource] = []
         self._panels: list[figure] = []
         self._findings: list[_Finding] = []
@@ -167,7 +167,7 @@ class _Finding:
         self.panel.line("x", "other", source=self._source, color=colors.FAINT, line_width=1.5)
         self.panel.line("x", "y", source=self._source, color=color, line_width=2, name=kind.lower())
         look = {"fill_color": color, "fill_alpha": 0.2, "line_color": color, "line_alpha": 0.5}
-        self._bands = [BoxAnnotation(visible=False, **look) for _ in range(marks)]  # type: ignore[arg-type]
+        self._bands = [BoxAnnotation(visible=False, **look) for _ in range(marks)]
         for panel in long_panels:
             for band in self._bands:
                 panel.add_layout(band)
@@ -209,4 +209,6 @@ def _comparable(window: Floats, rules: Rules) -> Floats:
     if not rules.normalize:
         return window
     centred: Floats = window - window[0]
-    return (centred - centred.mean()) / (float(centred.std()) or 1.0)
+    centred -= centred.mean()
+    centred /= centred.std() or 1.0
+    return centred

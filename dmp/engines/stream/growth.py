@@ -58,7 +58,7 @@ class Growth:
         self._short_rows = min(tile or MAX_ROWS, MAX_ROWS)
         self._tiles = Tiles(join, tile, device, client)
         self._frontier: Frontier | None = None
-        stored = writer and writer.arrays
+        stored = writer.arrays if writer else None
         self.held = Held(join, stored, join.layout.series.points, 0)
         self.leaders = Leaders(join, stored or self.held, stored and stored.header.leaders)
         self.leaders.watch(self.held, stored or self.held)

@@ -31,7 +31,8 @@ class Frontier:
     def __init__(self, history: Block, ceiling: Floats, room: int, rules: Rules, sides: bool) -> None:
         self._rules, self._sides, self._first = rules, sides, history.start
         points, dimensions = history.values.shape
-        self._filled, self._capacity = 0, MARGIN + points + room
+        self._filled = 0
+        self._capacity: int = MARGIN + points + room
         self._terms = Terms.empty(dimensions, self._capacity)
         self._metric, self._measurable = self._terms.metric(rules), self._terms.measurable()
         self._diagonals = _diagonals(self._terms, rules)

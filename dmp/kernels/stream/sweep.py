@@ -17,7 +17,7 @@ from dmp.kernels.cpu.network import sort_wires
 from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.jit import inlined, kernel
-from dmp.kernels.rules import Flags, Floats, Integers
+from dmp.kernels.rules import Flags, Floats, Integers, Reals
 from dmp.kernels.simd import any_below, at, at_least, at_most, fma, full, load, sqrt, store
 from dmp.kernels.vectors import REGISTER_BYTES, Vector
 from dmp.kernels.windows import MARGIN
@@ -41,7 +41,7 @@ class Diagonals(NamedTuple):
     brings a pair nearer. `offered` flags each run of `LANES` places in which a column has taken a partner.
     """
 
-    carried: Floats
+    carried: Reals
     discount: Floats
     most_discount: Floats
     blinds: Floats

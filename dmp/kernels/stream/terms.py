@@ -9,7 +9,7 @@ from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.distance import FAINTEST, SLACK, UNROLL, centre, within
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.measure import Measurable
-from dmp.kernels.rules import Flags, Floats, Integers, Rules
+from dmp.kernels.rules import Flags, Floats, Integers, Reals, Rules
 from dmp.kernels.simd import at_least, full, lane_count, load, store, total
 from dmp.kernels.stream.sweep import LANES
 from dmp.kernels.windows import Windows, cache_friendly
@@ -96,7 +96,7 @@ def _describe(terms: Terms, k: int, p: int, window: int, normalize: bool, flats_
 
 
 @inlined
-def _raise_to(maxima: Floats, start: int, value: float) -> None:
+def _raise_to(maxima: Reals, start: int, value: float) -> None:
     """Those of the legs that hold one place. NaN raises nothing."""
     for place in range(start, start + LEG, lane_count(maxima, 1)):
         store(maxima, place, at_least(load(maxima, place, 1), value))
