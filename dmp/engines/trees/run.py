@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
@@ -11,16 +11,14 @@ from dmp.engines.destination import SearchDestination
 from dmp.engines.observer import Look, Observer
 from dmp.engines.partials import Partials
 from dmp.engines.trees import recall
+from dmp.engines.trees.gpu import Hardware
 from dmp.engines.trees.options import target_of
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import Iterations
 from dmp.engines.trees.rounds import Outcome, Rounds
 from dmp.engines.trees.search import Search
 from dmp.engines.trees.terrain import Spans, Terrain
-from dmp.graphs.forest import Ground
 from dmp.graphs.runner import Runner
-from dmp.graphs.thread_ground import ThreadGround
-from dmp.graphs.threads import ThreadRunner
 from dmp.graphs.waves import map_in_waves
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
@@ -40,7 +38,12 @@ class TreeRun:
         self._device, self._destination, self._runner, self._observer = device, destination, runner, observer
         self._join, self._search = destination.join, destination.join.search
         self._began = monotonic() - self._search.last.seconds
-        self._spent = self._pacing().spent
+        self._spent = self._search.costs[-1] if self._search.costs else 0.0
+
+    @cached_property
+    def _hardware(self) -> Hardware:
+        """Not before there is work, since a complete job needs no GPU."""
+        return Hardware(self._device, self._join, self._runner)
 
     def finish(self) -> None:
         if not (self._search.is_over or self._search.exact):
@@ -93,14 +96,13 @@ class TreeRun:
         recipe = Recipe.of(list(glances), join.rules)
         both = [spans] if join.rules.self_join else [spans, partner_spans]
         landmarks = sum(each.rows for each in both) // recipe.spacing
-        phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks)
+        kernels, ground = self._hardware.kernels(), self._hardware.ground()
+        phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)
         size = recall.sample_size(target_of(self._search.trees))
-        return Rounds(
-            self._destination, runner, _ground(runner), phases, recall.sample_rows(spans.rows, size, seed)
-        )
+        return Rounds(self._destination, runner, ground, phases, recall.sample_rows(spans.rows, size, seed))
 
     def _round(self, rounds: Rounds, length: int | None = None) -> tuple[int, Outcome]:
-        trees, done, threads = self._search.trees, self._search.last.iterations, self._runner.threads()
+        trees, done, threads = self._search.trees, self._search.last.iterations, self._hardware.threads()
         depth = trees.pipeline or (2 if threads > 1 else 1)
         # A group has work for a thread in each part of each iteration in flight.
         groups = trees.forest or max(
@@ -149,17 +151,7 @@ class TreeRun:
         self._destination.commit(tiling.count, dict(zip(blocks, merged, strict=True)))
 
     def _pacing(self) -> Pacing:
-        return Pacing(self._join, self._search, max(self._runner.threads(), 1), self._join.tiling.pairs)
-
-
-def _ground(runner: Runner) -> Ground:
-    if isinstance(runner, ThreadRunner):
-        return ThreadGround(runner)
-    from dmp.graphs.cluster import ClusterRunner
-    from dmp.graphs.cluster_ground import ClusterGround
-
-    assert isinstance(runner, ClusterRunner)
-    return ClusterGround(runner)
+        return Pacing(self._join, self._search, self._hardware.threads(), self._hardware.exact_cost())
 
 
 def _glance(terrain: Callable[[], Terrain], rules: Rules, span: int) -> Glance:
