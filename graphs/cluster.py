@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from uuid import uuid4
 from weakref import WeakSet
 
-import dask
+from dask.base import annotate
 from dask.task_spec import Task
 from dask.typing import Key
 from distributed import Client, Future, WorkerPlugin, get_worker
@@ -122,7 +122,7 @@ class ClusterRunner(Runner):
             if not self._takes_turns:
                 self.call(self.client.register_plugin, sharing.FairShare())
                 self._takes_turns = True
-        with dask.annotate(**annotations):
+        with annotate(**annotations):
             # With no FIFO timeout, each submission runs after the earlier ones of its priority.
             futures = self.client.get(
                 as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0

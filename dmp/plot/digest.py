@@ -73,7 +73,7 @@ def digest(
             *(Extremes(near, max(DETAIL_BINS // (lines * len(marked)), 1), columns) for near in around),
         ]
 
-    lanes = {}
+    lanes: dict[Lane, Trace] = {}
     for name, span in spans.items():
         binned = bins_for(name, span, len(columns))
         for chunk in subject.chunks(span, subject.dimensions):

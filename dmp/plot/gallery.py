@@ -79,10 +79,10 @@ def _overlay(
             name="windows",
         )
         if subject.dimensions > 1:
-            name = [subject.label("series", dimension)]
+            label = [subject.label("series", dimension)]
             look = {"text_font_size": "10px", "text_color": colors.MUTED, "text_baseline": "top"}
             plot.text(
-                [0], [lane], text=name, text_font={"value": colors.FONT}, x_offset=4, y_offset=2, **look
+                [0], [lane], text=label, text_font={"value": colors.FONT}, x_offset=4, y_offset=2, **look
             )
 
     nearest = "against" if places[1][0] == "against" else "nearest"

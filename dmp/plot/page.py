@@ -41,7 +41,7 @@ def page(
     parts = [_heading(view.title, caption), *_pictures(subject, view, motifs, discords)]
     layout = Column(children=parts, sizing_mode="stretch_width")
     # Bokeh's own lists a layout's properties. This shows it in a notebook, with nothing to set up or fetch.
-    layout._repr_html_ = lambda: _framed(_html(layout, view.title))  # type: ignore[method-assign]
+    layout._repr_html_ = lambda: _framed(_html(layout, view.title))
     if view.out:
         view.out.write_text(_html(layout, view.title), encoding="utf-8", errors="replace")
     return layout
@@ -93,7 +93,8 @@ def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Se
 
 
 def _html(layout: Column, title: str) -> str:
-    return file_html(layout, INLINE, title, template=_PAGE)
+    html: str = file_html(layout, INLINE, title, template=_PAGE)
+    return html
 
 
 def _framed(document: str) -> str:
