@@ -16,19 +16,6 @@ R = TypeVar("R")
 FAN_IN = 8
 
 
-def merge_tree(
-    runner: Runner,
-    merge: Callable[..., P],
-    merger: Callable[[P], Any],
-    block: int,
-    label: int,
-    keys: list[Key],
-) -> list[Task]:
-    """The reductions of one block, and last its merge. No two trees of a block have the same `label`."""
-    tasks, sources = reduce_tree(runner, merge, [block], label, keys)
-    return [*tasks, merge_task(runner, merge, merger, block, label, sources)]
-
-
 def reduce_tree(
     runner: Runner,
     merge: Callable[..., P],

@@ -20,7 +20,6 @@ from dask.task_spec import Task
 from dask.typing import Key
 
 from .reductions import merge_task, reduce_tree
-from .reductions import merge_tree as merge_tree
 from .runner import Runner, Wave
 from .tiling import Tile, Tiling
 
