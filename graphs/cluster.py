@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from threading import Thread
 from time import monotonic
 from typing import Any, TypeVar
@@ -20,12 +21,17 @@ from distributed.comm.core import CommClosedError
 
 from . import sharing
 from .runner import POLL_SECONDS, QueuedWave, Runner, Wave, as_graph
+from .sweeper import Sweeper, owned_by
 
 T = TypeVar("T")
 
 # Tasks of this priority take turns with those of other jobs. Any higher one goes ahead of them all.
 IN_TURN = 0
 URGENT = 1
+# How often a wait for results looks whether they can still come.
+WATCH_SECONDS = 1.0
+# A message to the workers is sent so many times, if it fails though the scheduler knows of no dead one.
+ATTEMPTS = 3
 
 
 class ClusterRunner(Runner):
@@ -41,26 +47,16 @@ class ClusterRunner(Runner):
         self._futures: WeakSet[Future[Any]] = WeakSet()
         self._unreported: dict[Future[Any], Callable[[Key], None]] = {}
         self._shared: list[str] = []
-        self._takes_turns = False
+        self._takes_turns = self._is_swept = False
 
     def call(self, method: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Call the client. On its own, such a call never returns if the client is closed meanwhile."""
-        outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
-
-        def make_call() -> None:
-            try:
-                outcome.set_result(method(*arguments, **keywords))
-            except BaseException as error:
-                outcome.set_exception(error)
-
-        Thread(target=make_call, name="dmp-client-call", daemon=True).start()
-        while not concurrent.futures.wait([outcome], POLL_SECONDS).done:
-            self.raise_if_closed()
-        return outcome.result()
+        return _watched_call(partial(method, *arguments, **keywords), self.raise_if_closed)
 
     def raise_if_closed(self) -> None:
         # A task that is submitted as the client closes stays pending for ever.
-        if self.client.status in ("closing", "closed"):
+        # One that is "connecting" has lost its scheduler, and with it the job's tasks and shared values.
+        if self.client.status in ("connecting", "closing", "closed"):
             raise CommClosedError("The client was closed.")
 
     def threads(self) -> int:
@@ -76,10 +72,26 @@ class ClusterRunner(Runner):
 
     def share(self, value: T) -> Callable[[], T]:
         # Unlike scattered data, a plugin reaches workers that start later and outlives those that die.
-        name = f"dmp-shared-{uuid4().hex}"
+        name = owned_by(self.client, f"dmp-shared-{uuid4().hex}")
         self._shared.append(name)
-        self.call(self.client.register_plugin, _Shared(value), name=name)
+        self.install(_Shared(value), name)
         return partial(_get_shared, name)
+
+    def install(self, plugin: WorkerPlugin, name: str) -> None:
+        """Dask gives up at the first worker that has died, when the others may not have the plugin yet."""
+        if not self._is_swept:
+            self.call(self.client.register_plugin, Sweeper())
+            self._is_swept = True
+        for attempt in count(1):
+            workers = set(self.call(self.client.nthreads))
+            try:
+                self.call(self.client.register_plugin, plugin, name=name)
+                return
+            except OSError:
+                self._cancelled.wait(POLL_SECONDS)
+                self.raise_if_stopped()
+                if attempt >= ATTEMPTS and workers <= set(self.call(self.client.nthreads)):
+                    raise
 
     def start(self, wave: Wave) -> QueuedWave:
         tiles: dict[Key, Future[Any]] = {}
@@ -130,9 +142,17 @@ class ClusterRunner(Runner):
         self._futures.update(futures)
         return list(futures)
 
-    def gather(self, futures: Sequence[Future[Any]]) -> list[Any]:
-        self.wait(futures)
-        return list(self.call(self.client.gather, futures))
+    def gather(self, futures: Sequence[Future[Any]], watch: Callable[[], None] = lambda: None) -> list[Any]:
+        """`watch` is called now and then, and may raise to give up."""
+
+        def watch_all() -> None:
+            self.raise_if_stopped()
+            watch()
+
+        while not self.wait(futures, WATCH_SECONDS):
+            watch()
+        # A result whose worker dies now is computed again, for which there may be no worker.
+        return list(_watched_call(partial(self.client.gather, futures), watch_all))
 
     def wait(self, futures: Sequence[Future[Any]], seconds: float = math.inf) -> bool:
         """Whether all have finished in time. Raises what a task raised, or what stopped the job."""
@@ -147,7 +167,7 @@ class ClusterRunner(Runner):
                     return False
                 # Looking costs no message, and no wait is drawn out by more than a tenth.
                 self._cancelled.wait(min(max(waited / 10, 1e-3), POLL_SECONDS))
-            if future.status != "finished":
+            if future.status in ("error", "cancelled"):
                 self.call(future.result)
         self._report_tiles()
         return True
@@ -182,6 +202,21 @@ class _Queued(QueuedWave):
 @dataclass
 class _Shared(WorkerPlugin):
     value: Any
+
+
+def _watched_call(function: Callable[[], T], watch: Callable[[], None]) -> T:
+    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+
+    def make_call() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    Thread(target=make_call, name="dmp-client-call", daemon=True).start()
+    while not concurrent.futures.wait([outcome], POLL_SECONDS).done:
+        watch()
+    return outcome.result()
 
 
 def _get_shared(name: str) -> Any:

@@ -11,8 +11,17 @@ from .cluster import IN_TURN, ClusterRunner
 from .forest import Round
 from .runner import POLL_SECONDS
 
-# How often a round looks whether its groups still have workers.
-WATCH_SECONDS = 1.0
+# Dask counts the deaths that a task causes, but each attempt at a round has new tasks.
+MOST_ATTEMPTS = 10
+NEWS_SECONDS = 2.0
+
+
+class DeadlyRoundError(Exception):
+    """Every attempt at a round lost a worker that it could not do without."""
+
+
+class _GroupLostError(Exception):
+    """No worker is left that may run some group's tasks."""
 
 
 @dataclass(frozen=True)
@@ -31,33 +40,50 @@ class ClusterGround:
         return len(self._names())
 
     def run(self, draw: Callable[[int], Round]) -> list[Any]:
-        while True:
-            self.runner.raise_if_stopped()
-            if not (workers := self._names()):
+        for _ in range(MOST_ATTEMPTS):
+            while not (workers := self._names()):
+                self.runner.raise_if_stopped()
                 time.sleep(POLL_SECONDS)
-                continue
             try:
-                if (results := self._attempt(draw(next(self._attempts)), workers)) is not None:
-                    return results
-            except (CancelledError, OSError):
-                if set(workers) <= set(self._names()):
+                return self._attempt(draw(next(self._attempts)), workers)
+            except _GroupLostError:
+                pass
+            except (CancelledError, OSError, KeyError):  # Dask's errors for an input on a dead worker.
+                if not self._loses_one_of(workers):
                     raise
+        raise DeadlyRoundError
 
-    def _attempt(self, drawn: Round, workers: Sequence[str]) -> list[Any] | None:
+    def _attempt(self, drawn: Round, workers: Sequence[str]) -> list[Any]:
         runner, teams = self.runner, deal(workers, max(drawn.groups.values()) + 1)
         is_bound = len(teams) > 1 or self.eligible is not None
-        bound = {key: teams[group] for key, group in drawn.groups.items()} if is_bound else None
+        # Dask wants workers for every task or for none, and the merges belong to no group.
+        bound = {task.key: list(workers) for task in drawn.tasks}
+        bound |= {key: teams[group] for key, group in drawn.groups.items()}
+
+        def watch() -> None:
+            if is_bound and any(map(set(self._names()).isdisjoint, teams)):
+                raise _GroupLostError
+
+        runner.raise_if_stopped()
         held = list(runner.call(runner.client.scatter, dict(drawn.inputs)).values()) if drawn.inputs else []
         try:
-            futures = runner.submit(drawn.tasks, drawn.wanted, IN_TURN, bound)
+            futures = runner.submit(drawn.tasks, drawn.wanted, IN_TURN, bound if is_bound else None)
             held += futures
-            while not runner.wait(futures, WATCH_SECONDS):
-                if is_bound and any(map(set(self._names()).isdisjoint, teams)):
-                    return None
-            return runner.gather(futures)
+            return runner.gather(futures, watch)
         finally:
             for future in held:
                 future.release()
+
+    def _loses_one_of(self, workers: Sequence[str]) -> bool:
+        """A message to a dead worker can fail before the scheduler has heard of the death."""
+        deadline = time.monotonic() + NEWS_SECONDS
+        while True:
+            self.runner.raise_if_stopped()
+            if not set(workers) <= set(self._names()):
+                return True
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(POLL_SECONDS)
 
     def _names(self) -> list[str]:
         return sorted(self.eligible() if self.eligible else self.runner.call(self.runner.client.nthreads))

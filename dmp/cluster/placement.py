@@ -59,14 +59,17 @@ def cluster_errors(runner: Runner) -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.comm.core import CommClosedError
 
+    from dmp.graphs.cluster_ground import DeadlyRoundError
+
     try:
         with watched.watching():
             yield
     except ClusterError:
         raise
-    except KilledWorker as error:
+    except (KilledWorker, DeadlyRoundError) as error:
+        work = error.task if isinstance(error, KilledWorker) else "a round of trees"
         raise ClusterError(
-            f"Workers kept dying while they ran {error.task}; their logs may show a lack of memory."
+            f"Workers kept dying while they ran {work}; their logs may show a lack of memory."
         ) from error
     except Exception as error:
         runner.raise_if_cancelled()

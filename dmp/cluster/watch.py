@@ -16,6 +16,7 @@ from distributed import Client
 from dmp.cluster.inspection import FAULTS, Inspection, software_fault
 from dmp.errors import ClusterError
 from dmp.graphs.cluster import ClusterRunner
+from dmp.graphs.sweeper import owned_by
 from dmp.version import __version__
 
 T = TypeVar("T")
@@ -104,9 +105,9 @@ class WatchedRunner(ClusterRunner):
                 self.call(self.client.unregister_worker_plugin, self._plugin)
 
     def _inspect(self) -> None:
-        self._plugin = f"dmp-inspection-{self._token}"
-        with suppress(OSError):  # A worker has died meanwhile.
-            self.call(self.client.register_plugin, self._inspection, name=self._plugin)
+        self._plugin = owned_by(self.client, f"dmp-inspection-{self._token}")
+        with suppress(OSError):  # A worker that the scheduler cannot reach may still run tasks.
+            self.install(self._inspection, self._plugin)
         self._raise_if_faulty()
 
     def _raise_if_faulty(self) -> None:
