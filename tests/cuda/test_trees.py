@@ -9,7 +9,7 @@ from benchmarks.cuda import trees as benchmark
 from dmp.kernels.cuda.card import Card
 from dmp.kernels.cuda.trees import leaves, walks
 from tests.cuda import nvrtc, test_oracle
-from tests.cuda.cases import edited, noise, walk
+from tests.cuda.cases import EXHAUSTIVE, edited, noise, walk
 from tests.cuda.shim import Shim
 from tests.cuda.test_compile import ARCHITECTURES
 from tests.cuda.tree_cases import leaf_cases, scattered_case, walk_case, walk_cases, whole_case
@@ -21,6 +21,11 @@ needs_shim = pytest.mark.usefixtures("host_compiler")
 @pytest.fixture(scope="module")
 def cases():
     return {case.name: case for case in (*leaf_cases(), *walk_cases())}
+
+
+def can_race(case):
+    """The other cases differ from these only in their numbers."""
+    return case.name.startswith(("leaves", "scattered", "neighbors against", "every key", "a later span"))
 
 
 def sanitized(sanitizer, cases, edit=("", "")):
@@ -40,9 +45,10 @@ def test_every_source_compiles_and_spills_nothing(cuda_compiler, name, architect
 @needs_shim
 @pytest.mark.parametrize("sanitizer", test_oracle.RUNTIMES)
 def test_every_case_passes_and_nothing_is_reported(cases, sanitizer):
-    ended = sanitized(sanitizer, cases.values())
+    chosen = [case for case in cases.values() if sanitizer == "address" or EXHAUSTIVE or can_race(case)]
+    ended = sanitized(sanitizer, chosen)
     assert ended.returncode == 0, ended.stderr.decode()
-    for case, result in zip(cases.values(), pickle.loads(ended.stdout), strict=True):
+    for case, result in zip(chosen, pickle.loads(ended.stdout), strict=True):
         print(case.name)  # The last line names the case that failed.
         case.check(result)
 
