@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from math import inf
 from typing import IO
 
@@ -23,6 +24,8 @@ _SAMPLE_BYTES, _BLOCK = 2**13, 2**16
 _BARE = b" \t\r\n,;|"
 _FILLED = re.compile(b"[^%s]" % _BARE)
 _NOT_ASCII = bytes(range(128, 256))
+# Python's csv module ends lines so on Windows, unless told not to. It holds no missing value.
+DOUBLED_END = "\r\r\n"
 
 
 @contextmanager
@@ -39,7 +42,7 @@ def decoded(file: IO[bytes], path: str) -> Iterator[IO[str]]:
                 "HDF5 or NetCDF."
             )
         content.seek(0)
-        with io.TextIOWrapper(content, encoding, "replace") as text:
+        with io.TextIOWrapper(content, encoding, "replace", newline="") as text:
             yield text
 
 
@@ -60,7 +63,7 @@ class TidyUtf8(io.RawIOBase):
     """A text from its start, less the lines of bare separators below its table."""
 
     def __init__(self, text: IO[str]) -> None:
-        self._blocks = _without_bare_end(_utf8(text))
+        self._blocks = _without_bare_end(_undoubled(_utf8(text)))
 
     def readable(self) -> bool:
         return True
@@ -68,6 +71,13 @@ class TidyUtf8(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         """The next block, whatever `size` is: pandas takes what it gets."""
         return next(self._blocks, b"")
+
+
+def _undoubled(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """The first block tells how lines end, so that other files are not searched."""
+    first = next(blocks, b"")
+    is_doubled = DOUBLED_END.encode() in first
+    return (block.replace(b"\r", b"") if is_doubled else block for block in chain([first], blocks))
 
 
 def _without_bare_end(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import os
+import re
 import stat
 import warnings
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from typing import IO, NamedTuple, cast
 
 from dmp.errors import DataWarning, InputError
 from dmp.io.arrays import reading
-from dmp.io.decoding import decoded
+from dmp.io.decoding import DOUBLED_END, decoded
 from dmp.io.locations import is_url, locate, open_bytes
 
 PIECE = 2**18
@@ -23,6 +24,7 @@ PIECE = 2**18
 MAX_WAITING = 2**25
 MAX_LINE = 2**20
 POLL_SECONDS = 0.05
+_LINE_END = re.compile(f"{DOUBLED_END}|\r\n|\r")
 
 
 class Gulp(NamedTuple):
@@ -108,7 +110,7 @@ class Lines:
     def _read_ahead(self) -> None:
         try:
             with reading(self.name):
-                for piece in self._source:
+                for piece in _with_plain_ends(self._source):
                     self._read += len(piece.text)
                     self._pieces.put(piece)
                     while self._read - self._taken > MAX_WAITING and not self._stopped.wait(POLL_SECONDS):
@@ -126,7 +128,7 @@ class Lines:
                 yield _Piece(text, None)
 
     def _arriving(self, source: IO[bytes]) -> Iterator[_Piece]:
-        """A piece may end inside a character, or between the two of a line end."""
+        """A piece may end inside a character."""
         present = 0 if self.is_pipe else os.fstat(source.fileno()).st_size
         decoder, first, position = None, b"", 0
         while (content := source.read(PIECE)) or (not self.is_pipe and self._wait_for_more(source, position)):
@@ -154,8 +156,20 @@ def _is_replaced(path: str, opened: os.stat_result) -> bool:
     return not Path(path).exists() or not os.path.samestat(opened, Path(path).stat())
 
 
-def _decoder_for(beginning: bytes) -> io.IncrementalNewlineDecoder:
+def _with_plain_ends(pieces: Iterator[_Piece]) -> Iterator[_Piece]:
+    """A piece may end inside a line end, so its last carriage returns wait for the next."""
+    held, arrival = "", None
+    for new, arrival in pieces:
+        text = held + new
+        whole = max(len(text.rstrip("\r")), len(text) - 2)
+        held = text[whole:]
+        yield _Piece(_LINE_END.sub("\n", text[:whole]), arrival)
+    if held:
+        yield _Piece("\n" * len(held), arrival)
+
+
+def _decoder_for(beginning: bytes) -> codecs.IncrementalDecoder:
     # An even length keeps UTF-16 whole.
     with decoded(io.BytesIO(beginning[: len(beginning) // 2 * 2]), "The input") as text:
         encoding = getattr(text, "encoding", "utf-8")
-    return io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    return codecs.getincrementaldecoder(encoding)("replace")

@@ -34,7 +34,7 @@ def values(series):
 @given(
     hnp.arrays(float, st.tuples(st.integers(2, 6), st.integers(1, 3)), elements=st.floats()),
     st.sampled_from([",", ", ", ";", "\t", " ", "|"]),
-    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from(["\n", "\r\n", "\r\r\n"]),
     st.booleans(),
 )
 def test_every_float_comes_back_exactly(read, table, separator, newline, named):
