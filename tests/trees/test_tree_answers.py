@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::dmp.DataWarning")
 
 
 def true_recall(profile, oracle, rows):
-    nearest = np.array([np.sort(oracle.row(row)[:, 0])[: oracle.neighbors] for row in rows])
+    count = oracle.neighbors
+    nearest = np.array([np.sort(np.append(oracle.row(row), [np.inf] * count))[:count] for row in rows])
     return (profile.distance[rows].reshape(nearest.shape) <= oracle.allowed(nearest)).all(axis=1).mean()
 
 
