@@ -51,6 +51,11 @@ class Tiling:
         """The blocks of the profile that a tile has a partial for."""
         return {tile.row} if self.exclusion is None else set(tile)
 
+    def tiles_of(self, block: int) -> list[Tile]:
+        """The tiles that have a partial for a block."""
+        above = () if self.exclusion is None else range(max(block + 1 - self._width, 0), block)
+        return [Tile(row, block) for row in above] + [Tile(block, n) for n in self._columns_in_row(block)]
+
     def pairs_in(self, tile: Tile) -> int:
         row, column, side = tile.row * self.side, tile.column * self.side, self.side
         # Nearly every tile is whole, and GPUs finish thousands a second.

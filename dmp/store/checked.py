@@ -3,9 +3,16 @@
 from numcodecs import CRC32C  # type: ignore[import-untyped, unused-ignore]
 
 from dmp.errors import StoreError
-from dmp.store.folder import Folder
+from dmp.store.folder import WORK, Folder
+from dmp.store.layout import TIME_OF
+
+LEDGER = f"{WORK}/ledger"
 
 _CODEC = CRC32C(location="end")
+
+
+class DamageError(StoreError):
+    """A file that was committed is missing, or is not what was written."""
 
 
 def put_checked(folder: Folder, key: str, content: memoryview | bytes) -> None:
@@ -28,9 +35,14 @@ def get_checked(folder: Folder, key: str) -> memoryview | None:
 def require_checked(folder: Folder, key: str) -> memoryview:
     content = get_checked(folder, key)
     if content is None:
-        raise StoreError(f"The file {key} of the store {folder} is missing.")
+        raise damaged(folder, key, "missing")
     return content
 
 
-def damaged(folder: Folder, key: str) -> StoreError:
-    return StoreError(f"The file {key} of the store {folder} is damaged.")
+def damaged(folder: Folder, key: str, how: str = "damaged") -> DamageError:
+    cure = "resume the store to compute it again"
+    if key == LEDGER:
+        cure = "start the join again"
+    elif key.partition("/")[0] in (*TIME_OF, *TIME_OF.values()):
+        cure = "restore its series by joining the same values into it"
+    return DamageError(f"The file {key} of the store {folder} is {how}; {cure}.")

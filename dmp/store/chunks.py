@@ -47,6 +47,9 @@ class ZarrArrays:
         chunk[: len(values)] = values.reshape(-1, *spec.shape[1:])
         put_checked(self.folder, self._key(name, start // spec.chunk), chunk.view(np.uint8).data)
 
+    def delete(self, name: str, start: int) -> None:
+        self.folder.delete(self._key(name, start // self.layout.specs[name].chunk))
+
     def _read(self, name: str, start: int, stop: int) -> Array:
         spec = self.layout.specs[name]
         values = np.empty((stop - start, *spec.shape[1:]), spec.dtype)

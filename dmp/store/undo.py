@@ -8,6 +8,7 @@ records from some append on over the root arrays, latest first, gives the profil
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from dmp.store.checked import DamageError
 from dmp.store.folder import WORK, Folder
 from dmp.store.header import Header
 from dmp.store.layout import Array
@@ -48,6 +49,16 @@ def since(folder: Folder, header: Header) -> Iterator[Record]:
 def prune(folder: Folder, header: Header) -> None:
     for number, name in _numbered(folder):
         if number < header.appends - KEPT:
+            folder.delete(f"{UNDO}/{name}")
+
+
+def drop_damaged(folder: Folder, header: Header) -> None:
+    """Of the appends that `header` does not count, once the rows in their reach have been computed again."""
+    for number, name in _numbered(folder):
+        try:
+            if number >= header.appends:
+                read_arrays(folder, f"{UNDO}/{name}")
+        except DamageError:
             folder.delete(f"{UNDO}/{name}")
 
 

@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from dmp.store.checked import get_checked, put_checked, require_checked
+from dmp.store.checked import LEDGER, get_checked, put_checked, require_checked
 from dmp.store.folder import WORK, Folder
 from dmp.store.layout import Array
 
-LEDGER = f"{WORK}/ledger"
 CHUNKS = f"{WORK}/chunks"
 
 

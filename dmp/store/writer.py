@@ -15,13 +15,14 @@ from dataclasses import replace
 from typing import Any
 
 from dmp.errors import StoreError
+from dmp.store.checked import LEDGER
 from dmp.store.chunks import ZarrArrays
 from dmp.store.folder import WORK, Folder
 from dmp.store.header import METADATA, Header, group_metadata, read_header, require_header, write_header
 from dmp.store.layout import ALL_NAMES
 from dmp.store.lease import Lease
 from dmp.store.undo import UNDO
-from dmp.store.work import CHUNKS, LEDGER, Ledger, write_ledger
+from dmp.store.work import CHUNKS, Ledger, write_ledger
 
 
 class Writer:

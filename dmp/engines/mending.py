@@ -1,0 +1,65 @@
+"""Making good a damaged store, at the cost of only what was damaged."""
+
+from collections.abc import Container, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+
+from dmp.engines.exact import join_tile
+from dmp.engines.join import Join
+from dmp.engines.partials import Partials, merge_partials, to_arrays
+from dmp.engines.staging import Staging
+from dmp.errors import InputError
+from dmp.graphs.runner import Runner
+from dmp.graphs.tiling import Tile
+from dmp.graphs.waves import map_in_waves
+from dmp.kernels.rules import HALF_PRECISIONS
+from dmp.store import undo
+from dmp.store.chunks import ZarrArrays
+from dmp.store.damage import Damage, is_final
+from dmp.store.folder import Folder
+from dmp.store.header import Header
+from dmp.store.layout import Array
+from dmp.store.work import CHUNKS, Ledger, write_arrays
+
+# A block's tiles are dealt to so many tasks at most, each of which sends the client one partial.
+MOST_TASKS = 64
+
+
+def restore_inputs(runner: Runner, folder: Folder, held: Header, staging: Staging, damage: Damage) -> None:
+    """`staging` has the inputs that the store was made from."""
+    root, bad = ZarrArrays(folder, held.layout), set(damage.inputs)
+    try:
+        staging.copy(runner, partial(_write_if_bad, root, bad), held.fingerprints)
+    except InputError:  # They have changed since their survey, so what was written must not pass for them.
+        for name, start in bad:
+            root.delete(name, start)
+        raise
+
+
+def recompute(runner: Runner, folder: Folder, held: Header, ledger: Ledger, blocks: Sequence[int]) -> None:
+    """Blocks of an exact profile, on CPUs. Each gets all its tiles, since merging one twice does no harm."""
+    join, root = Join.restore(held.parameters, held.layout), ZarrArrays(folder, held.layout)
+    if join.rules.precision in HALF_PRECISIONS:
+        join = replace(join, rules=replace(join.rules, precision="fp64"))
+    for block in blocks:
+        tiles = join.tiling.tiles_of(block)
+        shares = [tiles[first::MOST_TASKS] for first in range(min(len(tiles), MOST_TASKS))]
+        found = map_in_waves(runner, f"mend-block{block}", partial(_join_tiles, join, root, block), shares)
+        arrays = to_arrays(join, reduce(merge_partials, found))
+        if is_final(block, held, ledger):
+            for name, array in arrays.items():
+                root.write(name, block * held.layout.tile, array)
+        else:
+            write_arrays(folder, f"{CHUNKS}/{ledger.chunks[block]}", list(arrays.values()))
+    undo.drop_damaged(folder, held)
+
+
+def _join_tiles(join: Join, arrays: ZarrArrays, block: int, tiles: Sequence[Tile]) -> Partials:
+    return reduce(merge_partials, (join_tile(join, lambda: arrays, tile)[block] for tile in tiles))
+
+
+def _write_if_bad(
+    root: ZarrArrays, bad: Container[tuple[str, int]], name: str, start: int, values: Array
+) -> None:
+    if (name, start) in bad:
+        root.write(name, start, values)
