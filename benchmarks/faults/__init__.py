@@ -1,0 +1,1 @@
+"""Seeded faults in jobs that run on real scheduler, worker and client processes."""
