@@ -106,7 +106,9 @@ class InStore(SearchDestination):
     def commit_search(self, saved: Mapping[int, str], search: Search) -> None:
         assert self._writer
         assert self._header
-        self._ledger = replace(self._ledger, chunks={**self._ledger.chunks, **saved}, recall=search.to_json())
+        if saved:  # A round has every block, and opens those that an earlier run had made final.
+            self._ledger, self.position, self.findings = Ledger(chunks=dict(saved)), 0, Findings()
+        self._ledger = replace(self._ledger, recall=search.to_json())
         if self._header.state == "complete":
             self._header = self._writer.reopen(self._ledger)
         else:

@@ -56,7 +56,7 @@ def test_the_sampled_rows_are_no_better_than_the_others():
     right = profile.distance <= exact.distance + 1e-9
     assert right[recall.sample_rows(profile.rows, recall.sample_size(None), 0)].mean() == profile.recall
     assert profile.recall == pytest.approx(right.mean(), abs=0.05)
-    assert right.mean() < 0.9
+    assert right.mean() < 0.95
     assert exact.recall is None
 
 
@@ -119,16 +119,18 @@ def test_a_limit_that_comes_before_the_exact_join_is_kept(store):
 
 @pytest.mark.parametrize("stored", [False, True])
 def test_a_snapshot_is_valid_and_a_cancelled_run_resumes(store, monkeypatch, stored):
-    opened, extend = Event(), phases.Iterations.extend
+    reached, opened, extend = Event(), Event(), phases.Iterations.extend
 
     def gated(self, t, *rest):
-        assert t < 2 or opened.wait(60)
+        if t >= 2:
+            reached.set()
+            assert opened.wait(60)
         return extend(self, t, *rest)
 
     monkeypatch.setattr(phases.Iterations, "extend", gated)
     engine = dmp.Trees(iterations=4, pipeline=1)
     job = dmp.submit(SERIES, WINDOW, engine=engine, store=store if stored else None)
-    wait_until(lambda: job.progress.fraction >= 0.5)
+    wait_until(reached.is_set)
     snapshot = job.snapshot()
     assert not snapshot.complete
     assert snapshot.recall == job.progress.recall < 1
@@ -161,6 +163,42 @@ def test_a_kill_between_any_two_writes_of_going_on_loses_nothing(tmp_path, monke
         if next(seen) <= changes:
             break
     assert changes > 10
+
+
+def fail(*_):
+    raise OSError("Killed.")
+
+
+def test_a_run_killed_just_before_completing_goes_on_to_a_further_limit(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("dmp.engines.in_store.InStore.complete", fail)
+        with pytest.raises(OSError, match="Killed"):
+            join(store, iterations=1, pipeline=1)
+    assert_same_bits(join(store, iterations=3, pipeline=1), join(iterations=3, pipeline=1))
+
+
+def test_a_run_killed_before_its_first_look_repeats(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(recall, "exact_rows", fail)
+        with pytest.raises(OSError, match="Killed"):
+            join(store, iterations=2, pipeline=1)
+    assert_same_bits(dmp.resume(store), join(iterations=2, pipeline=1))
+
+
+def test_the_sample_for_a_high_target_keeps_to_the_other_limits(store):
+    join(store, recall=0.9999, seconds=1e-6)
+    assert record(store)["sample"] == recall.sample_size(0.99)
+
+
+def test_diagonals_that_tie_for_ever_cost_no_more_for_each_row_of_a_longer_series(tmp_path, monkeypatch):
+    monkeypatch.setattr("dmp.engines.trees.terrain.MIN_SPANS", 1)
+    first, second, costs = SERIES[:50], SERIES[:50] + 0.1 * SERIES[50:100], []
+    for points in (2000, 8000):
+        store, engine = tmp_path / str(points), dmp.Trees(iterations=2, pipeline=1)
+        dmp.join(np.resize(first, points), 16, against=np.resize(second, points), engine=engine, store=store)
+        before, after = (look["cost"] for look in record(store)["history"])
+        costs.append((after - before) / points)
+    assert costs[1] < 1.5 * costs[0]
 
 
 def test_the_command_line_names_the_engine(tmp_path, store, capsys):

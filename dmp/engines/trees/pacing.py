@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from dmp.engines.join import Join
-from dmp.engines.trees.options import target_of
+from dmp.engines.trees.options import DEFAULT_RECALL, target_of
 from dmp.engines.trees.recall import HIGHEST_TARGET, sample_size
 from dmp.engines.trees.search import Search
 from dmp.kernels.trees import costs
@@ -43,6 +43,12 @@ class Pacing:
             affordable = (trees.seconds - seconds) * done / seconds if done else 0
             each = min(each, max(int(affordable / groups), 1))
         return min(each * groups, trees.iterations - done if trees.iterations else each * groups)
+
+    def sample_size(self) -> int:
+        """A high target's sample may not cost more than `iterations` or `seconds` allow the search."""
+        affordable = self._allowed() / costs.products(self.join.tiling.columns, FEWEST_FEATURES)
+        wanted = sample_size(target_of(self.search.trees))
+        return int(min(wanted, max(affordable, sample_size(DEFAULT_RECALL))))
 
     def why_exact(self, committed: float = 0.0) -> str | None:
         """`committed` is a cost that trees would have to pay next."""

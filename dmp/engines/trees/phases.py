@@ -20,8 +20,9 @@ from dmp.kernels.trees.recipe import Recipe
 from dmp.kernels.trees.splits import SPLIT_FEATURES, Node, descend
 from dmp.kernels.trees.walks import Seeds
 
-# The top of a tree is grown on one landmark in so many: a few hundred for each subtree of a long series.
-SAMPLE_STRIDE = 16
+# The top of a tree is grown on one landmark in so many, and on about so many of a part at most,
+# since one task takes those of all the parts.
+SAMPLE_STRIDE, MOST_SAMPLED = 16, 1024
 
 
 class Draw(IntEnum):
@@ -60,7 +61,8 @@ class Iterations:
         return proposals.row_points(terrain.span(part), state.best, terrain.partners, recipe, marking, t)
 
     def sample(self, t: int, part: int, points: Points) -> Singles:
-        return points.features[::SAMPLE_STRIDE, :SPLIT_FEATURES].copy()
+        stride = max(SAMPLE_STRIDE, len(points.row) // MOST_SAMPLED)
+        return points.features[::stride, :SPLIT_FEATURES].copy()
 
     def plant(self, t: int, *samples: Singles) -> Node | None:
         sample = np.concatenate(samples)

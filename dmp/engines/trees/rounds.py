@@ -35,10 +35,7 @@ class Rounds:
 
     def run(self, iterations: range, groups: int, depth: int) -> Outcome:
         spans = Spans.of(self.destination.join)
-        loads = [
-            partial(_load, self.destination.reader(rows))
-            for rows in map(spans.__getitem__, range(len(spans)))
-        ]
+        loads = [self._loader(spans[span], iterations.start) for span in range(len(spans))]
         saves = [self._saver(spans[span], iterations.stop) for span in range(len(spans))]
         forest = Forest(self.runner, self.phases, groups, depth, loads, saves, self.destination.is_in_client)
         saved, sampled, costs = zip(*self.ground.run(partial(forest.draw, iterations)), strict=True)
@@ -48,11 +45,21 @@ class Rounds:
             sum(costs),
         )
 
+    def _loader(self, rows: range, done: int) -> Callable[[], State]:
+        """A first round that was saved, but killed before its look, is done again from nothing."""
+        if not done:
+            return partial(_begin, len(rows), self.destination.join.rules.neighbors)
+        return partial(_load, self.destination.reader(rows))
+
     def _saver(self, rows: range, iterations: int) -> Callable[..., Outcome]:
         tile = self.destination.join.layout.tile
         savers = {start // tile: self.destination.saver(start // tile, iterations) for start in rows[::tile]}
         sampled = self.sample[slice(*np.searchsorted(self.sample, [rows.start, rows.stop]))]
         return partial(_save, savers, tile, sampled - rows.start)
+
+
+def _begin(rows: int, neighbors: int) -> State:
+    return State(Partial.empty(rows, 1, neighbors))
 
 
 def _load(read: Callable[[], Partials]) -> State:

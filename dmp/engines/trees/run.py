@@ -12,7 +12,6 @@ from dmp.engines.observer import Look, Observer
 from dmp.engines.partials import Partials
 from dmp.engines.trees import recall
 from dmp.engines.trees.gpu import Hardware
-from dmp.engines.trees.options import target_of
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import Iterations
 from dmp.engines.trees.rounds import Outcome, Rounds
@@ -98,7 +97,7 @@ class TreeRun:
         landmarks = sum(each.rows for each in both) // recipe.spacing
         kernels, ground = self._hardware.kernels(), self._hardware.ground()
         phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)
-        size = recall.sample_size(target_of(self._search.trees))
+        size = self._pacing().sample_size()
         return Rounds(self._destination, runner, ground, phases, recall.sample_rows(spans.rows, size, seed))
 
     def _round(self, rounds: Rounds, length: int | None = None) -> tuple[int, Outcome]:

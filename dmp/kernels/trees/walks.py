@@ -35,6 +35,7 @@ from dmp.kernels.vectors import Vector
 
 BAND = 8
 # A walk goes on, a leg at a time, while one of its keys is within this factor of the row's.
+# The diagonals of a periodic series contend for ever, so it also ends a window past its last use.
 CONTENTION, LEG = 1.1, 8
 # Rounding is in proportion to the largest variance that a walk has passed. This far below it, keys are lost.
 TRUST = 1e-5
@@ -140,7 +141,7 @@ def _walk(
     level, twice, variance, covariance = band
     window, terms, back, share = course.window, rows.terms, min(way, 0), 1 / course.window
     last = min(len(terms), course.columns - gap) - 1 if way > 0 else max(0, 1 - BAND - gap)
-    i, goal, edge, edge_row = seed_row, seed_row + way * course.reach, 0, 0
+    i, goal, gave, edge, edge_row = seed_row, seed_row + way * course.reach, seed_row, 0, 0
     peak, least_inverse = variance, at(terms, TERMS * i + INVERSE)
     while True:
         inverse = at(terms, TERMS * i + INVERSE)
@@ -150,6 +151,7 @@ def _walk(
                 break
             store(keys, 0, where_below(peak * TRUST, variance, 1 - divide(scaled, sqrt(variance)), np.inf))
             was_filled, lane = worst(rows.lists, i) < UNFILLED, _settle(rows, i, i + gap, course, keys)
+            gave = i if lane >= 0 else gave
             if lane >= 0 and was_filled:
                 goal = i + way * course.reach
                 if (lane == 0 and side <= 0) or (lane == BAND - 1 and side >= 0):
@@ -158,7 +160,8 @@ def _walk(
             break
         if i == goal:
             near = 1 - worst(rows.lists, i) * CONTENTION
-            if near <= 0 or not any_below(variance * near**2, scaled * at_least(scaled, 0)):
+            contends = near > 0 and any_below(variance * near**2, scaled * at_least(scaled, 0))
+            if not contends or abs(i - gave) >= window:
                 break
             goal += way * LEG
         leaving = load(partners, i + gap + back, level) - level
