@@ -6,7 +6,7 @@ CONSTRAINTS ?= constraints.txt
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
-.PHONY: demo test test-oldest test-newest lint format bench
+.PHONY: demo test test-oldest test-newest lint format docs bench
 
 demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
@@ -30,6 +30,9 @@ lint: $(VENV)/has-dev
 format: $(VENV)/has-dev
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+docs: $(VENV)/has-dev
+	$(BIN)/mkdocs build --strict
 
 bench: $(VENV)/has-bench
 	$(BIN)/python -m benchmarks $(ARGS)
