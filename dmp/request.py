@@ -81,7 +81,7 @@ def request(
         engine: By default `Exact()`. `Trees(...)` is approximate, and far quicker on a long series.
         device: What tiles run on: "gpu" only GPUs, "cpu" only CPU kernels, "auto" whatever there is.
         store: A path or fsspec URL for the result. The same job resumes there; another is refused.
-        overwrite: Replace a dmp store that holds another job, or is damaged. The same job still resumes.
+        overwrite: Replace a dmp store that holds another job. The same job still resumes.
         client: By default the current `distributed` client, or else this machine's threads.
         progress: Whether to show a bar. By default on a terminal and in a notebook.
     """

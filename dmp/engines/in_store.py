@@ -1,5 +1,6 @@
 """A job with a store: tasks read the series from it and merge their partials into it."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
@@ -10,13 +11,16 @@ from dmp.cluster import check_workers_see
 from dmp.engines.destination import SearchDestination
 from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
+from dmp.engines.mending import recompute, restore_inputs
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
 from dmp.engines.staging import Staging
 from dmp.engines.trees.search import Search
 from dmp.errors import StoreError
 from dmp.graphs.runner import Runner
 from dmp.io import Series
+from dmp.store.checked import DamageError
 from dmp.store.chunks import ZarrArrays
+from dmp.store.damage import find_damage
 from dmp.store.folder import Folder
 from dmp.store.header import Header, read_header, require_header
 from dmp.store.identity import check_same_job, is_identical, label_warnings
@@ -24,6 +28,8 @@ from dmp.store.layout import Arrays
 from dmp.store.reader import StoredArrays
 from dmp.store.work import Ledger, read_chunk, read_ledger, write_chunk
 from dmp.store.writer import Writer, clear_leftovers
+
+logger = logging.getLogger("dmp")
 
 
 class InStore(SearchDestination):
@@ -59,7 +65,7 @@ class InStore(SearchDestination):
     def prepare(self, runner: Runner) -> None:
         wanted = self._wanted(runner)
         held = self._same_job(self._header, wanted)
-        if held is None or self._has_work(held):
+        if held is None or self._has_work(held) or find_damage(self._folder, held, self._ledger):
             held = self._claim(runner, wanted)
         else:
             clear_leftovers(self._folder)
@@ -154,8 +160,7 @@ class InStore(SearchDestination):
             return None
         if self._overwrite:
             # The command that was interrupted must resume when it is run again, whatever its flags.
-            keep = is_identical(held, wanted) and StoredArrays(self._folder, held).is_intact()
-            return held if keep else None
+            return held if is_identical(held, wanted) else None
         check_same_job(self._folder, held, wanted)
         return held
 
@@ -166,12 +171,37 @@ class InStore(SearchDestination):
         # Another writer may have come and gone since the first look.
         held = self._same_job(read_header(self._folder), wanted)
         if held and held.state != "running":
-            return held
-        if held and (ledger := read_ledger(self._folder)):
+            return self._mended(runner, writer, held, wanted)
+        try:
+            ledger = held and read_ledger(self._folder)
+        except DamageError:  # Nothing else tells what is committed.
+            ledger = None
+        if held and ledger:
             self._ledger = ledger
-            return held
+            return self._mended(runner, writer, held, wanted)
         self._stage(runner, writer, wanted)
         return wanted
+
+    def _mended(self, runner: Runner, writer: Writer, held: Header, wanted: Header) -> Header:
+        damage = find_damage(self._folder, held, self._ledger)
+        if damage.inputs:
+            if not self._staging.inputs or wanted.fingerprints != held.fingerprints:
+                raise next(iter(damage.inputs.values()))
+            restore_inputs(runner, writer.folder, held, self._staging, damage)
+        if not damage.blocks:
+            return held
+        if self.join.search:
+            # What trees find in one block depends on all the others.
+            logger.warning("The store %s is damaged, so its search begins again.", self._folder)
+            self._ledger = Ledger(recall=Search(self.join.search.trees).to_json())
+            return writer.reopen(self._ledger)
+        logger.warning(
+            "The store %s is damaged, so %d of its blocks are computed again.",
+            self._folder,
+            len(damage.blocks),
+        )
+        recompute(runner, writer.folder, held, self._ledger, damage.blocks)
+        return held
 
     def _stage(self, runner: Runner, writer: Writer, header: Header) -> None:
         if not self._staging.inputs:

@@ -79,20 +79,6 @@ class StoredArrays:
             # A new job writes its header before anything else, so a look afterwards covers the whole read.
             self._current_header()
 
-    def is_intact(self) -> bool:
-        """Read all that is committed, to learn whether any of it is missing or damaged."""
-        layout = self.header.layout
-        try:
-            ledger = self._current_ledger()
-            for name, spec in layout.inputs.items():
-                for start in range(0, spec.shape[0], spec.chunk):
-                    self._root.read([name], start, start + 1)
-            for start in range(0, layout.rows, layout.tile):
-                self._read_block(list(layout.outputs), start // layout.tile, ledger)
-        except StoreError:
-            return False
-        return True
-
     @property
     def _root(self) -> ZarrArrays:
         return ZarrArrays(self.folder, self.header.layout)

@@ -115,22 +115,23 @@ def test_a_damaged_chunk_is_never_read_as_data(store, name, damage):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "damage"),
+    ("pattern", "damage", "cure"),
     [
-        ("dmp_work/ledger", flip_a_bit),
-        ("series/c/0", flip_a_bit),
-        *(("dmp_work/chunks/9-*", how) for how in DAMAGE),
+        ("dmp_work/ledger", flip_a_bit, "start the join again"),
+        ("series/c/0", flip_a_bit, "restore its series"),
+        *(("dmp_work/chunks/9-*", how, None) for how in DAMAGE),
     ],
 )
-def test_damaged_working_state_stops_a_resume_and_an_overwrite_cures_it(store, gate, pattern, damage):
+def test_a_resume_mends_damaged_working_state_or_says_what_will(store, gate, pattern, damage, cure):
     job = dmp.submit(**LONG_JOB, store=store)
     wait_until(lambda: job.snapshot().index.max() >= 0)
     job.cancel()
     gate.set()
     damage(*store.glob(pattern))
-    with pytest.raises(dmp.StoreError, match=r"is (damaged|missing)"):
-        dmp.resume(store)
-    assert dmp.join(**JOB, store=store, overwrite=True).complete
+    if cure:
+        with pytest.raises(dmp.StoreError, match=f"is damaged; {cure}"):
+            dmp.resume(store)
+    assert_same_bits(dmp.join(**LONG_JOB, store=store) if cure else dmp.resume(store), dmp.join(**LONG_JOB))
 
 
 def refuse(number):

@@ -1,0 +1,99 @@
+"""Resuming a damaged store makes it whole, and repeats only what it must."""
+
+import errno
+import os
+
+import pytest
+
+import dmp
+from dmp.graphs.tiling import Tiling
+from dmp.kernels import cpu
+from dmp.store.folder import LocalFolder
+from tests.oracle import Oracle
+from tests.support import assert_same_bits, contents, walk
+
+SERIES, WINDOW, ENGINE = walk(600), 8, dmp.Exact(tile=40)
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """Those that are run."""
+    run, join_tile = [], cpu.join_tile
+    monkeypatch.setattr(cpu, "join_tile", lambda *blocks: run.append(blocks[0].start) or join_tile(*blocks))
+    return run
+
+
+@pytest.mark.parametrize(
+    "tiling", [Tiling(95, 95, 10, 2), Tiling(95, 95, 10, 2, 25), Tiling(95, 33, 10), Tiling(5, 5, 10, 2)]
+)
+def test_a_block_knows_its_tiles(tiling):
+    for block in range(tiling.blocks):
+        assert tiling.tiles_of(block) == [t for t in tiling.tiles_from(0) if block in tiling.blocks_of(t)]
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [({}, 15), ({"sides": True}, 15), ({"history": 70}, 5), ({"against": walk(100, seed=1)}, 3)],
+)
+def test_only_a_damaged_block_is_computed_again(store, tiles, options, count):
+    expected = dmp.join(SERIES, WINDOW, engine=ENGINE, **options)
+    dmp.join(SERIES, WINDOW, engine=ENGINE, store=store, **options)
+    os.truncate(store / "index/c/6", 50)
+    with pytest.raises(dmp.StoreError, match=r"index/c/6 .* is damaged; resume the store"):
+        dmp.open(store).to_xarray().load()
+    tiles.clear()
+    assert_same_bits(dmp.resume(store), expected)
+    assert len(tiles) == count
+    assert not (store / "dmp_work").exists()
+
+
+def test_a_damaged_series_is_restored_with_no_tile_run(store, tiles):
+    dmp.join(SERIES, WINDOW, engine=ENGINE, store=store)
+    before = contents(store)
+    (store / "series/c/0").unlink()
+    tiles.clear()
+    dmp.join(SERIES, WINDOW, engine=ENGINE, store=store)
+    assert contents(store) == before
+    assert not tiles
+
+
+def test_a_file_that_cannot_be_read_is_not_taken_for_damage(store, monkeypatch):
+    dmp.join(SERIES, WINDOW, engine=ENGINE, store=store)
+    before, get = contents(store), LocalFolder._get
+
+    def flaky(folder, key):
+        if key == "index/c/6":
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        return get(folder, key)
+
+    monkeypatch.setattr(LocalFolder, "_get", flaky)
+    with pytest.raises(dmp.StoreError, match="Cannot read"):
+        dmp.join(SERIES, WINDOW, engine=ENGINE, store=store, overwrite=True)
+    assert contents(store) == before
+
+
+def test_a_damaged_tree_search_begins_again_with_its_limits(store):
+    series, engine = walk(3000), dmp.Trees(iterations=2, pipeline=1, forest=1)
+    dmp.join(series, 128, engine=engine, store=store)
+    os.truncate(store / "distance/c/0", 50)
+    assert_same_bits(dmp.resume(store), dmp.join(series, 128, engine=engine))
+
+
+@pytest.mark.parametrize("pattern", ["distance/c/2", "dmp_work/undo/1-*"])
+def test_a_stream_that_was_cut_off_and_damaged_is_mended_and_goes_on(store, monkeypatch, pattern):
+    def die(*_):
+        raise dmp.StoreError("killed")
+
+    with dmp.Stream(WINDOW, engine=ENGINE, store=store) as stream, monkeypatch.context() as patch:
+        stream.append(SERIES[:300])
+        patch.setattr("dmp.store.stream.write_header", die)
+        with pytest.raises(dmp.StoreError, match="killed"):
+            stream.append(SERIES[300:])
+    os.truncate(*store.glob(pattern), 50)
+    with pytest.raises(dmp.StoreError, match="is damaged; resume the store"):
+        dmp.Stream(WINDOW, engine=ENGINE, store=store)
+    mended = dmp.resume(store)
+    Oracle(SERIES[:300], WINDOW).check(mended.distance, mended.index)
+    with dmp.Stream(WINDOW, engine=ENGINE, store=store) as stream:
+        stream.append(SERIES[300:], start=300)
+    Oracle(SERIES, WINDOW).check(dmp.open(store).distance, dmp.open(store).index)
