@@ -16,7 +16,7 @@ top_level = {path.parts[0] for path in installed if not path.parts[0].endswith("
 assert top_level == {"dmp"}, f"the top-level names are {top_level}"
 
 checkout = Path(__file__).parents[1]
-patterns = ["**/*.py", "graphs/**/*.py", "kernels/cuda/*.cu*", "py.typed"]
+patterns = ["**/*.py", "graphs/**/*.py", "kernels/cuda/**/*.cu*", "py.typed"]
 sources = [path for pattern in patterns for path in (checkout / "dmp").glob(pattern)]
 missing = {path.relative_to(checkout).as_posix() for path in sources} - {str(path) for path in installed}
 assert not missing, f"not installed: {missing}"

@@ -1,8 +1,37 @@
+import fcntl
+import gc
 import os
 from pathlib import Path
 from threading import Event
 
 import pytest
+from numba.core.dispatcher import Dispatcher
+
+
+def pytest_collection_modifyitems(items):
+    if not os.environ.get("DMP_EXHAUSTIVE"):
+        for item in items:
+            if item.get_closest_marker("exhaustive"):
+                item.add_marker(pytest.mark.skip(reason="DMP_EXHAUSTIVE is not set"))
+    gc.freeze()  # Or every full collection walks all that has been imported.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_once(tmp_path_factory):
+    """A test process that needs the kernel which another is compiling waits, and then finds it cached."""
+    shared, compile_now = tmp_path_factory.getbasetemp().parent, Dispatcher.compile
+
+    def compile_in_turn(dispatcher, signature):
+        if not dispatcher.stats.cache_path:
+            return compile_now(dispatcher, signature)
+        with (shared / f"{dispatcher.py_func.__qualname__}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            return compile_now(dispatcher, signature)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if "PYTEST_XDIST_WORKER" in os.environ:
+            patch.setattr(Dispatcher, "compile", compile_in_turn)
+        yield
 
 
 @pytest.fixture(scope="session")

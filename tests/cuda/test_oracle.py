@@ -49,6 +49,7 @@ def test_every_case_passes_and_nothing_is_reported(passed, sanitizer):
             passed.add(key)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("sanitizer", "case", "edit", "report"),
     [

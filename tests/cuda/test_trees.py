@@ -54,6 +54,7 @@ def test_every_case_passes_and_nothing_is_reported(cases, sanitizer):
 
 
 @needs_shim
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("sanitizer", "name", "edit", "report"),
     [

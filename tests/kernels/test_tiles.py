@@ -132,6 +132,7 @@ def test_fp32_nearly_always_finds_the_nearest(dimensions, normalize):
     assert np.mean(found.distance[rows, :, 0] <= nearest * (1 + 1e-4)) > 0.995
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("register_bytes", [16, 32, 64], ids=["NEON", "AVX2", "AVX-512"])
 def test_the_widths_of_other_processors(register_bytes, pytestconfig):
     if register_bytes == REGISTER_BYTES:
@@ -147,8 +148,7 @@ def test_the_widths_of_other_processors(register_bytes, pytestconfig):
 
 
 if __name__ == "__main__":
-    # In one dimension an AB-join is a self-join less its columns, and would compile each screen again.
     for seed in range(40):
-        check_with_cores(seed, ab_share=0.3 if os.environ.get("DMP_EXHAUSTIVE") else 0)
+        check_with_cores(seed, ab_share=0.3)
         check_at_random(np.random.default_rng(seed), 300, [2, 3, 8, 9, 19][seed % 5])
     print(REGISTER_BYTES, "bytes passed")
