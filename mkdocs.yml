@@ -30,6 +30,7 @@ nav:
   - At scale:
       - Clusters: clusters.md
       - The dashboard: dashboard.md
+      - Faults: faults.md
       - Sizing: sizing.md
       - GPUs: gpus.md
       - Trees on GPUs: gpu-trees.md
