@@ -4,15 +4,16 @@ VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
+INSTALL = $(BIN)/python -m pip install --quiet --no-compile --constraint $(CONSTRAINTS) --editable
 
 .PHONY: demo test test-oldest test-newest lint format docs bench
 
 demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
 
+# Three processes for two cores, since tests that wait leave a core idle.
 test: $(VENV)/has-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=constraints-oldest.txt
