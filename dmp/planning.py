@@ -7,7 +7,7 @@ import psutil
 from dmp.engines.exact import task_bytes, waiting_bytes
 from dmp.engines.gpu import host_bytes
 from dmp.engines.join import Join
-from dmp.engines.trees.terrain import search_bytes
+from dmp.engines.trees.terrain import search_bytes, span_bytes
 from dmp.errors import InputError
 from dmp.store.layout import CHUNK_VALUES
 
@@ -23,7 +23,8 @@ class Plan:
     `gpu_host_bytes` is the most that each GPU adds to the process that drives it, if the job uses one.
     `tasks` is about right, since how many merges there are depends on the number of workers.
     `store_bytes` is the most that the store takes while the job runs, and 0 if there is none.
-    For trees, the pairs, tiles and tasks are those of the exact join that they may give way to.
+    For trees, the pairs, tiles and tasks are those of the exact join that they may give way to, and
+    `search_bytes` is about what they spread over all the workers. It is 0 for the exact engine.
     """
 
     rows: int
@@ -38,6 +39,7 @@ class Plan:
     gpu_host_bytes: int
     client_bytes: int
     store_bytes: int
+    search_bytes: int
 
     @property
     def fits(self) -> bool:
@@ -59,6 +61,8 @@ class Plan:
             + ("" if self.fits else ": too much, so it needs a store"),
             "store": f"up to {_size(self.store_bytes)}" if self.store_bytes else "none",
         }
+        if self.search_bytes:
+            lines["tree memory"] = f"about {_size(self.search_bytes)}, over all workers"
         return "\n".join(f"{name:<15}{value}" for name, value in lines.items())
 
 
@@ -69,7 +73,7 @@ def plan_of(join: Join, *, stored: bool) -> Plan:
     merges = tiling.count if join.rules.self_join else tiling.blocks
     task = task_bytes(rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors)
     if join.search:
-        task = max(task, search_bytes(join))
+        task = max(task, span_bytes(join))
     return Plan(
         rows=layout.rows,
         dimensions=join.dimensions,
@@ -83,6 +87,7 @@ def plan_of(join: Join, *, stored: bool) -> Plan:
         gpu_host_bytes=host_bytes(join),
         client_bytes=STAGING_BYTES + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
         store_bytes=layout.stored_bytes if stored else 0,
+        search_bytes=search_bytes(join) if join.search else 0,
     )
 
 
@@ -92,6 +97,11 @@ def check_memory(plan: Plan, *, runs_tiles_here: bool) -> None:
         raise InputError(
             f"The series and its profile need {_size(plan.client_bytes)} of memory, and this machine has "
             f"{_size(free)} free; keep them on disk with store=."
+        )
+    if runs_tiles_here and plan.search_bytes and plan.search_bytes + plan.client_bytes > free:
+        raise InputError(
+            f"Trees need about {_size(plan.search_bytes + plan.client_bytes)} of memory, and this machine has "
+            f"{_size(free)} free; use a cluster, or a smaller pipeline or forest."
         )
     if runs_tiles_here and plan.task_bytes > free:
         raise InputError(

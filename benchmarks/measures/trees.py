@@ -42,9 +42,13 @@ class Run(NamedTuple):
         return f"{self.seconds:.3g} s, {self.search.last.iterations} iterations{then}"
 
 
-def run(workload: Workload, **options: float) -> Run:
+def warm_up(workload: Workload) -> None:
+    """Of both engines, on enough points to compile what long tiles need."""
     ours.join(workload.warm_up(), engine=dmp.Trees(iterations=2))
-    ours.join(workload.warm_up())
+    ours.join(replace(workload, series=workload.series[: SLICE // 2]))
+
+
+def run(workload: Workload, **options: float) -> Run:
     return Run(*timed(lambda: ours.join(workload, engine=dmp.Trees(**options))))
 
 
@@ -81,6 +85,7 @@ def faster_by(at_least: float) -> Callable[[Workload], list[Row]]:
         part = replace(workload, series=workload.series[:SLICE])
         best = min(peers.pyscamp(part), peers.quickmp(part), key=lambda peer: peer.seconds)
         exact = workload.pairs / (EXACT_OVER_PEER * part.pairs / best.seconds)
+        warm_up(workload)
         trees = run(workload)
         curves.keep(str(workload), trees.search.history)
         theirs, answers = f"exact {exact:,.0f} s, from {best.name}", scored(workload, trees.profile)
@@ -92,7 +97,7 @@ def faster_by(at_least: float) -> Callable[[Workload], list[Row]]:
 
 
 def beside_exact(workload: Workload) -> list[Row]:
-    ours.join(replace(workload, series=workload.series[:SLICE]))  # It compiles what long tiles need.
+    warm_up(workload)
     trees, (seconds, exact) = run(workload), timed(lambda: ours.join(workload))
     answers = f"recall {recall_of(workload, trees.profile.distance, exact.distance):.2%}"
     theirs = f"dmp's exact join {seconds:.3g} s"
@@ -102,6 +107,7 @@ def beside_exact(workload: Workload) -> list[Row]:
 def beside_scrump(workload: Workload) -> list[Row]:
     import stumpy
 
+    warm_up(workload)
     exact, trees = (
         ours.join(workload).distance,
         min((run(workload) for _ in range(3)), key=lambda r: r.seconds),
@@ -117,9 +123,10 @@ def beside_scrump(workload: Workload) -> list[Row]:
 
 def growth(settings: Settings) -> list[Row]:
     short, long = (settings.workload("Random walk", walk, points, 128) for points in (2**20, 10**7))
-    before = run(short)
+    warm_up(short)
     with _Memory() as memory:
         after = run(long, pipeline=1, forest=1)
+    before = run(short)
     curves.keep(str(long), after.search.history)
     answers, per_point = scored(long, after.profile), memory.added / len(long.series)
     theirs = f"{before} at n = {len(short.series):,}"

@@ -201,6 +201,14 @@ def test_diagonals_that_tie_for_ever_cost_no_more_for_each_row_of_a_longer_serie
     assert costs[1] < 1.5 * costs[0]
 
 
+def test_a_search_that_cannot_fit_is_refused_before_it_starts(store):
+    endless = np.broadcast_to(0.0, 10**11)
+    assert dmp.plan(endless, WINDOW, engine=dmp.Trees(), store=store).search_bytes > 32 * 10**11
+    with pytest.raises(dmp.InputError, match=r"Trees need about .* use a cluster"):
+        join(store, endless)
+    assert not store.exists()
+
+
 def test_the_command_line_names_the_engine(tmp_path, store, capsys):
     np.save(tmp_path / "walk.npy", SERIES)
     command = ["join", str(tmp_path / "walk.npy"), "--window", "64", "--out", str(store), "--json"]

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from dmp.engines.join import Join
 from dmp.kernels.rules import Floats
+from dmp.kernels.trees.recipe import spacing_for
 from dmp.kernels.trees.span import Span, with_margins
 from dmp.store.layout import CHUNK_VALUES, Arrays
 
@@ -36,10 +37,21 @@ class Spans:
         return range(first, min(first + self.side, self.rows))
 
 
-def search_bytes(join: Join) -> int:
+def span_bytes(join: Join) -> int:
     """The memory of a span's task, with the series that its process holds."""
     points = sum(outline.points for outline in join.layout.outlines.values())
     return 8 * points + (len(Spans.of(join)[0]) + join.rules.window) * (120 + 80 * join.rules.neighbors)
+
+
+def search_bytes(join: Join) -> int:
+    """Over all workers: each group's profiles in flight, and the points and seeds of their iterations."""
+    assert join.search
+    trees, rows = join.search.trees, join.layout.rows
+    profile = 16 * rows * join.rules.neighbors
+    landmarks = sum(each.points for each in join.layout.outlines.values()) // spacing_for(join.rules.window)
+    # A landmark's features are held twice while they move.
+    iteration = profile + landmarks * (512 + 64 * join.rules.neighbors)
+    return (trees.forest or 1) * (profile + (trees.pipeline or 2) * iteration)
 
 
 class Terrain:
