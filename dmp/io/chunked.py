@@ -30,6 +30,7 @@ class Chunked:
     head: Table
     frames: Callable[[Choice], Iterator[pd.DataFrame]]
     decimal: str = "."
+    is_growing: bool = False
 
     def select(self, columns: Keys, time: Clock) -> Series:
         choice, header = self.head.choose(columns, time), self.head.header
@@ -51,7 +52,7 @@ class Chunked:
 
     def _clock(self, at: int, hours: int | None) -> "_DateClock | _NumberClock":
         if at in self.head.dates or holds_labels(self.head.columns[at].array):
-            return _DateClock(at, hours, Dates(self.head.header.label(at)))
+            return _DateClock(at, hours, Dates(self.head.header.label(at), is_growing=self.is_growing))
         return _NumberClock(lambda frame, first: self._numbers(frame, at, first), Spool())
 
 

@@ -64,12 +64,13 @@ class Dates:
     """Reads chunks of cells in the format of the first, which must be the only format that fits them all.
 
     Day-first and month-first readings are both kept, until a cell rules one out.
+    If more cells may follow, as `is_growing` says, it is not enough that the two agree so far.
     """
 
-    def __init__(self, label: str) -> None:
+    def __init__(self, label: str, *, is_growing: bool = False) -> None:
         self._label, self._first, self._points = label, "", 0
         self._readings: dict[str, Spool] = {}
-        self._differ = False
+        self._may_differ = is_growing
         self._zone: str | None = None
 
     def add_instants(self, times: Times) -> None:
@@ -98,7 +99,7 @@ class Dates:
             raise InputError(self._no_date(""))
         # Where points part the numbers of a date, the day comes first.
         names = [name for name in self._readings if name.startswith("%d.")] or list(self._readings)
-        if len(names) > 1 and self._differ:
+        if len(names) > 1 and self._may_differ:
             raise AmbiguousDates(
                 f"{self._label} holds dates like {self._first!r}, whose day and month could be either way "
                 "round; write them as year-month-day."
@@ -125,7 +126,7 @@ class Dates:
                 f"among dates like {self._first!r}."
             )
         self._readings = {name: self._readings[name] for name in fitting}
-        self._differ |= not np.array_equal(read[fitting[0]], read[fitting[-1]], equal_nan=True)
+        self._may_differ |= not np.array_equal(read[fitting[0]], read[fitting[-1]], equal_nan=True)
         for name, reading in self._readings.items():
             reading.append(read[name])
 

@@ -7,6 +7,7 @@ import re
 import warnings
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Real
 from time import monotonic
 from typing import IO
@@ -118,7 +119,7 @@ class _Table:
 
     def _parse(self, lines: list[str]) -> Series:
         text = io.StringIO("".join(self._head + lines))
-        whole = open_text(text, self._name).select(self._columns, self._time)
+        whole = replace(open_text(text, self._name), is_growing=True).select(self._columns, self._time)
         known = self._head_values
         if len(known) and not np.array_equal(whole.read(0, min(len(known), whole.points)), known, True):
             raise InputError("It changes how the lines above it are read.")

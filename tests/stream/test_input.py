@@ -105,3 +105,14 @@ def test_a_stream_in_memory_is_light():
     code = "import sys, dmp; dmp.Stream(4).append([1, 3, 2, 5, 4, 1, 0, 2]); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"zarr", "pandas", "bokeh", "distributed"} & set(modules.split())
+
+
+def test_a_first_day_that_reads_the_same_both_ways_settles_no_order_of_day_and_month(tmp_path):
+    path = tmp_path / "new-year.csv"
+    path.write_text("when,level\n" + "".join(f"01/01/2024 0{hour}:00,{hour}.5\n" for hour in range(5)))
+    stream = dmp.Stream(30)
+    for line in ("", "02/01/2024 00:00,1.5\n"):
+        path.write_text(path.read_text() + line)
+        with pytest.warns(dmp.DataWarning, match="either way round"):
+            list(stream.feed(path))
+    assert stream.points == 6
