@@ -100,8 +100,8 @@ def check_memory(plan: Plan, *, runs_tiles_here: bool) -> None:
         )
     if runs_tiles_here and plan.search_bytes and plan.search_bytes + plan.client_bytes > free:
         raise InputError(
-            f"Trees need about {_size(plan.search_bytes + plan.client_bytes)} of memory, and this machine has "
-            f"{_size(free)} free; use a cluster, or a smaller pipeline or forest."
+            f"Trees need about {_size(plan.search_bytes + plan.client_bytes)} of memory, and this machine "
+            f"has {_size(free)} free; use a cluster, or a smaller pipeline or forest."
         )
     if runs_tiles_here and plan.task_bytes > free:
         raise InputError(

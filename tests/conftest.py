@@ -7,6 +7,14 @@ from threading import Event
 import pytest
 from numba.core.dispatcher import Dispatcher
 
+# At Dask's own intervals, the idle workers of a test run take a quarter of two cores.
+os.environ |= {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "500ms",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "5s",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "2s",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
+
 
 def pytest_collection_modifyitems(items):
     if not os.environ.get("DMP_EXHAUSTIVE"):

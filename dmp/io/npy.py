@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import prod
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,18 @@ from dmp.io.arrays import FileArray
 from dmp.io.columns import Column, Matrix, Table, table_of
 from dmp.io.locations import is_url, open_bytes
 
+# NumPy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once.
+_ONE_PARSER = Lock()
+
 
 @dataclass(frozen=True)
 class NpyFile(FileArray):
     """Mapped anew for each slice, so that the pages read do not stay resident."""
 
     def __getitem__(self, points: slice) -> Any:
-        return np.load(self.path, mmap_mode="r")[points]
+        with _ONE_PARSER:
+            mapped = np.load(self.path, mmap_mode="r")
+        return mapped[points]
 
 
 @dataclass(frozen=True)

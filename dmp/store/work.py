@@ -8,6 +8,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from dmp.store.folder import WORK, Folder
 from dmp.store.layout import Array
 
 CHUNKS = f"{WORK}/chunks"
+# NumPy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once.
+_ONE_PARSER = Lock()
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ def read_arrays(folder: Folder, key: str) -> list[Array]:
     content = require_checked(folder, key)
     file, arrays = BytesIO(content), []
     while file.tell() < len(content):
-        arrays.append(np.load(file))
+        with _ONE_PARSER:
+            arrays.append(np.load(file))
     return arrays
 
 
