@@ -1,0 +1,51 @@
+"""A few runs of the fault benchmark, on real processes: each fault, and each kind of job."""
+
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+import dmp
+from benchmarks.faults import jobs
+from benchmarks.faults.rig import Rig
+from benchmarks.faults.trial import HARMLESS, Trial
+from benchmarks.workloads import walk
+from tests.oracle import Oracle
+
+RUNS = [
+    ("exact", "worker"),
+    ("trees", "workers"),
+    ("stream", "workers"),
+    ("trees", "newcomers"),
+    ("exact", "chunk"),
+    ("stream", "disk"),
+    ("trees", "client"),
+    ("exact", "scheduler"),
+]
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with closing(Rig(tmp_path_factory.mktemp("rig"))) as rig:
+        yield rig
+
+
+@pytest.mark.parametrize(("kind", "fault"), RUNS)
+def test_a_job_survives_a_fault_in_its_midst(rig, kind, fault):
+    for seed in range(5):
+        outcome = Trial(rig, kind, fault, seed).run()
+        assert outcome.verdict == "right", f"{outcome}\n{rig.log_tail()}"
+        assert not (fault in HARMLESS and outcome.errors)
+        if outcome.landed:
+            return
+    pytest.fail("Every job was over before its fault.")
+
+
+def test_runs_are_judged_by_the_true_profile():
+    job = jobs.Job(jobs.SHORT, dmp.Exact(tile=jobs.TILE))
+    right = jobs.undisturbed(job.points, job.engine, None)
+    Oracle(walk(job.points), jobs.WINDOW).check(*right, rows=range(0, len(right.distance), 500))
+    assert job.flaw(right, None) is None
+    distance = right.distance.copy()
+    distance[7] = np.nextafter(distance[7], 0)
+    assert job.flaw(right._replace(distance=distance), None) == "1 rows differ from the undisturbed job's"
