@@ -1,5 +1,9 @@
 """The tree engine, timed to its own stop and then scored on rows that it never saw."""
 
+import json
+import os
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -176,3 +180,38 @@ def shapes(workload: Workload) -> list[Row]:
             work = f"`pipeline={pipeline}`, `forest={forest}`"
             rows.append(Row(work, str(trees), each, trees.seconds, " s", answers=answers))
     return rows
+
+
+def published(key: str) -> Callable[[Workload], list[Row]]:
+    """From the command line on two processes into a store, beside the top motif that Attimo published."""
+
+    def measure(workload: Workload) -> list[Row]:
+        baselines = Path(os.environ["DMP_DATA"], "expected", "attimo_baselines.json")
+        *pair, distance = json.loads(baselines.read_text())[key][0]
+        with tempfile.TemporaryDirectory() as scratch:
+            source, store = Path(scratch, "series.npy"), Path(scratch, "profile.zarr")
+            np.save(source, workload.series)
+            command = [
+                sys.executable,
+                "-m",
+                "dmp",
+                "join",
+                source,
+                "--window",
+                str(workload.window),
+                "--json",
+            ]
+            command += ["--engine", "trees", "--recall", str(TARGET), "--workers", "2", "--out", store]
+            seconds, printed = timed(lambda: subprocess.check_output(command))
+            trees, report = Run(seconds, dmp.open(store)), json.loads(printed)
+        top = report["motifs"][0]
+        found = f"{trees}; motif {top['row'], top['neighbor']} at {top['distance']:.7f}"
+        theirs, answers = f"{tuple(pair)} at {distance:.7f}", f"estimate {report['recall']:.2%}"
+        # The published distances are good to 1e-7.
+        return [
+            Row(
+                str(workload), found, theirs, round(top["distance"] / distance, 6), at_most=1, answers=answers
+            )
+        ]
+
+    return measure

@@ -24,4 +24,6 @@ CASES = {
     "trees-seeds-ecg": Case("trees-seeds", on(trees.many_seeds, *ECG, 2**18, 1000)),
     "trees-seeds-power": Case("trees-seeds", on(trees.many_seeds, *POWER, 2**18, 600)),
     "trees-shapes": Case("trees-shapes", on(trees.shapes, *WALK, 2**20, 128), cores=2),
+    "trees-command-ecg": Case("trees-command", on(trees.published("ECG"), *ECG, 7_824_879, 1000), cores=2),
+    "trees-command-power": Case("trees-command", on(trees.published("GAP"), *POWER, 2_049_280, 600), cores=2),
 }

@@ -51,7 +51,7 @@ def _is_parquet(out: str) -> bool:
     if suffix not in (".csv", ".parquet") and out != STANDARD_OUTPUT:
         raise dmp.InputError(f"--out must end in .csv or .parquet, but is {out}.")
     if suffix == ".parquet" and not find_spec("pyarrow"):
-        raise dmp.InputError("Parquet files need pyarrow; pip install 'dask-matrix-profile[files]'.")
+        raise dmp.InputError("Parquet files need pyarrow; run pip install '.[files]' in a clone of dmp.")
     return suffix == ".parquet"
 
 

@@ -89,5 +89,5 @@ def _extras_named() -> Iterator[None]:
         if extra is None:
             raise
         raise ClusterError(
-            f"This recipe needs {error.name}; run: pip install 'dask-matrix-profile[{extra}]'."
+            f"This recipe needs {error.name}; run pip install '.[{extra}]' in a clone of dmp."
         ) from error

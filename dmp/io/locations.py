@@ -80,7 +80,7 @@ def optional(module: str, kind: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            f"{kind} files need {module.partition('.')[0]}; pip install 'dask-matrix-profile[files]'."
+            f"{kind} files need {module.partition('.')[0]}; run pip install '.[files]' in a clone of dmp."
         ) from None
 
 

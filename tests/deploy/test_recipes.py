@@ -116,7 +116,7 @@ def test_a_missing_recipe_extra_or_batch_system_is_named(monkeypatch):
     with pytest.raises(dmp.ClusterError, match="no qsub on this machine"):
         dmp.start_cluster({"pbs": SMALL | {"interface": "lo"}})
     monkeypatch.setitem(sys.modules, "dask_cuda", None)
-    with pytest.raises(dmp.ClusterError, match=r"dask-matrix-profile\[gpu\]"):
+    with pytest.raises(dmp.ClusterError, match=r"pip install .\.\[gpu\]"):
         dmp.start_cluster(DEPLOY / "local-gpus.yaml")
 
 
