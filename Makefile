@@ -4,7 +4,7 @@ VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
 
 BIN = $(VENV)/bin
-INSTALL = $(BIN)/python -m pip install --quiet --no-compile --constraint $(CONSTRAINTS) --editable
+INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
 .PHONY: demo test test-oldest test-newest lint format docs bench
 

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from dmp.errors import DataWarning, InputError
 from dmp.io.arrays import Array, Field, Picked, Stacked, real_numbers
 from dmp.io.header import Header, Key, Keys, Names, is_key
-from dmp.io.kinds import counts, holds_dates, holds_days, holds_hours, holds_labels, is_text
+from dmp.io.kinds import counts, holds_dates, holds_days, holds_hours, holds_labels, is_text, numbers_rows
 from dmp.io.series import Series
 from dmp.io.times import AmbiguousDates, Times
 
@@ -94,9 +94,16 @@ class Table:
         found = columns is None or header.means_all(columns)
         if columns is None and self.from_file and candidates:
             columns = header.only(candidates)
+            if header.width > 1 and numbers_rows(self.columns[columns].array):
+                problem = f"{header.label(columns)} looks like a counter, but is the only one to join"
+                warnings.warn(f"{problem}; if it is the series, name it with columns=.", DataWarning, 2)
         chosen = header.choose(columns, candidates)
         if time is None and self.dates and not any(self.times):
             clock = header.only_clock(self.dates)
+        elif time is None and self.from_file and not any(self.times):
+            for at in (at for at, column in enumerate(self.columns) if holds_hours(column.array)):
+                problem = f"{header.label(at)} has times of day but no dates, so the results have no times"
+                warnings.warn(f"{problem}; give them with time=(start, step).", DataWarning, 2)
         return Choice(chosen, clock, self._hours(clock), found)
 
     def select(self, columns: Keys, time: Clock) -> Series:

@@ -7,6 +7,7 @@ import numpy as np
 from dmp.io.arrays import Array
 
 HEAD_POINTS = 1000
+_SURE_STEPS = 20
 # Words, or a code such as pump-7, but no number with a word beside it.
 _LABEL = re.compile(r"(?!(?i:inf|infinity|nan)$)[^\W\d](\S*|\D*)")
 
@@ -56,6 +57,12 @@ def counts(array: Array) -> bool:
         return False
     first = np.asarray(array[:HEAD_POINTS])
     return bool((first == first.round()).all() and (first[1:] >= first[:-1]).all())
+
+
+def numbers_rows(array: Array) -> bool:
+    """Whether it counts up in equal steps, for too long to be chance."""
+    steps = np.diff(np.asarray(array[:HEAD_POINTS])) if counts(array) else np.empty(0)
+    return len(steps) >= _SURE_STEPS and bool(steps[0] > 0 and (steps == steps[0]).all())
 
 
 def _cells(array: Array) -> list[str]:

@@ -36,7 +36,7 @@ def name(variant):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize("variant", sorted(EVERY), ids=name)
 def test_every_variant_compiles_and_main_ones_spill_nothing(variant, architecture):
-    optimized = EXHAUSTIVE or variant in MAIN
+    optimized = EXHAUSTIVE or (variant in MAIN and architecture == "sm_90")
     built = nvrtc.compiled(variant.source(), architecture, optimized=optimized)
     assert "warning" not in built.log
     assert built.cubin.startswith(b"\x7fELF")

@@ -134,6 +134,18 @@ def test_columns_by_name_position_or_all(read):
     assert values(read("pump,5\npump,6\n", columns=1)).tolist() == [[5], [6]]
 
 
+def test_a_counter_that_is_all_there_is_beside_dates_is_not_joined_silently(read):
+    text = "when,id\n" + "".join(f"2024-01-{day:02},{100 + day}\n" for day in range(1, 31))
+    with pytest.warns(DataWarning, match="'id' looks like a counter"):
+        read(text)
+    assert read(text, columns="id").points == 30
+
+
+def test_times_of_day_without_dates_are_not_dropped_silently(read):
+    with pytest.warns(DataWarning, match="'at' has times of day but no dates"):
+        assert read("at,level\n10:00:00,1.5\n10:00:01,-3\n10:00:02,2\n").time is None
+
+
 def test_labels_beside_a_missing_first_value_are_no_second_header(read):
     series = read("site,unit,level\nnorth,pump,\nnorth,pump,2\n", columns="level")
     assert_array_equal(values(series)[:, 0], [NAN, 2])
