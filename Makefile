@@ -13,7 +13,7 @@ demo: $(VENV)/has-dmp
 
 # Three processes for two cores, since tests that wait leave a core idle.
 test: $(VENV)/has-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-oldest:
 	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=constraints-oldest.txt

@@ -16,7 +16,12 @@ os.environ |= {
 }
 
 
+# These files take longest, so they start first, and no process is left with one at the end.
+LONGEST = ("cuda/test_compile.py", "cuda/test_oracle.py", "tests/test_answers.py")
+
+
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.path.as_posix().endswith(LONGEST))
     if not os.environ.get("DMP_EXHAUSTIVE"):
         for item in items:
             if item.get_closest_marker("exhaustive"):

@@ -71,7 +71,9 @@ def cluster(
 def _own_client(recipe: Any) -> Iterator["Client"]:
     from distributed import Client
 
-    with _running(recipe) as started, Client(started, set_as_default=False) as client:
+    with _running(recipe) as started, ExitStack() as connected:
+        with _signals_deferred():  # A client that is half made hangs for a minute as the process exits.
+            client = connected.enter_context(Client(started, set_as_default=False))
         tell(f"Dashboard: {started.dashboard_link}")
         yield client
 
@@ -89,6 +91,20 @@ def _running(recipe: Any) -> Iterator["DaskCluster"]:
             started = running.enter_context(dmp.start_cluster(recipe))
             running.callback(_ignore_signals)
         yield started
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    caught: list[int] = []
+    numbers = (signal.SIGINT, *ENDING_SIGNALS)
+    handlers = [signal.signal(number, lambda number, _: caught.append(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, handlers, strict=True):
+            signal.signal(number, handler)
+        for number in caught:
+            signal.raise_signal(number)
 
 
 def _ignore_signals() -> None:

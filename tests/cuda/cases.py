@@ -144,9 +144,9 @@ CASES, VARIANT_CASES = list(_all()), list(_every_variant())
 EXHAUSTIVE = bool(os.environ.get("DMP_EXHAUSTIVE"))
 
 
-def tested(sanitizer):
-    """Each case and mode. Half modes differ only in a thread's own arithmetic, so one shows their races."""
-    skipped = ("fp16", "fp16c") if sanitizer == "thread" and not EXHAUSTIVE else ()
+def run_under(sanitizer):
+    """Each case and mode. Modes differ only in a thread's own arithmetic, so two show their races."""
+    skipped = ("fp32", "fp16", "fp16c") if sanitizer == "thread" and not EXHAUSTIVE else ()
     cases = CASES + VARIANT_CASES if EXHAUSTIVE else CASES
     return [(case, mode) for case in cases for mode in case.precisions if mode not in skipped]
 

@@ -8,12 +8,14 @@ import sys
 
 from dmp.kernels.cuda import Device
 from dmp.kernels.cuda.variant import Shape
-from tests.cuda.cases import run, tested
+from tests.cuda.cases import run, run_under
 from tests.cuda.shim import Shim
 
 if __name__ == "__main__":
     sanitizer, old, new, *names = sys.argv[1:]
     # Two warps are enough to race, and a narrow walk makes more blocks of a short series.
     device = Device(Shim(sanitizer=sanitizer, seed=3, edit=(old, new)), shape=Shape(threads=64))
-    results = [run(device, case, mode) for case, mode in tested(sanitizer) if not names or case.name in names]
+    results = [
+        run(device, case, mode) for case, mode in run_under(sanitizer) if not names or case.name in names
+    ]
     pickle.dump(results, sys.stdout.buffer)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cuda.cases import check, tested
+from tests.cuda.cases import check, run_under
 
 pytestmark = pytest.mark.usefixtures("host_compiler")
 
@@ -41,7 +41,7 @@ def passed():
 def test_every_case_passes_and_nothing_is_reported(passed, sanitizer):
     ended = sanitized(sanitizer)
     assert ended.returncode == 0, ended.stderr.decode()
-    for (case, mode), results in zip(tested(sanitizer), pickle.loads(ended.stdout), strict=True):
+    for (case, mode), results in zip(run_under(sanitizer), pickle.loads(ended.stdout), strict=True):
         key = case.name, mode, hashlib.sha256(pickle.dumps(results)).digest()
         if key not in passed:
             print(case.name, mode)  # The last line names the case that failed.

@@ -62,7 +62,9 @@ def test_a_card_that_cannot_load_a_kernel_is_named(monkeypatch, device, advice):
 
     runtime = SimpleNamespace(getDeviceCount=lambda: 2, memGetInfo=lambda: (2**30, 2**30))
     cupy = SimpleNamespace(
-        cuda=SimpleNamespace(runtime=runtime, Device=select, MemoryPool=dict, Stream=dict),
+        cuda=SimpleNamespace(
+            runtime=runtime, Device=select, MemoryPool=dict, PinnedMemoryPool=dict, Stream=dict
+        ),
         RawModule=lambda code, options: SimpleNamespace(compile=build),
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
