@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.cluster import cluster_errors, runner_for
+from dmp.cluster import cluster_errors, declare_work, runner_for
 from dmp.engines import devices
 from dmp.engines.destination import Destination
-from dmp.engines.exact import tile_side
+from dmp.engines.exact import task_bytes, tile_side
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials
 from dmp.engines.stream.held import Held
@@ -50,10 +50,15 @@ class Tiles:
         join = _Extending(
             rules, replace(self._join.layout.grown_to(held.points), sides=True, tile=side), known
         )
-        with closing(runner_for(self._client)) as runner, cluster_errors(runner):
-            collector = _Collector(join, self._share(held, join.tiling, runner))
-            devices.check(self._device, collector, runner)
-            devices.run(self._device, collector, runner, lambda pairs: None)
+        done: list[int] = []
+        points = min(side, held.rows) + rules.window
+        with closing(runner_for(self._client)) as runner:
+            needed = task_bytes(points, points, dimensions, rules.neighbors)
+            declare_work(runner, needed, lambda: (sum(done), join.tiling.pairs))
+            with cluster_errors(runner):
+                collector = _Collector(join, self._share(held, join.tiling, runner))
+                devices.check(self._device, collector, runner)
+                devices.run(self._device, collector, runner, done.append)
         return _combined(collector.found, range(known, held.rows), join)
 
     def close(self) -> None:
