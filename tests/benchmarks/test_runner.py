@@ -35,6 +35,7 @@ def test_the_page_shows_the_saved_results(suite):
     assert report.render(page, suite.tables, report.load(suite.results)) == page
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform != "linux", reason="the runner pins cores as Linux does")
 def test_a_shrunken_run_prints_its_rows_and_saves_nothing():
     before = PAGE.read_bytes()

@@ -109,7 +109,8 @@ def test_with_history_memory_does_not_grow():
             peaks.append(tracemalloc.get_traced_memory()[1])
     finally:
         tracemalloc.stop()
-    assert peaks[1] < 1.2 * peaks[0]
+    # Less than the points alone would take. The threads of other tests' clusters are traced too.
+    assert peaks[1] - peaks[0] < 7 * 180_000
 
 
 def test_float32_points_one_at_a_time():
