@@ -32,7 +32,7 @@ def test_several_dimensions(local):
 def test_auto_opens_cards_only_for_a_long_job(local, monkeypatch):
     dmp.join(**JOB)
     assert not local.cards
-    monkeypatch.setattr(devices, "WORTH_A_GPU", 10**5)
+    monkeypatch.setattr(devices, "WORTH_A_GPU", 10**3)
     local.counts.clear()
     local.held.add("cpu")
     check(dmp.join(**JOB))
@@ -55,6 +55,7 @@ def test_a_store_resumes_on_another_device(local, store, monkeypatch, first, sec
 
     with monkeypatch.context() as patch:
         patch.setattr(gpu, "MAX_TILES_PER_GPU", 8)
+        patch.setattr("dmp.engines.exact.tiles_per_thread", lambda join: 1)
         patch.setattr(Writer, "commit", commit_and_stop)
         with pytest.raises(InterruptedError) as stopped:
             dmp.join(**JOB, device=first, store=store)
