@@ -91,8 +91,8 @@ def read_header(folder: Folder) -> Header | None:
     if set(folder.names()) <= {WORK}:
         return None
     try:
-        attribute = _root_attributes(folder).get("dmp")
-        if attribute is None and "dmp_scan" in _root_attributes(folder):
+        attribute = root_attributes(folder).get("dmp")
+        if attribute is None and "dmp_scan" in root_attributes(folder):
             raise StoreError(
                 f"{folder} holds a scan; open it with dmp.Scan.open, or name one window's store inside it."
             )
@@ -119,7 +119,7 @@ def require_header(folder: Folder) -> Header:
 
 def write_header(folder: Folder, header: Header) -> None:
     """Other attributes stay. Consolidated metadata, which would now be stale, does not."""
-    folder.put(METADATA, group_metadata(_root_attributes(folder) | {"dmp": header.to_json()}))
+    folder.put(METADATA, group_metadata(root_attributes(folder) | {"dmp": header.to_json()}))
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> bytes:
@@ -132,7 +132,7 @@ def _refuse_unknown(folder: Folder, key: str, value: str, known: Sequence[str]) 
         raise StoreError(f"The store {folder} has the {key} {value!r}, which needs a newer version of dmp.")
 
 
-def _root_attributes(folder: Folder) -> dict[str, Any]:
+def root_attributes(folder: Folder) -> dict[str, Any]:
     return dict(json.loads(folder.get(METADATA) or b"{}").get("attributes", {}))
 
 

@@ -1,12 +1,10 @@
 """The store of a scan: a Zarr group that lists its windows, and holds an ordinary store named for each."""
 
-import json
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from dmp.errors import StoreError
 from dmp.store.folder import WORK, Folder
-from dmp.store.header import METADATA, Header, group_metadata
+from dmp.store.header import METADATA, Header, group_metadata, root_attributes
 
 ATTRIBUTE, FORMAT = "dmp_scan", 1
 
@@ -20,7 +18,7 @@ def read_windows(folder: Folder) -> list[int]:
     if set(folder.names()) <= {WORK}:
         return []
     try:
-        attribute = _attributes(folder).get(ATTRIBUTE)
+        attribute = root_attributes(folder).get(ATTRIBUTE)
         if attribute is None:
             raise StoreError(f"{folder} is not the store of a scan, so dmp will neither read nor replace it.")
         if attribute["format"] > FORMAT:
@@ -35,7 +33,7 @@ def read_windows(folder: Folder) -> list[int]:
 
 def write_windows(folder: Folder, windows: Iterable[int]) -> None:
     listed = {ATTRIBUTE: {"format": FORMAT, "windows": list(windows)}}
-    folder.put(METADATA, group_metadata(_attributes(folder) | listed))
+    folder.put(METADATA, group_metadata(root_attributes(folder) | listed))
 
 
 def of_one_scan(headers: Sequence[Header]) -> bool:
@@ -46,7 +44,3 @@ def of_one_scan(headers: Sequence[Header]) -> bool:
         for header in headers
     ]
     return all(job == jobs[0] for job in jobs)
-
-
-def _attributes(folder: Folder) -> dict[str, dict[str, Any]]:
-    return dict(json.loads(folder.get(METADATA) or b"{}").get("attributes", {}))
