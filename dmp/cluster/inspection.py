@@ -16,7 +16,7 @@ cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 # The scheduler's log of reasons why a job cannot go on, each as [job, reason].
 FAULTS = "dmp-faults"
-VERSION = "dmp:__version__"
+VERSION, ALLOCATOR = "dmp:__version__", "dmp.cluster.allocator"
 # A worker with dmp's libraries and a kernel loaded.
 IDLE_BYTES = 250 * 2**20
 # Past this share of its limit, Dask pauses a worker, which would then wait for ever.
@@ -39,6 +39,12 @@ class Inspection(WorkerPlugin):
             await worker.scheduler.log_event(
                 topic=FAULTS, msg=[self.job, f"The worker {worker.address} {fault}."]
             )
+        elif worker.nanny:
+            pkgutil.resolve_name(ALLOCATOR).keep_freed_memory(self.job)
+
+    def teardown(self, worker: Worker) -> None:
+        if allocator := sys.modules.get(ALLOCATOR):
+            allocator.return_freed_memory(self.job)
 
     def _lacks_memory(self, worker: Worker) -> str | None:
         limit, threads = worker.memory_manager.memory_limit, worker.state.nthreads

@@ -1,8 +1,10 @@
 """Workers that cannot run a job are named, whenever they join."""
 
+import platform
+import resource
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
@@ -83,3 +85,23 @@ def test_the_scheduler_is_checked_too(empty, monkeypatch):
     monkeypatch.setattr(watch, "__version__", "99")
     with pytest.raises(dmp.ClusterError, match=r"The scheduler has dmp .* the client has 99"):
         dmp.submit(walk(100), 8, client=empty)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Dask sets only glibc's allocator")
+def test_workers_reuse_freed_memory_for_as_long_as_a_job_runs(client):
+    def faults_of_arrays():
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(10):
+            arrays = [np.ones(2**18) for _ in range(10)]
+            del arrays
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    def faults():
+        return client.submit(faults_of_arrays, pure=False).result()
+
+    first, second = watch.WatchedRunner(client), watch.WatchedRunner(client)
+    with closing(first), first.watching():
+        with closing(second), second.watching():
+            pass
+        during = faults()
+    assert faults() > 3 * during
