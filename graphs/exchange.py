@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, pairwise
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from dask.task_spec import Task, TaskRef
 from dask.typing import Key
@@ -14,6 +14,13 @@ M = TypeVar("M")
 # A task fetches so many inputs whole, and keeps its share of each. Tasks that cut them first would save
 # traffic, but be this many times more, and the scheduler is slower than the network.
 FAN = 8
+
+
+class Parcel(NamedTuple, Generic[M]):
+    """`unpack` makes an address's mail from the results of `senders`."""
+
+    senders: Sequence[Key]
+    unpack: Callable[..., M]
 
 
 @dataclass(frozen=True)
@@ -29,20 +36,24 @@ class Exchange(Generic[M]):
     tasks: list[Task] = field(default_factory=list)
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def deliver(self, senders: Sequence[Key], addresses: range) -> list[Key]:
-        """The key of each address's mail."""
-        if len(senders) == len(addresses) == 1:
-            return list(senders)
+    def deliver(self, senders: Sequence[Key], addresses: range) -> list[Parcel[M]]:
+        """For each address. The last stage is left to the task that wants the mail, which saves a task."""
+        regions = _shares(addresses, min(FAN, len(addresses)))
+        if max(len(senders), len(addresses)) <= FAN:
+            return [self._parcel(senders, region) for region in regions]
+        groups = _shares(range(len(senders)), -(-len(senders) // FAN))
         delivered = []
-        for region in _shares(addresses, min(FAN, len(addresses))):
-            groups = _shares(range(len(senders)), -(-len(senders) // FAN))
-            collected = [self._collect([senders[n] for n in group], region) for group in groups]
-            delivered += self.deliver(collected, region)
+        for region in regions:
+            moved = [self._move(senders[group.start : group.stop], region) for group in groups]
+            delivered += self.deliver(moved, region)
         return delivered
 
-    def _collect(self, senders: Sequence[Key], region: range) -> Key:
-        collect = partial(_collect, self.cut, self.join, region)
-        self.tasks.append(Task(self.key(next(self._numbers)), collect, *map(TaskRef, senders)))
+    def _parcel(self, senders: Sequence[Key], region: range) -> Parcel[M]:
+        return Parcel(senders, partial(_collect, self.cut, self.join, region))
+
+    def _move(self, senders: Sequence[Key], region: range) -> Key:
+        unpack = self._parcel(senders, region).unpack
+        self.tasks.append(Task(self.key(next(self._numbers)), unpack, *map(TaskRef, senders)))
         return self.tasks[-1].key
 
 

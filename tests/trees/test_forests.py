@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import combinations
 
 import pytest
-from dask.task_spec import DataNode
+from dask.task_spec import DataNode, Task, TaskRef
 from dask.threaded import get
 from distributed import Client, LocalCluster, get_task_stream
 
@@ -14,7 +14,7 @@ from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk
 
 SERIES, WINDOW = walk(135_000), 128
-PHASES = ("mark-windows", "plant-tree", "move-members", "search-subtree", "move-seeds", "extend-seeds")
+PHASES = ("mark-windows", "plant-tree", "search-subtree", "extend-seeds")
 
 
 def join(client=None, store=None, **options):
@@ -96,10 +96,13 @@ def test_an_exchange_delivers_all_mail_in_order_through_narrow_tasks(senders, ad
         lambda letters, wanted: [letter for letter in letters if letter[0] in wanted],
         lambda *parts: [letter for part in parts for letter in part],
     )
-    delivered = exchange.deliver(list(mail), range(addresses))
-    graph = {node.key: node for node in [*exchange.tasks, *(DataNode(*item) for item in mail.items())]}
-    assert list(get(graph, delivered)) == [
+    ends = [
+        Task(("read", address), parcel.unpack, *map(TaskRef, parcel.senders))
+        for address, parcel in enumerate(exchange.deliver(list(mail), range(addresses)))
+    ]
+    graph = {node.key: node for node in [*ends, *exchange.tasks, *(DataNode(*item) for item in mail.items())]}
+    assert list(get(graph, [task.key for task in ends])) == [
         [(address, n) for n in range(senders)] for address in range(addresses)
     ]
-    assert all(len(task.dependencies) <= FAN for task in exchange.tasks)
-    assert len(exchange.tasks) < 5 * max(senders, addresses)
+    assert all(len(task.dependencies) <= FAN for task in [*ends, *exchange.tasks])
+    assert len(exchange.tasks) < 3 * max(senders, addresses)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import dmp
+from dmp.engines.trees.phases import Iterations
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
 from dmp.kernels.trees.landmarks import Filter
@@ -118,6 +119,45 @@ def test_duplicates_do_not_unbalance_a_tree():
     assert {len(leaf) for leaf in leaves_of(points, 500, random)} <= {499, 500, 501}
     top = Node.grown(points[::8].copy(), np.arange(1500), 5, random)
     assert np.bincount(descend(top, points, random)) == pytest.approx([2400] * 5, rel=0.25)
+
+
+@pytest.mark.usefixtures("small")
+@pytest.mark.parametrize(
+    ("series", "against"),
+    [
+        pytest.param(walk(12_000), None, id="walk"),
+        pytest.param(np.tile(walk(37), 320), None, id="duplicates"),
+        pytest.param(np.r_[walk(6000), np.full(3000, np.inf), np.zeros(3000)], None, id="half unusable"),
+        pytest.param(walk(64), beats(12_000), id="one row"),
+        pytest.param(walk(4000), beats(8000), id="two kinds"),
+    ],
+)
+def test_the_top_of_a_tree_gives_equal_subtrees(monkeypatch, series, against):
+    sizes, search = [], Iterations.search
+
+    def counted(self, t, subtree, mail):
+        sizes.append(len(mail.address))
+        return search(self, t, subtree, mail)
+
+    monkeypatch.setattr(Iterations, "search", counted)
+    dmp.join(series, 64, against=against, engine=dmp.Trees(iterations=1))
+    assert len(sizes) >= 3
+    assert sizes == pytest.approx([np.mean(sizes)] * len(sizes), rel=0.4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_varied_features_keep_the_strongest_and_reach_the_weaker(seed):
+    rules, series = Rules(200, 50), with_margins(5000)
+    series[:] = walk(5000) + np.random.default_rng(0).normal(0, 3, 5000)
+    recipe = Recipe.of([Glance.of(Span.of(series, range(4801), rules), rules)], rules)
+    fixed, varied = (
+        recipe.frequencies.tolist(),
+        recipe.varied(np.random.default_rng(seed)).frequencies.tolist(),
+    )
+    assert varied[:16] == fixed[:16]
+    assert len(set(varied)) == len(fixed)
+    assert set(varied) - set(fixed)
+    assert 0 not in varied
 
 
 @pytest.mark.parametrize(

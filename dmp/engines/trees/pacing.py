@@ -8,16 +8,20 @@ from dmp.engines.trees.options import DEFAULT_RECALL, target_of
 from dmp.engines.trees.recall import HIGHEST_TARGET, sample_size
 from dmp.engines.trees.search import Search
 from dmp.kernels.trees import costs
-from dmp.kernels.trees.recipe import spacing_for
+from dmp.kernels.trees.recipe import FEWEST_FEATURES, LEAST_LEAF, spacing_for
 
 # As shares of the exact join: trees are not judged before the first, and never go on past the second.
 PATIENCE, BUDGET = 0.06, 0.42
-# The easiest series need about so many iterations, with these features, leaves and walks for each landmark.
-FEWEST_ITERATIONS, FEWEST_FEATURES, LEAF, WALKS = 6, 31, 2048, 1
+# The easiest series need about so many iterations, with so many walks for each landmark.
+FEWEST_ITERATIONS, WALKS = 6, 1
 # A round adds this share to the iterations so far, so a search overshoots by half of it on average.
 GROWTH = 1 / 6
-# In one round and group. It bounds the scheduler's tasks, and what a kill loses.
+# In one round and group, which bounds what a kill loses.
 MOST_ITERATIONS = 8
+# Spans times iterations in one round, which bounds the scheduler's tasks. Each brings about eight.
+MOST_SPANS_A_ROUND = 2048
+# One scheduler cannot keep more threads busy with the tasks of trees.
+MOST_THREADS = 1024
 # Of one thread, for weighing the exact join against `seconds`. Most cores do twice this.
 PAIRS_PER_SECOND = 2.5e9
 
@@ -31,13 +35,16 @@ class Pacing:
     threads: int
     exact: float
 
-    @property
-    def spent(self) -> float:
-        return self.search.costs[-1] if self.search.costs else 0.0
+    def shape(self, parts: int, workers: int) -> tuple[int, int]:
+        """The groups and their depth. Each part of each iteration in flight is work for one thread."""
+        trees = self.search.trees
+        depth = trees.pipeline or (2 if self.threads > 1 else 1)
+        return trees.forest or max(min(min(self.threads, MOST_THREADS) // (depth * parts), workers), 1), depth
 
-    def round_length(self, groups: int, depth: int) -> int:
+    def round_length(self, parts: int, groups: int, depth: int) -> int:
         trees, (done, seconds, *_) = self.search.trees, self.search.last
-        each = min(max(math.ceil(GROWTH * done / groups), depth), max(MOST_ITERATIONS, depth))
+        most = min(MOST_ITERATIONS, MOST_SPANS_A_ROUND // (parts * groups))
+        each = max(min(math.ceil(GROWTH * done / groups), most), depth)
         if trees.seconds:
             # The first round is the shortest, since nothing tells how long an iteration takes.
             affordable = (trees.seconds - seconds) * done / seconds if done else 0
@@ -60,8 +67,8 @@ class Pacing:
         if not self.search.history:
             is_sooner = max(self._least_cost(target), committed) > BUDGET * self.exact
             return "the exact join is sooner for this series" if is_sooner else None
-        is_stalled = self.spent > PATIENCE * self.exact and self.cost_left() > self.exact
-        if is_stalled or self.spent + committed > BUDGET * self.exact:
+        is_stalled = self.search.spent > PATIENCE * self.exact and self.cost_left() > self.exact
+        if is_stalled or self.search.spent + committed > BUDGET * self.exact:
             return (
                 f"trees reach a recall of {estimate:.1%} in {done} iterations, and the exact join is sooner"
             )
@@ -71,13 +78,15 @@ class Pacing:
         """To the target, if misses go on falling as the same power of the cost as over its last half."""
         target, history, spent = target_of(self.search.trees), self.search.history, self.search.costs
         if target is None or len(history) < 2:
-            return math.inf if target is None else self.spent
-        earlier = max((n for n, cost in enumerate(spent[:-1]) if cost <= self.spent / 2), default=0)
+            return math.inf if target is None else self.search.spent
+        earlier = max((n for n, cost in enumerate(spent[:-1]) if cost <= self.search.spent / 2), default=0)
         before, now = (1 - history[n].estimate + 1 / self.search.sample for n in (earlier, -1))
         if now >= before:
             return math.inf
-        power = math.log(before / now) / math.log(self.spent / spent[earlier])
-        return self.spent * math.expm1(min(max(math.log(2 * now / max(1 - target, 1e-9)), 0.1) / power, 100))
+        power = math.log(before / now) / math.log(self.search.spent / spent[earlier])
+        return self.search.spent * math.expm1(
+            min(max(math.log(2 * now / max(1 - target, 1e-9)), 0.1) / power, 100)
+        )
 
     def fraction(self) -> float:
         """Of the work, until the first of the limits."""
@@ -86,12 +95,14 @@ class Pacing:
             last.iterations / (trees.iterations or math.inf),
             last.seconds / (trees.seconds or math.inf),
         )
-        return min(max(*by_limits, self.spent / (self.spent + min(self.cost_left(), self.exact))), 1.0)
+        return min(
+            max(*by_limits, self.search.spent / (self.search.spent + min(self.cost_left(), self.exact))), 1.0
+        )
 
     def _allowed(self) -> float:
         """The cost at which `iterations` or `seconds` would stop the search."""
         trees, last = self.search.trees, self.search.last
-        each = self.spent / last.iterations if last.iterations else self._least_iteration()
+        each = self.search.spent / last.iterations if last.iterations else self._least_iteration()
         by_iterations = ((trees.iterations or math.inf) - last.iterations) * each
         return min(
             by_iterations, ((trees.seconds or math.inf) - last.seconds) * PAIRS_PER_SECOND * self.threads
@@ -112,6 +123,6 @@ class Pacing:
             tiling.rows + (0 if self.join.rules.self_join else tiling.columns),
             spacing_for(window),
         )
-        landmark = costs.LANDMARK + costs.products(LEAF / 2, FEWEST_FEATURES)
+        landmark = costs.LANDMARK + costs.products(LEAST_LEAF / 2, FEWEST_FEATURES)
         landmark += costs.features(2, window, FEWEST_FEATURES) + costs.walks(WALKS, 3 * spacing, window)
         return rows * (costs.ROW + landmark / spacing)

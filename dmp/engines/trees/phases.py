@@ -15,20 +15,18 @@ from dmp.kernels.trees import costs, proposals
 from dmp.kernels.trees.extension import extend
 from dmp.kernels.trees.landmarks import Filter
 from dmp.kernels.trees.leaves import Points
-from dmp.kernels.trees.product import Singles
 from dmp.kernels.trees.recipe import Recipe
-from dmp.kernels.trees.splits import SPLIT_FEATURES, Node, descend
+from dmp.kernels.trees.splits import Node, descend
 from dmp.kernels.trees.walks import Seeds
 
-# The top of a tree is grown on one landmark in so many, and on about so many of a part at most,
-# since one task takes those of all the parts.
-SAMPLE_STRIDE, MOST_SAMPLED = 16, 1024
+# The top of a tree is grown on so many landmarks for each subtree, which makes those equal to about 6%.
+SAMPLED = 256
 
 
 class Draw(IntEnum):
     """What random numbers are for. Each use has a stream of its own."""
 
-    FILTER, TOP, ROUTE, SUBTREE, SAMPLE = range(5)
+    FILTER, TOP, ROUTE, SUBTREE, SAMPLE, FEATURES = range(6)
 
 
 class State(NamedTuple):
@@ -53,22 +51,24 @@ class Iterations:
     def subtrees(self, t: int) -> int:
         return min(max(self.landmarks // (2 * self.recipe.leaf(t)), 1), self.parts)
 
-    def mark(self, t: int, part: int, state: State | None) -> Points:
-        terrain, recipe = self.terrain(), self.recipe
-        marking = Filter.drawn(self._random(Draw.FILTER, t), recipe.rules.window, recipe.spacing)
+    def plant(self, t: int) -> Node | None:
+        """From a sample that it draws itself, so that no span's landmarks need wait for the others'."""
+        if (subtrees := self.subtrees(t)) == 1:
+            return None
+        terrain, random = self.terrain(), self._random(Draw.TOP, t)
+        both = [terrain.series] if self.recipe.rules.self_join else [terrain.series, terrain.partners]
+        sample = proposals.sampled_points(both, SAMPLED * subtrees, self.recipe, self._marking(t), random)
+        return Node.grown(sample, np.arange(len(sample)), subtrees, random)
+
+    def mark(self, t: int, part: int, top: Node | None, state: State | None = None) -> Mail:
+        terrain, marking = self.terrain(), self._marking(t)
+        recipe = self.recipe.varied(self._random(Draw.FEATURES, t))
         if state is None:
-            return proposals.partner_points(terrain.partner_span(part - self.spans), recipe, marking)
-        return proposals.row_points(terrain.span(part), state.best, terrain.partners, recipe, marking, t)
-
-    def sample(self, t: int, part: int, points: Points) -> Singles:
-        stride = max(SAMPLE_STRIDE, len(points.row) // MOST_SAMPLED)
-        return points.features[::stride, :SPLIT_FEATURES].copy()
-
-    def plant(self, t: int, *samples: Singles) -> Node | None:
-        sample = np.concatenate(samples)
-        return Node.grown(sample, np.arange(len(sample)), self.subtrees(t), self._random(Draw.TOP, t))
-
-    def route(self, t: int, part: int, top: Node | None, points: Points) -> Mail:
+            points = proposals.partner_points(terrain.partner_span(part - self.spans), recipe, marking)
+        else:
+            points = proposals.row_points(
+                terrain.span(part), state.best, terrain.partners, recipe, marking, t
+            )
         return Mail.to(descend(top, points.features, self._random(Draw.ROUTE, t, part)), points)
 
     def search(self, t: int, subtree: int, mail: Mail) -> Mail:
@@ -78,12 +78,15 @@ class Iterations:
         cost += 2 * costs.features(len(points.row), recipe.rules.window, len(recipe.frequencies))
         return Mail.to(seeds.row // terrain.spans.side, seeds, cost)
 
-    def extend(self, t: int, span: int, state: State, mail: Mail) -> State:
+    def extend(self, t: int, span: int, mail: Mail, state: State) -> State:
         terrain, (rows, columns) = self.terrain(), mail.items
         order = np.argsort(rows, kind="stable")
         seeds, walk = Seeds(rows[order], columns[order]), self.kernels.walk(t + span)
         best, cost = extend(terrain.span(span), state.best, terrain.partners, seeds, self.recipe, t, walk)
         return State(best, state.cost + mail.cost + cost)
+
+    def _marking(self, t: int) -> Filter:
+        return Filter.drawn(self._random(Draw.FILTER, t), self.recipe.rules.window, self.recipe.spacing)
 
     def _random(self, draw: Draw, t: int, number: int = 0) -> np.random.Generator:
         return np.random.default_rng([draw, t, number, self.seed])

@@ -37,7 +37,7 @@ class TreeRun:
         self._device, self._destination, self._runner, self._observer = device, destination, runner, observer
         self._join, self._search = destination.join, destination.join.search
         self._began = monotonic() - self._search.last.seconds
-        self._spent = self._search.costs[-1] if self._search.costs else 0.0
+        self._spent = self._search.spent
 
     @cached_property
     def _hardware(self) -> Hardware:
@@ -101,13 +101,9 @@ class TreeRun:
         return Rounds(self._destination, runner, ground, phases, recall.sample_rows(spans.rows, size, seed))
 
     def _round(self, rounds: Rounds, length: int | None = None) -> tuple[int, Outcome]:
-        trees, done, threads = self._search.trees, self._search.last.iterations, self._hardware.threads()
-        depth = trees.pipeline or (2 if threads > 1 else 1)
-        # A group has work for a thread in each part of each iteration in flight.
-        groups = trees.forest or max(
-            min(threads // (depth * rounds.phases.parts), rounds.ground.workers()), 1
-        )
-        stop = done + (self._pacing().round_length(groups, depth) if length is None else length)
+        pacing, parts, done = self._pacing(), rounds.phases.parts, self._search.last.iterations
+        groups, depth = pacing.shape(parts, rounds.ground.workers())
+        stop = done + (pacing.round_length(parts, groups, depth) if length is None else length)
         outcome = rounds.run(range(done, stop), groups, depth)
         self._spent += outcome.cost
         return stop, outcome

@@ -29,6 +29,10 @@ class Search:
         return self.history[-1] if self.history else _NO_LOOK
 
     @property
+    def spent(self) -> float:
+        return self.costs[-1] if self.costs else 0.0
+
+    @property
     def is_over(self) -> bool:
         """Whether one of the limits has been reached."""
         limits = (target_of(self.trees), self.trees.iterations, self.trees.seconds)

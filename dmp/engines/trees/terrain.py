@@ -14,6 +14,8 @@ from dmp.store.layout import CHUNK_VALUES, Arrays
 # A span's task takes some tenths of a second and about 100 MB. A shorter one would be mostly overhead.
 MIN_SPAN, MAX_SPAN = 2**16, 2**19
 MIN_SPANS = 4
+# The scheduler takes longer over an iteration of more spans than workers would, so spans grow instead.
+MAX_SPANS = 512
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Spans:
     def of(cls, join: Join, name: str = "series") -> Self:
         tile, rows = join.layout.tile, join.layout.outlines[name].points - join.rules.window + 1
         wanted = min(max(rows // MIN_SPANS, MIN_SPAN), MAX_SPAN // join.rules.neighbors)
-        return cls(rows, tile * max(round(wanted / tile), 1))
+        return cls(rows, tile * max(round(wanted / tile), -(-rows // (MAX_SPANS * tile)), 1))
 
     def __len__(self) -> int:
         return -(-self.rows // self.side)

@@ -12,6 +12,8 @@ import numpy as np
 from dmp.kernels.jit import kernel
 from dmp.kernels.rules import Flags, Floats, Integers
 
+_BATCH_POINTS = 2**20
+
 
 class Filter(NamedTuple):
     """The first or second difference of sums of `width` points, from `offset` points into the window."""
@@ -34,15 +36,31 @@ class Filter(NamedTuple):
 
     def landmarks(self, values: Floats, usable: Flags) -> Integers:
         """Among the `usable` windows of `values`."""
-        response = values[self.offset : self.offset + len(usable) + (self.order + 1) * self.width - 1]
+        response = self._response(values[self.offset :][: len(usable) + self._reach])
+        chosen = np.zeros(len(usable), np.bool_)
+        _peaks(np.where(usable, response, -np.inf), self.spacing, chosen)
+        return np.flatnonzero(chosen)
+
+    def highest(self, values: Floats, starts: Integers) -> Integers:
+        """Of the `spacing` windows from each of `starts`, the one that is most like a landmark."""
+        places = self.offset + np.arange(self.spacing + self._reach)[:, None]
+        batches = np.array_split(starts, len(starts) * len(places) // _BATCH_POINTS + 1)
+        with np.errstate(invalid="ignore"):  # Infinities are missing points.
+            peaks = [self._response(values[batch + places]).argmax(axis=0) for batch in batches]
+        rows: Integers = starts + np.concatenate(peaks)
+        return rows
+
+    @property
+    def _reach(self) -> int:
+        return (self.order + 1) * self.width - 1
+
+    def _response(self, points: Floats) -> Floats:
         for _ in range(self.order):
-            response = response[self.width :] - response[: -self.width]
+            points = points[self.width :] - points[: -self.width]
         # Sums by doubling, unlike running ones, round the same way wherever a stretch lies.
         for shift in 1 << np.arange(self.width.bit_length() - 1):
-            response = response[shift:] + response[:-shift]
-        chosen = np.zeros(len(usable), np.bool_)
-        _peaks(np.where(usable, self.sign * response, -np.inf), self.spacing, chosen)
-        return np.flatnonzero(chosen)
+            points = points[shift:] + points[:-shift]
+        return self.sign * points
 
 
 @kernel

@@ -11,9 +11,10 @@ from dmp.kernels.trees.features import features
 from dmp.kernels.trees.landmarks import Filter
 from dmp.kernels.trees.leaves import Points, leaf_mates
 from dmp.kernels.trees.lists import TOLERANCE, keys_of
+from dmp.kernels.trees.product import Singles
 from dmp.kernels.trees.recipe import Recipe
 from dmp.kernels.trees.span import Span
-from dmp.kernels.trees.splits import leaves_of
+from dmp.kernels.trees.splits import SPLIT_FEATURES, leaves_of
 from dmp.kernels.trees.walks import Seeds
 
 # Among a subtree's points, those of one leaf that ask for mates, and those that answer.
@@ -26,6 +27,20 @@ OPEN, CLOSED = -2.0, np.inf
 PARTNER_ONLY = 3.0
 # Of a score in fp32.
 _ROUNDING = 2.0**-20
+
+
+def sampled_points(
+    series: Sequence[Floats], count: int, recipe: Recipe, marking: Filter, random: np.random.Generator
+) -> Singles:
+    """The leading features of up to `count` landmarks from all over these series."""
+    window, frequencies = recipe.rules.window, recipe.frequencies[:SPLIT_FEATURES]
+    places = np.array([max(len(values) - window + 1 - marking.spacing, 0) for values in series])
+    sample = []
+    for values, room, share in zip(series, places, count * places // places.sum(), strict=True):
+        marks = marking.highest(values, np.sort(random.integers(0, room, share)))
+        found = features(values, marks, window, frequencies)[:, :SPLIT_FEATURES]
+        sample.append(found[~np.isnan(found[:, 0])])
+    return np.concatenate(sample)
 
 
 def partner_points(span: Span, recipe: Recipe, marking: Filter) -> Points:

@@ -1,7 +1,7 @@
 """What suits a series: the features, the effort of an iteration, and partners of last resort."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,12 +9,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.kernels.trees.span import Span
+from dmp.kernels.trees.splits import SPLIT_FEATURES
 
 # With the residual's length they make whole cache lines. More cost more than they tell, on all series tried.
-_FEATURE_COUNTS = np.array([31, 47, 63])
+FEWEST_FEATURES = 31
+_FEATURE_COUNTS = np.array([FEWEST_FEATURES, 47, 63])
 # The share of the average window's energy that the features should hold.
 _ENERGY = 0.96
 _SURVEYED_POINTS = 2**18
+# The strongest frequencies, among which iterations choose their features.
+_CANDIDATES = 256
+LEAST_LEAF = 2048
 
 
 class Glance(NamedTuple):
@@ -38,12 +43,16 @@ class Glance(NamedTuple):
 
 @dataclass(frozen=True)
 class Recipe:
-    """The zone leaves a row only partners before it and after it, so if it has k, they include `anchors`."""
+    """The zone leaves a row only partners before it and after it, so if it has k, they include `anchors`.
+
+    `spectrum` has the power at the frequencies that `varied` may choose.
+    """
 
     rules: Rules
     frequencies: Integers
     flat_anchors: Integers
     varying_anchors: Integers
+    spectrum: Mapping[int, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, glances: Sequence[Glance], rules: Rules) -> Self:
@@ -53,8 +62,20 @@ class Recipe:
         needed = np.searchsorted(power[strongest].cumsum(), _ENERGY * power.sum()) + 1
         wanted = max(needed, rules.window // 16)
         count = _FEATURE_COUNTS.take(np.searchsorted(_FEATURE_COUNTS, wanted), mode="clip")
-        _, flat, varying = (np.concatenate(field) for field in zip(*glances, strict=True))
-        return cls(rules, strongest[:count], _ends(flat, rules.neighbors), _ends(varying, rules.neighbors))
+        _, flat, varying = (np.concatenate(part) for part in zip(*glances, strict=True))
+        anchors = _ends(flat, rules.neighbors), _ends(varying, rules.neighbors)
+        spectrum = {int(each): float(power[each]) for each in strongest[SPLIT_FEATURES:_CANDIDATES]}
+        return cls(rules, strongest[:count], *anchors, spectrum)
+
+    def varied(self, random: np.random.Generator) -> Self:
+        """With the weaker features drawn anew, each in proportion to its power squared.
+
+        A pair that is alike in what fixed features leave out would be passed over in every iteration.
+        """
+        power = np.array(list(self.spectrum.values()))
+        order = np.argsort(-power / np.sqrt(random.exponential(size=len(power))), kind="stable")
+        frequencies = np.append(self.frequencies[:SPLIT_FEATURES], np.array(list(self.spectrum), int)[order])
+        return replace(self, frequencies=frequencies[: len(self.frequencies)])
 
     @property
     def spacing(self) -> int:
@@ -67,7 +88,7 @@ class Recipe:
 
     def leaf(self, iteration: int) -> int:
         """A leaf costs a landmark about what its walks do. Rows that are left late need larger ones."""
-        return 2048 + 64 * min(iteration, 256)
+        return LEAST_LEAF + 192 * min(iteration, 80)
 
     def hope(self, iteration: int) -> float:
         """A pair is a seed if its key is estimated to be no more than this share worse than the row's."""
