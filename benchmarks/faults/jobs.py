@@ -88,6 +88,11 @@ class Job:
                 return "the exact join ran in place of trees"
             return _flaw_in_recall(result, undisturbed(LONG, dmp.Exact(), None), self.engine.recall)
         expected = undisturbed(self.points, self.engine, self.history)
+        if self.cuts and self.history and not store:  # It has let go of the rows out of reach.
+            is_held = np.arange(len(expected.distance)) >= len(expected.distance) - self.history
+            expected = Result(
+                np.where(is_held, expected.distance, np.inf), np.where(is_held, expected.neighbor, -1)
+            )
         # A stream's short segments are measured by another kernel than a join's tiles.
         is_near = np.isclose(result.distance, expected.distance, rtol=1e-11 if self.cuts else 0, atol=0)
         wrong = np.count_nonzero(~is_near | (result.neighbor != expected.neighbor))

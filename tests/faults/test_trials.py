@@ -49,3 +49,9 @@ def test_runs_are_judged_by_the_true_profile():
     distance = right.distance.copy()
     distance[7] = np.nextafter(distance[7], 0)
     assert job.flaw(right._replace(distance=distance), None) == "1 rows differ from the undisturbed job's"
+
+
+@pytest.mark.parametrize("stored", [False, True])
+def test_an_undisturbed_stream_with_a_history_is_judged_right(store, stored):
+    job, store = jobs.Job(3000, dmp.Exact(tile=jobs.TILE), 1000, (1500, 3000)), store if stored else None
+    assert job.flaw(job.run(store, None, lambda _: None), store) is None
