@@ -14,7 +14,8 @@ from uuid import uuid4
 from weakref import WeakSet
 
 from dask.base import annotate
-from dask.task_spec import Task
+from dask.task_spec import GraphNode, Task
+from dask.tokenize import normalize_token
 from dask.typing import Key
 from distributed import Client, Future, WorkerPlugin, get_worker
 from distributed.comm.core import CommClosedError
@@ -121,14 +122,17 @@ class ClusterRunner(Runner):
         wanted: Sequence[Key],
         priority: int,
         worker: str | Mapping[Key, str | list[str]] | None = None,
+        *,
+        loosely: bool = False,
     ) -> list[Future[Any]]:
-        """`worker` is the only one that may run the tasks, or gives those for each task."""
+        """`worker` is to run the tasks, or gives those for each task. No other may, unless `loosely`."""
         self.raise_if_stopped()
         if not tasks:
             return []
         annotations: dict[str, Any] = {}
         if worker:
             annotations["workers"] = worker if isinstance(worker, str) else worker.get
+            annotations["allow_other_workers"] = loosely
         if priority == IN_TURN:
             annotations[sharing.JOB] = self._token
             if not self._takes_turns:
@@ -137,7 +141,7 @@ class ClusterRunner(Runner):
         with annotate(**annotations):
             # With no FIFO timeout, each submission runs after the earlier ones of its priority.
             futures = self.client.get(
-                as_graph(tasks), list(wanted), sync=False, priority=priority, fifo_timeout=0
+                _Graph(as_graph(tasks)), list(wanted), sync=False, priority=priority, fifo_timeout=0
             )
         self._futures.update(futures)
         return list(futures)
@@ -197,6 +201,13 @@ class _Queued(QueuedWave):
     def drop(self) -> None:
         self.kept.clear()
         self.runner.forget_tiles(self.on_tile)
+
+
+class _Graph(dict[Key, GraphNode]):
+    """Dask names a plain graph by hashing its tasks, which takes longer than to schedule them."""
+
+
+normalize_token.register(_Graph, lambda _: uuid4().hex)
 
 
 @dataclass

@@ -21,15 +21,17 @@ class DeadlyRoundError(Exception):
 
 
 class _GroupLostError(Exception):
-    """No worker is left that may run some group's tasks."""
+    """No worker is left that may run some task."""
 
 
 @dataclass(frozen=True)
 class ClusterGround:
     """`eligible` names the workers that may take part, or is None for all.
 
-    Dask repeats a lost worker's tasks within its group. It steals tasks that are bound loosely, so they are
-    bound strictly, and a round that has lost a whole group, or an input, begins again.
+    Dask puts a task where its inputs are, which gathers an exchange on a few workers. So every task is given
+    a worker. With one group of all the workers that is a wish, and Dask moves the task if another is idle or
+    this one is lost. Otherwise it is bound to this worker and one other, and a round that has lost both, or
+    an input, begins again.
     """
 
     runner: ClusterRunner
@@ -54,20 +56,26 @@ class ClusterGround:
         raise DeadlyRoundError
 
     def _attempt(self, drawn: Round, workers: Sequence[str]) -> list[Any]:
-        runner, teams = self.runner, deal(workers, max(drawn.groups.values()) + 1)
+        runner, teams = self.runner, deal(workers, max(seat.group for seat in drawn.seats.values()) + 1)
         is_bound = len(teams) > 1 or self.eligible is not None
-        # Dask wants workers for every task or for none, and the merges belong to no group.
-        bound = {task.key: list(workers) for task in drawn.tasks}
-        bound |= {key: teams[group] for key, group in drawn.groups.items()}
+        threads = runner.call(runner.client.nthreads)
+        rows = [[name for name in team for _ in range(threads.get(name, 1))] for team in teams]
+        # The other is far along, and so on another node.
+        shifts = (0, 0.5) if is_bound else (0,)
+        chosen = {
+            key: [rows[group][int((share + shift) % 1 * len(rows[group]))] for shift in shifts]
+            for key, (group, share) in drawn.seats.items()
+        }
+        pairs = set(map(frozenset, chosen.values()))
 
         def watch() -> None:
-            if is_bound and any(map(set(self._names()).isdisjoint, teams)):
+            if is_bound and any(map(set(self._names()).isdisjoint, pairs)):
                 raise _GroupLostError
 
         runner.raise_if_stopped()
         held = list(runner.call(runner.client.scatter, dict(drawn.inputs)).values()) if drawn.inputs else []
         try:
-            futures = runner.submit(drawn.tasks, drawn.wanted, IN_TURN, bound if is_bound else None)
+            futures = runner.submit(drawn.tasks, drawn.wanted, IN_TURN, chosen, loosely=not is_bound)
             held += futures
             return runner.gather(futures, watch)
         finally:

@@ -27,16 +27,16 @@ class Parcel(NamedTuple, Generic[M]):
 class Exchange(Generic[M]):
     """`cut` gives the part of some mail that is for a range of addresses; `join` makes one of several.
 
-    An address gets its mail in the order of the senders. `tasks` gathers those that the exchange needs.
+    An address gets its mail in the order of the senders. `stages` gathers the tasks that it needs.
     """
 
     key: Callable[[int], Key]
     cut: Callable[[M, range], M]
     join: Callable[..., M]
-    tasks: list[Task] = field(default_factory=list)
+    stages: dict[int, list[Task]] = field(default_factory=dict)
     _numbers: Iterator[int] = field(default_factory=count)
 
-    def deliver(self, senders: Sequence[Key], addresses: range) -> list[Parcel[M]]:
+    def deliver(self, senders: Sequence[Key], addresses: range, stage: int = 0) -> list[Parcel[M]]:
         """For each address. The last stage is left to the task that wants the mail, which saves a task."""
         regions = _shares(addresses, min(FAN, len(addresses)))
         if max(len(senders), len(addresses)) <= FAN:
@@ -45,16 +45,16 @@ class Exchange(Generic[M]):
         delivered = []
         for region in regions:
             moved = [self._move(senders[group.start : group.stop], region) for group in groups]
-            delivered += self.deliver(moved, region)
+            self.stages.setdefault(stage, []).extend(moved)
+            delivered += self.deliver([task.key for task in moved], region, stage + 1)
         return delivered
 
     def _parcel(self, senders: Sequence[Key], region: range) -> Parcel[M]:
         return Parcel(senders, partial(_collect, self.cut, self.join, region))
 
-    def _move(self, senders: Sequence[Key], region: range) -> Key:
+    def _move(self, senders: Sequence[Key], region: range) -> Task:
         unpack = self._parcel(senders, region).unpack
-        self.tasks.append(Task(self.key(next(self._numbers)), unpack, *map(TaskRef, senders)))
-        return self.tasks[-1].key
+        return Task(self.key(next(self._numbers)), unpack, *map(TaskRef, senders))
 
 
 def _collect(cut: Callable[[M, range], M], join: Callable[..., M], region: range, *mail: M) -> M:

@@ -10,7 +10,7 @@ and the result is the same. No task depends on another round.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from dask.task_spec import Task, TaskRef
 from dask.typing import Key
@@ -19,12 +19,19 @@ from .pipeline import Phases, Pipeline
 from .runner import Runner
 
 
+class Seat(NamedTuple):
+    """Where a task should run: this share of the way along the workers of a group."""
+
+    group: int
+    share: float
+
+
 @dataclass(frozen=True)
 class Round:
-    """A graph. `groups` has the tasks that belong to one; `inputs` are large values that tasks refer to."""
+    """A graph. `inputs` are large values that tasks refer to."""
 
     tasks: list[Task]
-    groups: Mapping[Key, int]
+    seats: Mapping[Key, Seat]
     inputs: Mapping[Key, Any]
     wanted: list[Key]
 
@@ -59,20 +66,21 @@ class Forest:
 
         inputs = {key("send-span", iterations.start, n): load for n, load in enumerate(self.loads)}
         sources = [TaskRef(name) for name in inputs] if self.bulky else self.loads
-        groups: dict[Key, int] = {}
-        tasks, ends = [], []
-        for group in range(max(min(self.groups, len(iterations)), 1)):
+        seats: dict[Key, Seat] = {}
+        tasks, ends, groups = [], [], max(min(self.groups, len(iterations)), 1)
+        for group in range(groups):
             name = partial(key, "load-span", iterations.start + group)
-            loaded = [Task(name(span), _call, source) for span, source in enumerate(sources)]
-            pipeline = Pipeline(key, self.phases, self.depth, list(loaded))
-            ends.append(pipeline.chain(iterations[group :: self.groups], [task.key for task in loaded]))
+            loads = [Task(name(span), _call, source) for span, source in enumerate(sources)]
+            pipeline = Pipeline(key, self.phases, self.depth)
+            ends.append(pipeline.chain(iterations[group :: self.groups], loads))
             tasks += pipeline.tasks
-            groups |= {task.key: group for task in pipeline.tasks}
+            seats |= {task: Seat(group, share) for task, share in pipeline.seats.items()}
         saves = [
             Task(key("save-span", iterations.stop, span), save, *(TaskRef(end[span]) for end in ends))
             for span, save in enumerate(self.saves)
         ]
-        return Round(tasks + saves, groups, inputs if self.bulky else {}, [task.key for task in saves])
+        seats |= {save.key: seats[ends[span % groups][span]] for span, save in enumerate(saves)}
+        return Round(tasks + saves, seats, inputs if self.bulky else {}, [task.key for task in saves])
 
 
 def _call(load: Callable[[], Any]) -> Any:

@@ -35,53 +35,75 @@ class Phases(Protocol):
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`key` names a task by its action and numbers. `tasks` gathers those of every `chain`."""
+    """`key` names a task by its action and numbers. `tasks` gathers those of every `chain`.
+
+    `seats` spreads them over the workers, as shares of the way from the first to the last.
+    """
 
     key: Callable[..., Key]
     phases: Phases
     depth: int
     tasks: list[Task] = field(default_factory=list)
+    seats: dict[Key, float] = field(default_factory=dict)
 
-    def chain(self, iterations: Sequence[int], states: Sequence[Key]) -> Sequence[Key]:
-        """The keys of the spans' states after these iterations."""
-        history = [states] * self.depth
+    def chain(self, iterations: Sequence[int], loads: Sequence[Task]) -> Sequence[Key]:
+        """The keys of the spans' states after these iterations. `loads` give the first states."""
+        history = [self._seat(loads, self.phases.parts)] * self.depth
         for number, t in enumerate(iterations):
-            seeds = self._propose(t, history[-self.depth], waits=number >= self.depth)
-            states = [
-                self._receive("extend-seeds", t, span, partial(self.phases.extend, t, span), parcel, state)
-                for span, (state, parcel) in enumerate(zip(states, seeds, strict=True))
+            # Where workers outnumber the spans, those between the spans' own take the rest of the work.
+            aside = (number % self.depth + 1) / (self.depth + 1)
+            seeds = self._propose(t, history[-self.depth], aside, waits=number >= self.depth)
+            extends = [
+                _receiver(self.key("extend-seeds", t, n), partial(self.phases.extend, t, n), parcel, state)
+                for n, (state, parcel) in enumerate(zip(history[-1], seeds, strict=True))
             ]
-            history.append(states)
-        return states
+            history.append(self._seat(extends, self.phases.parts))
+        return history[-1]
 
-    def _propose(self, t: int, states: Sequence[Key], *, waits: bool) -> list[Parcel[Any]]:
-        phases = self.phases
+    def _propose(self, t: int, states: Sequence[Key], aside: float, *, waits: bool) -> list[Parcel[Any]]:
+        phases, key, parts = self.phases, self.key, self.phases.parts
         # Receipts keep the states themselves from travelling to one worker.
-        receipts = [self._add("await-span", t, n, _nothing, key) for n, key in enumerate(states) if waits]
-        top = self._add("plant-tree", t, 0, partial(_plant, phases, t), *receipts)
-        marked = [
-            self._add("mark-windows", t, n, partial(phases.mark, t, n), top, *states[n : n + 1])
-            for n in range(phases.parts)
+        receipts = [
+            _task(key("await-span", t, n), _nothing, state) for n, state in enumerate(states) if waits
         ]
-        searched = [
-            self._receive("search-subtree", t, n, partial(phases.search, t, n), parcel)
-            for n, parcel in enumerate(self._exchange("move-members", t, marked, phases.subtrees(t)))
+        plant = _task(key("plant-tree", t, 0), partial(_plant, phases, t), *self._seat(receipts, parts))
+        self._seat([plant], parts, aside)
+        marks = [
+            _task(key("mark-windows", t, n), partial(phases.mark, t, n), plant.key, *states[n : n + 1])
+            for n in range(parts)
         ]
-        return self._exchange("move-seeds", t, searched, phases.spans)
+        members = self._exchange("move-members", t, self._seat(marks, parts), phases.subtrees(t), aside)
+        searches = [
+            _receiver(key("search-subtree", t, n), partial(phases.search, t, n), parcel)
+            for n, parcel in enumerate(members)
+        ]
+        return self._exchange(
+            "move-seeds", t, self._seat(searches, len(searches), aside), phases.spans, aside
+        )
 
-    def _exchange(self, action: str, t: int, senders: Sequence[Key], addresses: int) -> list[Parcel[Any]]:
-        exchange = Exchange(partial(self.key, action, t), self.phases.cut, self.phases.join, self.tasks)
-        return exchange.deliver(senders, range(addresses))
+    def _exchange(
+        self, action: str, t: int, senders: Sequence[Key], addresses: int, aside: float
+    ) -> list[Parcel[Any]]:
+        exchange = Exchange(partial(self.key, action, t), self.phases.cut, self.phases.join)
+        parcels = exchange.deliver(senders, range(addresses))
+        for stage in exchange.stages.values():
+            self._seat(stage, len(stage), aside)
+        return parcels
 
-    def _receive(
-        self, action: str, t: int, number: int, function: Callable[..., Any], parcel: Parcel[Any], *more: Key
-    ) -> Key:
-        task = partial(_with_mail, function, parcel.unpack, len(parcel.senders))
-        return self._add(action, t, number, task, *parcel.senders, *more)
+    def _seat(self, tasks: Sequence[Task], places: int, aside: float = 0.0) -> list[Key]:
+        self.tasks.extend(tasks)
+        self.seats.update({task.key: (n + aside) / places for n, task in enumerate(tasks)})
+        return [task.key for task in tasks]
 
-    def _add(self, action: str, t: int, number: int, function: Callable[..., Any], *inputs: Key) -> Key:
-        self.tasks.append(Task(self.key(action, t, number), function, *map(TaskRef, inputs)))
-        return self.tasks[-1].key
+
+def _task(key: Key, function: Callable[..., Any], *inputs: Key) -> Task:
+    return Task(key, function, *map(TaskRef, inputs))
+
+
+def _receiver(key: Key, function: Callable[..., Any], parcel: Parcel[Any], *more: Key) -> Task:
+    return _task(
+        key, partial(_with_mail, function, parcel.unpack, len(parcel.senders)), *parcel.senders, *more
+    )
 
 
 def _plant(phases: Phases, t: int, *_receipts: None) -> Any:

@@ -4,8 +4,9 @@ import asyncio
 import gc
 import logging
 import multiprocessing
+import operator
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.queues import SimpleQueue
 from typing import Any, ClassVar, NamedTuple
@@ -49,8 +50,31 @@ class Counters(NamedTuple):
     bytes_moved: int
 
 
+class Used(NamedTuple):
+    seconds: float
+    client_seconds: float
+    cluster: Counters
+
+
 @contextmanager
-def cluster_of(kinds: Sequence[Kind]) -> Iterator[Client]:
+def counted_cluster(
+    kinds: Sequence[Kind], import_modules: Callable[[], None]
+) -> Iterator[tuple[Client, Callable[[], Used]]]:
+    """A client, and what has been used since it was handed over. Importing is no part of a job."""
+    with _cluster_of(kinds) as client:
+        for run_there in (client.run, client.run_on_scheduler):
+            run_there(import_modules)
+        before, started, spent = _counters(client), time.perf_counter(), time.process_time()
+
+        def used() -> Used:
+            seconds = time.perf_counter() - started, time.process_time() - spent
+            return Used(*seconds, Counters._make(map(operator.sub, _counters(client), before)))
+
+        yield client, used
+
+
+@contextmanager
+def _cluster_of(kinds: Sequence[Kind]) -> Iterator[Client]:
     spawn = multiprocessing.get_context("spawn")
     addresses, workers = spawn.SimpleQueue(), [kind for kind in kinds for _ in range(kind.count)]
     processes = [spawn.Process(target=_serve, args=(_scheduler, addresses), daemon=True)]
@@ -68,7 +92,7 @@ def cluster_of(kinds: Sequence[Kind]) -> Iterator[Client]:
             process.join()
 
 
-def counters(client: Client) -> Counters:
+def _counters(client: Client) -> Counters:
     """Since the cluster started."""
     (moved,) = client.run(_bytes_moved, workers=list(client.nthreads())[:1]).values()
     return Counters(*client.run_on_scheduler(_scheduler_counters), moved)
@@ -133,5 +157,5 @@ async def _workers(address: str, kinds: Sequence[Kind]) -> None:
     for kind in kinds:
         worker = await StandIn(address, kind)
         StandIn.peers[worker.address] = worker
-    gc.freeze()  # A real worker's collector would not have the other workers to look through.
+    gc.disable()  # A real worker's collector would not have the other workers to look through.
     await worker.finished()

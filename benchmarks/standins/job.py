@@ -1,6 +1,5 @@
 """An exact self-join with its real tiling, waves and groups, on stand-in workers."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
@@ -14,7 +13,7 @@ import psutil
 from distributed import Client
 
 from benchmarks.standins import tasks
-from benchmarks.standins.cluster import Counters, Kind, cluster_of, counters
+from benchmarks.standins.cluster import Counters, Kind, counted_cluster
 from benchmarks.timing import in_fresh_process
 from dmp.cluster.gpus import cluster_crew
 from dmp.engines import exact, gpu
@@ -90,14 +89,10 @@ def run(points: int, kinds: Sequence[Kind], most_waves: int | None = None) -> Ou
 def _run(points: int, kinds: Sequence[Kind], most_waves: int | None) -> Outcome:
     join = self_join(points)
     ledger = _Ledger(join, most_waves)
-    with cluster_of(kinds) as client:
-        for run_there in (client.run, client.run_on_scheduler):  # Importing is no part of the job.
-            run_there(import_modules)
-        before, started, used = counters(client), time.perf_counter(), time.process_time()
+    with counted_cluster(kinds, import_modules) as (client, used):
         with suppress(_EnoughError):
             _drive(join, client, ledger, with_gpus=any(kind.gpu for kind in kinds))
-        seconds, used = time.perf_counter() - started, time.process_time() - used
-        cluster = Counters(*(now - then for now, then in zip(counters(client), before, strict=True)))
+        seconds, client_seconds, cluster = used()
     ledger.check()
     return Outcome(
         points=points,
@@ -108,7 +103,7 @@ def _run(points: int, kinds: Sequence[Kind], most_waves: int | None) -> Outcome:
         tiles=ledger.position,
         waves=ledger.waves,
         most_at_risk=ledger.most_at_risk,
-        client_seconds=used,
+        client_seconds=client_seconds,
         client_bytes=ledger.client_bytes,
         cluster=cluster,
     )

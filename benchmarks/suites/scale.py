@@ -2,8 +2,8 @@
 
 from benchmarks.cases import Case
 from benchmarks.report import TIMES, Row
-from benchmarks.standins import job
-from benchmarks.standins.cluster import Kind
+from benchmarks.standins import job, trees
+from benchmarks.standins.cluster import Counters, Kind
 from benchmarks.workloads import Settings
 
 PAGE = "sizing.md"
@@ -47,6 +47,50 @@ def many_cores(settings: Settings) -> list[Row]:
     return _rows("1,024 cores in 256 workers", job.run(_length(settings, 2 * 10**7), kinds))
 
 
+def tree_round(settings: Settings) -> list[Row]:
+    kinds = _shrunk(settings, CORES._replace(count=1024))
+    short, long = (trees.run(_length(settings, points), kinds) for points in (10**8, 10**9))
+    title, held = "Trees on 1,024 cores", [outcome.cluster.most_tasks_held for outcome in (long, short)]
+    memory = [outcome.client_bytes / 2**20 for outcome in (long, short)]
+    return [
+        *(row for outcome in (short, long) for row in _tree_rows(_title(title, outcome), outcome)),
+        _growth(f"{_title(title, long)}: most tasks on the scheduler", "{:,}", *held),
+        _growth(f"{_title(title, long)}: client memory", "{:.0f} MiB", *memory),
+    ]
+
+
+def _tree_rows(title: str, outcome: trees.Outcome) -> list[Row]:
+    cluster, iterations, seconds = outcome.cluster, outcome.iterations, outcome.seconds
+    return [
+        Row(
+            f"{title}: time",
+            f"{seconds:.1f} s for {iterations} iterations in {outcome.groups} groups",
+            f"{outcome.busy / iterations:.0f} s an iteration on one core",
+            seconds / iterations,
+            " s an iteration",
+            answers="every seed arrived",
+        ),
+        _scheduler_row(title, cluster, seconds, outcome.client_seconds),
+        Row(
+            f"{title}: moved between workers",
+            "",
+            "",
+            cluster.bytes_moved / iterations / 1e9,
+            " GB an iteration",
+        ),
+    ]
+
+
+def _scheduler_row(title: str, cluster: Counters, seconds: float, client_seconds: float) -> Row:
+    return Row(
+        f"{title}: scheduler CPU",
+        f"{cluster.scheduler_seconds:.1f} s for {cluster.tasks_run:,} tasks",
+        f"the client {client_seconds:.1f} s",
+        100 * cluster.scheduler_seconds / seconds,
+        "% of a core",
+    )
+
+
 def _length(settings: Settings, points: int) -> int:
     return settings.length(points, job.WINDOW)
 
@@ -55,7 +99,7 @@ def _shrunk(settings: Settings, *kinds: Kind) -> list[Kind]:
     return [kind._replace(count=max(kind.count // settings.shrink, 1)) for kind in kinds]
 
 
-def _title(work: str, outcome: job.Outcome) -> str:
+def _title(work: str, outcome: job.Outcome | trees.Outcome) -> str:
     return f"{work}, n = {outcome.points:,}"
 
 
@@ -72,13 +116,7 @@ def _rows(work: str, outcome: job.Outcome, at_least: float | None = None) -> lis
             at_least=at_least,
             answers="every block had every tile",
         ),
-        Row(
-            f"{title}: scheduler CPU",
-            f"{cluster.scheduler_seconds:.1f} s for {cluster.tasks_run:,} tasks",
-            f"the client {outcome.client_seconds:.1f} s",
-            100 * cluster.scheduler_seconds / seconds,
-            "% of a core",
-        ),
+        _scheduler_row(title, cluster, seconds, outcome.client_seconds),
         Row(
             f"{title}: moved between workers",
             f"{moved / 1e9:.1f} GB",
@@ -107,4 +145,5 @@ CASES = {
     "scale-mix": Case("scale", mix, cores=2),
     "scale-gpus": Case("scale", gpus, cores=2),
     "scale-1024": Case("scale", many_cores, cores=2),
+    "scale-trees": Case("scale-trees", tree_round, cores=2),
 }

@@ -96,13 +96,15 @@ def test_an_exchange_delivers_all_mail_in_order_through_narrow_tasks(senders, ad
         lambda letters, wanted: [letter for letter in letters if letter[0] in wanted],
         lambda *parts: [letter for part in parts for letter in part],
     )
+    parcels = exchange.deliver(list(mail), range(addresses))
+    moves = [task for stage in exchange.stages.values() for task in stage]
     ends = [
         Task(("read", address), parcel.unpack, *map(TaskRef, parcel.senders))
-        for address, parcel in enumerate(exchange.deliver(list(mail), range(addresses)))
+        for address, parcel in enumerate(parcels)
     ]
-    graph = {node.key: node for node in [*ends, *exchange.tasks, *(DataNode(*item) for item in mail.items())]}
+    graph = {node.key: node for node in [*ends, *moves, *(DataNode(*item) for item in mail.items())]}
     assert list(get(graph, [task.key for task in ends])) == [
         [(address, n) for n in range(senders)] for address in range(addresses)
     ]
-    assert all(len(task.dependencies) <= FAN for task in [*ends, *exchange.tasks])
-    assert len(exchange.tasks) < 3 * max(senders, addresses)
+    assert all(len(task.dependencies) <= FAN for task in [*ends, *moves])
+    assert len(moves) < 3 * max(senders, addresses)

@@ -18,8 +18,8 @@ FEWEST_ITERATIONS, WALKS = 6, 1
 GROWTH = 1 / 6
 # In one round and group, which bounds what a kill loses.
 MOST_ITERATIONS = 8
-# Spans times iterations in one round, which bounds the scheduler's tasks. Each brings about eight.
-MOST_SPANS_A_ROUND = 2048
+# Spans times iterations in one round, which bounds the scheduler's tasks. Each brings about six.
+MOST_SPANS_A_ROUND = 1024
 # One scheduler cannot keep more threads busy with the tasks of trees.
 MOST_THREADS = 1024
 # Of one thread, for weighing the exact join against `seconds`. Most cores do twice this.
@@ -37,9 +37,11 @@ class Pacing:
 
     def shape(self, parts: int, workers: int) -> tuple[int, int]:
         """The groups and their depth. Each part of each iteration in flight is work for one thread."""
-        trees = self.search.trees
+        trees, done = self.search.trees, self.search.last.iterations
         depth = trees.pipeline or (2 if self.threads > 1 else 1)
-        return trees.forest or max(min(min(self.threads, MOST_THREADS) // (depth * parts), workers), 1), depth
+        # More iterations at once than a search may still need would only be more for the scheduler to do.
+        in_flight = min(min(self.threads, MOST_THREADS) // parts, max(done // 2, MOST_ITERATIONS))
+        return trees.forest or max(min(in_flight // depth, workers), 1), depth
 
     def round_length(self, parts: int, groups: int, depth: int) -> int:
         trees, (done, seconds, *_) = self.search.trees, self.search.last

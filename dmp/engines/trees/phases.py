@@ -1,6 +1,6 @@
 """The tasks of an iteration: the tree kernels, in the terms of `graphs.pipeline`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -16,8 +16,10 @@ from dmp.kernels.trees.extension import extend
 from dmp.kernels.trees.landmarks import Filter
 from dmp.kernels.trees.leaves import Points
 from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.splits import Node, descend
 from dmp.kernels.trees.walks import Seeds
+from dmp.store.layout import Array
 
 # The top of a tree is grown on so many landmarks for each subtree, which makes those equal to about 6%.
 SAMPLED = 256
@@ -64,11 +66,14 @@ class Iterations:
         terrain, marking = self.terrain(), self._marking(t)
         recipe = self.recipe.varied(self._random(Draw.FEATURES, t))
         if state is None:
-            points = proposals.partner_points(terrain.partner_span(part - self.spans), recipe, marking)
+            pieces = terrain.span(part - self.spans, of_partners=True)
+            found = [proposals.partner_points(piece, recipe, marking) for piece in pieces]
         else:
-            points = proposals.row_points(
-                terrain.span(part), state.best, terrain.partners, recipe, marking, t
-            )
+            found = [
+                proposals.row_points(piece, best, terrain.partners, recipe, marking, t)
+                for piece, best in _pieces(terrain, part, state.best)
+            ]
+        points = Points._make(_joined(found))
         return Mail.to(descend(top, points.features, self._random(Draw.ROUTE, t, part)), points)
 
     def search(self, t: int, subtree: int, mail: Mail) -> Mail:
@@ -81,12 +86,29 @@ class Iterations:
     def extend(self, t: int, span: int, mail: Mail, state: State) -> State:
         terrain, (rows, columns) = self.terrain(), mail.items
         order = np.argsort(rows, kind="stable")
-        seeds, walk = Seeds(rows[order], columns[order]), self.kernels.walk(t + span)
-        best, cost = extend(terrain.span(span), state.best, terrain.partners, seeds, self.recipe, t, walk)
-        return State(best, state.cost + mail.cost + cost)
+        rows, columns, walk = rows[order], columns[order], self.kernels.walk(t + span)
+        extended, spent = [], state.cost + mail.cost
+        for piece, best in _pieces(terrain, span, state.best):
+            own = slice(*np.searchsorted(rows, [piece.first, piece.first + len(piece.varying)]))
+            seeds = Seeds(rows[own], columns[own])
+            better, cost = extend(piece, best, terrain.partners, seeds, self.recipe, t, walk)
+            extended.append(better)
+            spent += cost
+        return State(Partial._make(_joined(extended)), spent)
 
     def _marking(self, t: int) -> Filter:
         return Filter.drawn(self._random(Draw.FILTER, t), self.recipe.rules.window, self.recipe.spacing)
 
     def _random(self, draw: Draw, t: int, number: int = 0) -> np.random.Generator:
         return np.random.default_rng([draw, t, number, self.seed])
+
+
+def _pieces(terrain: Terrain, span: int, best: Partial) -> Iterator[tuple[Span, Partial]]:
+    """Each piece of a span, with its rows of the span's profile."""
+    for piece in terrain.span(span):
+        start = piece.first - terrain.spans[span].start
+        yield piece, Partial._make(array[start : start + len(piece.varying)] for array in best)
+
+
+def _joined(parts: Sequence[Sequence[Array]]) -> Iterable[Array]:
+    return parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))

@@ -54,12 +54,17 @@ def lower_bound(missed: int, size: int) -> float:
 
 
 def exact_rows(
-    runner: Runner, terrain: Callable[[], Terrain], spans: int, rows: Integers, found: Partial, recipe: Recipe
+    runner: Runner,
+    terrain: Callable[[], Terrain],
+    pieces: int,
+    rows: Integers,
+    found: Partial,
+    recipe: Recipe,
 ) -> tuple[Partial, float]:
     """The true neighbours of these rows, and their cost. What is `found` so far only speeds the search."""
     exact, total = found, 0.0
     task = partial(_nearest_in, terrain, rows, found, recipe)
-    for nearest, cost in map_in_waves(runner, "sample-recall", task, range(spans)):
+    for nearest, cost in map_in_waves(runner, "sample-recall", task, range(pieces)):
         exact, total = merge(exact, nearest), total + cost
     return exact, total
 
@@ -69,13 +74,13 @@ def probe(
 ) -> float:
     """The task that foretells the cost of `exact_rows` from one stretch, `share` of the way along."""
     held = terrain()
-    columns = held.partner_spans.rows
+    columns = held.partner_pieces.rows
     stretch = range(columns)[math.floor(share * columns) :][:PROBED_ROWS]
     span = Span.of(held.partners, stretch, recipe.rules)
     return nearest_in(span, held.series, rows, found, recipe)[1] * columns / len(stretch)
 
 
 def _nearest_in(
-    terrain: Callable[[], Terrain], rows: Integers, found: Partial, recipe: Recipe, span: int
+    terrain: Callable[[], Terrain], rows: Integers, found: Partial, recipe: Recipe, piece: int
 ) -> tuple[Partial, float]:
-    return nearest_in(terrain().partner_span(span), terrain().series, rows, found, recipe)
+    return nearest_in(terrain().partner_piece(piece), terrain().series, rows, found, recipe)

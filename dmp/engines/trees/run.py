@@ -72,9 +72,9 @@ class TreeRun:
         foretold = sum(map_in_waves(self._runner, "probe-recall", task, PROBES)) / len(PROBES)
         if why := self._pacing().why_exact(foretold + outcome.cost):
             return why
-        spans = len(Spans.of(self._join, self._join.layout.partner))
+        pieces = len(Spans.pieces_of(self._join, self._join.layout.partner))
         exact, cost = recall.exact_rows(
-            self._runner, rounds.phases.terrain, spans, rounds.sample, outcome.sampled, rounds.phases.recipe
+            self._runner, rounds.phases.terrain, pieces, rounds.sample, outcome.sampled, rounds.phases.recipe
         )
         self._spent += cost
         while True:
@@ -89,9 +89,8 @@ class TreeRun:
         join, runner, seed = self._join, self._runner, self._search.trees.seed
         terrain = runner.share(Terrain(join, self._destination.inputs_for_tasks(runner)))
         spans, partner_spans = Spans.of(join), Spans.of(join, join.layout.partner)
-        glances = map_in_waves(
-            runner, "survey-spectrum", partial(_glance, terrain, join.rules), range(len(partner_spans))
-        )
+        pieces = range(len(Spans.pieces_of(join, join.layout.partner)))
+        glances = map_in_waves(runner, "survey-spectrum", partial(_glance, terrain, join.rules), pieces)
         recipe = Recipe.of(list(glances), join.rules)
         both = [spans] if join.rules.self_join else [spans, partner_spans]
         landmarks = sum(each.rows for each in both) // recipe.spacing
@@ -149,8 +148,8 @@ class TreeRun:
         return Pacing(self._join, self._search, self._hardware.threads(), self._hardware.exact_cost())
 
 
-def _glance(terrain: Callable[[], Terrain], rules: Rules, span: int) -> Glance:
-    return Glance.of(terrain().partner_span(span), rules)
+def _glance(terrain: Callable[[], Terrain], rules: Rules, piece: int) -> Glance:
+    return Glance.of(terrain().partner_piece(piece), rules)
 
 
 def _merge_nothing(neighbors: int, task: tuple[Callable[[Partials], Any], int]) -> Any:

@@ -1,35 +1,43 @@
 """The series of a tree search, as a worker holds them, and the spans that they are cut into."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from threading import Lock
 from typing import Any, Self
 
 from dmp.engines.join import Join
+from dmp.graphs.exchange import FAN
 from dmp.kernels.rules import Floats
 from dmp.kernels.trees.recipe import spacing_for
 from dmp.kernels.trees.span import Span, with_margins
 from dmp.store.layout import CHUNK_VALUES, Arrays
 
-# A span's task takes some tenths of a second and about 100 MB. A shorter one would be mostly overhead.
-MIN_SPAN, MAX_SPAN = 2**16, 2**19
+# Kernels take a piece in some tenths of a second and about 100 MB. A shorter task would be mostly overhead.
+MIN_PIECE, MAX_PIECE = 2**16, 2**19
 MIN_SPANS = 4
-# The scheduler takes longer over an iteration of more spans than workers would, so spans grow instead.
-MAX_SPANS = 512
+# Two stages of an exchange. With more, the scheduler would take longer over an iteration than the workers.
+MAX_SPANS = FAN**2
+# The most that a landmark takes, with its features.
+LANDMARK_BYTES = 280
 
 
 @dataclass(frozen=True)
 class Spans:
-    """A span is a few blocks of rows, which one task improves. Workers have no say in its `side`."""
+    """A span is the rows that one task improves: whole pieces, of whole blocks. Workers have no say in it."""
 
     rows: int
     side: int
 
     @classmethod
-    def of(cls, join: Join, name: str = "series") -> Self:
+    def pieces_of(cls, join: Join, name: str = "series") -> Self:
         tile, rows = join.layout.tile, join.layout.outlines[name].points - join.rules.window + 1
-        wanted = min(max(rows // MIN_SPANS, MIN_SPAN), MAX_SPAN // join.rules.neighbors)
-        return cls(rows, tile * max(round(wanted / tile), -(-rows // (MAX_SPANS * tile)), 1))
+        wanted = min(max(rows // MIN_SPANS, MIN_PIECE), MAX_PIECE // join.rules.neighbors)
+        return cls(rows, tile * max(round(wanted / tile), 1))
+
+    @classmethod
+    def of(cls, join: Join, name: str = "series") -> Self:
+        pieces = cls.pieces_of(join, name)
+        return cls(pieces.rows, pieces.side * -(-len(pieces) // MAX_SPANS))
 
     def __len__(self) -> int:
         return -(-self.rows // self.side)
@@ -42,7 +50,10 @@ class Spans:
 def span_bytes(join: Join) -> int:
     """The memory of a span's task, with the series that its process holds."""
     points = sum(outline.points for outline in join.layout.outlines.values())
-    return 8 * points + (len(Spans.of(join)[0]) + join.rules.window) * (120 + 80 * join.rules.neighbors)
+    piece, span = (len(spans[0]) for spans in (Spans.pieces_of(join), Spans.of(join)))
+    window, neighbors = join.rules.window, join.rules.neighbors
+    results = span * (32 * neighbors + 2 * LANDMARK_BYTES // spacing_for(window))
+    return 8 * points + (piece + window) * (120 + 48 * neighbors) + results
 
 
 def search_bytes(join: Join) -> int:
@@ -52,7 +63,7 @@ def search_bytes(join: Join) -> int:
     profile = 16 * rows * join.rules.neighbors
     landmarks = sum(each.points for each in join.layout.outlines.values()) // spacing_for(join.rules.window)
     # A landmark's features are held twice while they move.
-    iteration = profile + landmarks * (512 + 64 * join.rules.neighbors)
+    iteration = profile + landmarks * (2 * LANDMARK_BYTES + 64 * join.rules.neighbors)
     return (trees.forest or 1) * (profile + (trees.pipeline or 2) * iteration)
 
 
@@ -61,7 +72,7 @@ class Terrain:
 
     def __init__(self, join: Join, inputs: Callable[[], Arrays]) -> None:
         self._join, self._inputs = join, inputs
-        self.spans, self.partner_spans = Spans.of(join), Spans.of(join, join.layout.partner)
+        self.spans, self.partner_pieces = Spans.of(join), Spans.pieces_of(join, join.layout.partner)
         self._held: dict[str, Floats] = {}
         self._lock = Lock()
 
@@ -76,11 +87,15 @@ class Terrain:
     def partners(self) -> Floats:
         return self._values(self._join.layout.partner)
 
-    def span(self, number: int) -> Span:
-        return Span.of(self.series, self.spans[number], self._join.rules)
+    def span(self, number: int, *, of_partners: bool = False) -> Iterator[Span]:
+        """Its pieces, one at a time."""
+        name = self._join.layout.partner if of_partners else "series"
+        rows, side = Spans.of(self._join, name)[number], Spans.pieces_of(self._join, name).side
+        for start in range(0, len(rows), side):
+            yield Span.of(self._values(name), rows[start : start + side], self._join.rules)
 
-    def partner_span(self, number: int) -> Span:
-        return Span.of(self.partners, self.partner_spans[number], self._join.rules)
+    def partner_piece(self, number: int) -> Span:
+        return Span.of(self.partners, self.partner_pieces[number], self._join.rules)
 
     def _values(self, name: str) -> Floats:
         with self._lock:
