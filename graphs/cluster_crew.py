@@ -56,8 +56,10 @@ class ClusterCrew(Crew):
         return [_Ticket(self._runner, future) for future in futures]
 
     def compute(self, trees: Mapping[int, Tree]) -> dict[int, Any]:
-        tasks = [task for tree in trees.values() for task in tree.tasks]
-        futures = self._runner.submit(tasks, [tree.tasks[-1].key for tree in trees.values()], URGENT)
+        tasks = [task for tree in trees.values() for _, task in tree.tasks]
+        places = {task.key: worker.name for tree in trees.values() for worker, task in tree.tasks}
+        wanted = [tree.wanted for tree in trees.values()]
+        futures = self._runner.submit(tasks, wanted, URGENT, places, loosely=True)
         # A blocking gather would wait for ever for a source that only a lost worker may run.
         loop = self._runner.client.loop.asyncio_loop  # type: ignore[union-attr]
         fetches = [asyncio.run_coroutine_threadsafe(_fetch(future), loop) for future in futures]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from dask.task_spec import Task
+from dask.typing import Key
 
 # One task reads blocks and reduces partials while the other has the card.
 TASKS_PER_GPU = 2
@@ -38,10 +39,17 @@ class Ticket(Protocol):
 
 
 class Tree(NamedTuple):
-    """Tasks, of which the last is wanted, on the results of finished tickets. Trees may share tasks."""
+    """Tasks, of which the last is wanted, on the results of finished tickets. Trees may share tasks.
 
-    tasks: Sequence[Task]
+    Each comes with the worker that had best run it.
+    """
+
+    tasks: Sequence[tuple[Worker, Task]]
     sources: Sequence[Ticket]
+
+    @property
+    def wanted(self) -> Key:
+        return self.tasks[-1][1].key
 
 
 class Crew(ABC):

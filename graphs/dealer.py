@@ -3,12 +3,12 @@
     GPUs take groups from here ─▶ ▓▓▓▓░░░░░░░░ ░░░░░░░░░▒▒▒ ◀─ CPUs take single tiles from here
                                    this wave   the next wave
 
-So a CPU has the time of a whole wave for its tile. A GPU that reaches a tile that a CPU still holds runs it
-too, and the first result wins: no wave, and so no job, waits for a CPU.
+A CPU takes from the end of the first wave that leaves it time for a tile. A GPU that reaches a tile that a CPU
+still holds runs it too, and the first result wins: no wave, and so no job, waits for a CPU.
 """
 
 import math
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from time import monotonic
@@ -21,6 +21,8 @@ from .tiling import Tile, Tiling
 # From dealing a group to hearing that it is done. A card has two groups at once, so each takes it half
 # of this, and it stays busy unless messages take more than the other half.
 GROUP_SECONDS = 2.0
+# A CPU is given so many times what its tiles take.
+LEEWAY = 1.2
 # As often as Dask lets a task's worker die.
 MAX_DEATHS = 3
 
@@ -34,7 +36,7 @@ class OpenWave:
 
     def __init__(self, tiles: Sequence[Tile], end: int, band: int) -> None:
         # By column within a band of rows, a group covers few blocks, and so has few partials to return.
-        self.unoffered = sorted(tiles, key=lambda tile: (tile.row // band, tile.column, tile.row))
+        self.unoffered = deque(sorted(tiles, key=lambda tile: (tile.row // band, tile.column, tile.row)))
         self.waiting = OrderedDict.fromkeys(self.unoffered)
         self.size, self.end = len(tiles), end
         self.winners: dict[Tile, Hand] = {}
@@ -115,10 +117,11 @@ class Dealer:
         """Fill every free slot."""
         busy = Counter(hand.worker for hand in self._running)
         gpu_slots = sum(worker.slots for worker in workers if worker.has_gpu)
+        rate = self.rate(workers)
         dealt: list[tuple[Worker, OpenWave, list[Tile]]] = []
         for worker in sorted(workers, key=lambda worker: (not worker.has_gpu, busy[worker])):
             for _ in range(worker.slots - busy[worker]):
-                if choice := self._group(worker, gpu_slots) if worker.has_gpu else self._single():
+                if choice := self._group(worker, gpu_slots) if worker.has_gpu else self._single(worker, rate):
                     dealt.append((worker, *choice))
         started = self._start([(worker, tiles) for worker, _, tiles in dealt])
         self._running += [Hand(*hand, *task, monotonic()) for hand, task in zip(dealt, started, strict=True)]
@@ -149,12 +152,17 @@ class Dealer:
             size = min(size, max(share, paced // 4))
         return wave, [wave.waiting.popitem(last=False)[0] for _ in range(min(size, len(wave.waiting)))]
 
-    def _single(self) -> tuple[OpenWave, list[Tile]] | None:
-        for wave in reversed(self.waves):
-            while wave.unoffered:
-                if (tile := wave.unoffered.pop()) in wave.waiting:
-                    return wave, [tile]
-        return None
+    def _single(self, worker: Worker, rate: float) -> tuple[OpenWave, list[Tile]] | None:
+        """`rate` is that of all the workers, which come to a tile when they have run those before it."""
+        pace = self._paces[worker].rate
+        needed, chosen = LEEWAY * rate / pace if pace else math.inf, None
+        for wave in self.waves:
+            while wave.unoffered and wave.unoffered[0] not in wave.waiting:
+                wave.unoffered.popleft()
+            chosen, needed = wave if wave.unoffered else chosen, needed - len(wave.unoffered)
+            if needed < 0:
+                break
+        return (chosen, [chosen.unoffered.pop()]) if chosen else None
 
     def _win(self, hand: Hand) -> None:
         self._paces[hand.worker].add(len(hand.tiles), monotonic() - hand.dealt)

@@ -6,7 +6,7 @@ One thread merges and commits; another deals tiles meanwhile.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, cycle
 from threading import Condition, Event, Thread
 from time import monotonic
 from typing import Any, Generic, TypeVar
@@ -25,6 +25,10 @@ P = TypeVar("P")
 
 # Longer than a CPU takes for a tile, and little to lose to a kill.
 WAVE_SECONDS = 10.0
+# Of a wave, for the job's last: enough to hide the merge before it, and little to merge while workers idle.
+LAST_SHARE = 0.4
+# One is merged, GPUs work on the next, and CPUs may need the one after.
+OPEN_WAVES = 3
 # Time for a nanny to restart the last GPU worker.
 PATIENCE_SECONDS = 30.0
 # Between deals, for each slot: a large cluster's tasks are then started dozens at a time.
@@ -128,9 +132,9 @@ class _Run(Generic[P]):
         return [(task.key, ticket) for (_, task), ticket in zip(tasks, tickets, strict=True)]
 
     def _open_waves(self) -> OpenWave | None:
-        """Keep two waves open, and return the earlier. The dealer carries on meanwhile."""
+        """Keep enough waves open, and return the earliest. The dealer carries on meanwhile."""
         waves = self._dealer.waves
-        while len(waves) < 2 and (tiles := list(self._next_tiles())):
+        while len(waves) < OPEN_WAVES and (tiles := list(self._next_tiles())):
             self._opened += len(tiles)
             wave = OpenWave(tiles, self._opened, self._job.band)
             with self._changed:
@@ -146,6 +150,8 @@ class _Run(Generic[P]):
             paced = self._dealer.rate(workers) * WAVE_SECONDS
         # The first waves are opened before any rate is known, and even a slow card soon runs this many.
         size, columns = max(paced, for_threads + for_gpus // 4), set()
+        left, last = job.tiling.count - self._opened, LAST_SHARE * size
+        size = left - last if 1.5 * last < left < size + last else size
         for taken, tile in enumerate(self._remaining, 1):
             yield tile
             columns.add((tile.row // job.band, tile.column))
@@ -159,7 +165,9 @@ class _Run(Generic[P]):
         while True:
             sources = {block: hands for block, hands in self._sources(wave).items() if block not in merged}
             mergers = {block: self._destination.merger(block, wave.end) for block in sources}
-            merged |= job.crew.compute(bundled_trees(job.runner, job.merge, mergers, sources, job.band))
+            hosts = cycle(self._workers or [hand.worker for hands in sources.values() for hand in hands])
+            trees = bundled_trees(job.runner, job.merge, mergers, sources, job.band, hosts)
+            merged |= job.crew.compute(trees)
             if merged.keys() >= sources.keys():
                 return merged
 

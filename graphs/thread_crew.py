@@ -49,6 +49,6 @@ class ThreadCrew(Crew):
     def compute(self, trees: Mapping[int, Tree]) -> dict[int, Any]:
         sources = {cast(_Ticket, source) for tree in trees.values() for source in tree.sources}
         data = [DataNode(source.key, source.future.result()) for source in sources]
-        tasks = [task for tree in trees.values() for task in tree.tasks]
-        results = self._runner.compute([*data, *tasks], [tree.tasks[-1].key for tree in trees.values()])
+        tasks = [task for tree in trees.values() for _, task in tree.tasks]
+        results = self._runner.compute([*data, *tasks], [tree.wanted for tree in trees.values()])
         return dict(zip(trees, results, strict=True))

@@ -10,7 +10,7 @@ from dmp.engines import exact
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials
 from dmp.graphs.crew import TASKS_PER_GPU, Crew
-from dmp.graphs.groups import Groups
+from dmp.graphs.groups import OPEN_WAVES, Groups
 from dmp.graphs.runner import Runner
 from dmp.graphs.tiling import Tile
 from dmp.kernels import cuda
@@ -56,7 +56,7 @@ def groups(
 
 
 def host_bytes(join: Join) -> int:
-    """The most that one GPU adds to its process: kept blocks, two waves' partials, and pinned copies."""
+    """The most that one GPU adds to its process: kept blocks, open waves' partials, and pinned copies."""
     tiling, block = join.tiling, _series_block_bytes(join)
     partials = (2 if join.rules.self_join else 1) * join.layout.block_bytes
     all_blocks = tiling.blocks + (0 if join.rules.self_join else -(-tiling.columns // tiling.side))
@@ -65,7 +65,7 @@ def host_bytes(join: Join) -> int:
     wave = TASKS_PER_GPU * exact.tiles_per_thread(join) + _tiles_per_gpu(join)
     # CuPy rounds pinned memory up to a power of two.
     pinned = 2 * min(STREAMS, tiling.count) * (2 * block + partials)
-    return blocks * block + min(2 * wave, tiling.count) * partials + pinned
+    return blocks * block + min(OPEN_WAVES * wave, tiling.count) * partials + pinned
 
 
 def _tiles_per_gpu(join: Join) -> int:

@@ -99,6 +99,17 @@ def test_a_cpu_takes_the_tile_that_a_gpu_will_reach_last(table):
     assert [ticket.tiles for ticket in table.turn(GPU, CPU)] == [[TILES[0]], [TILES[1]], [TILES[19]]]
 
 
+@pytest.mark.parametrize(("seconds", "wave"), [(0.01, 0), (100, 1)])
+def test_a_cpu_takes_from_the_first_wave_that_leaves_it_time(table, seconds, wave):
+    table.open(0, 40), table.open(40, 80)
+    on_gpu = table.turn(GPU)
+    table.turn(GPU, finish=on_gpu)
+    (first,) = table.turn(GPU, CPU)
+    (second,) = table.turn(GPU, CPU, finish=[first], seconds=seconds)
+    assert first.tiles[0] in TILES[40:80]
+    assert second.tiles[0] in TILES[40 * wave : 40 * wave + 40]
+
+
 @pytest.mark.parametrize("winner", [GPU, CPU])
 def test_a_gpu_redoes_what_a_cpu_holds_and_the_first_result_wins(table, winner):
     wave = table.open(0, 3)
@@ -191,15 +202,14 @@ def test_every_tile_reaches_its_blocks_through_bundles(tiling, per_gpu):
 def test_every_tile_reaches_its_blocks_in_waves_that_grow_to_a_bound(tiling, position):
     destination = run(tiling, position)
     assert destination.tiles == tiles_by_block(tiling, position)
-    assert destination.sizes[:3] == [25, 25, 10 + 2 * 30]
+    assert destination.sizes[:3] == [25] * 3
     assert max(destination.sizes) == 10 + 2 * 30
 
 
-def test_slow_workers_keep_their_waves_short(monkeypatch):
+def test_slow_workers_keep_their_waves_short_and_the_last_is_shorter(monkeypatch):
     monkeypatch.setattr(groups, "WAVE_SECONDS", 0.01)
-    assert (
-        run(Tiling(100, 100, 10), before=lambda card, tiles: time.sleep(0.01 * len(tiles))).sizes == [25] * 4
-    )
+    destination = run(Tiling(100, 100, 10), before=lambda card, tiles: time.sleep(0.01 * len(tiles)))
+    assert destination.sizes == [25, 25, 25, 15, 10]
 
 
 def test_a_failed_group_stops_the_job():
