@@ -11,10 +11,12 @@ from threading import Event, Lock
 
 from dmp.arguments import flag
 from dmp.cluster.dashboard.report import Recall, Report, State
+from dmp.cluster.dashboard.reporter import Reporter
 from dmp.cluster.dashboard.sketch import Sketch
 from dmp.engines.destination import Destination
 from dmp.engines.observer import Look
 from dmp.engines.trees.options import target_of
+from dmp.graphs.runner import Runner
 from dmp.kernels.rules import Floats
 from dmp.plot.cards import compact
 from dmp.plot.notebook import in_notebook
@@ -22,6 +24,8 @@ from dmp.plot.subject import CHUNK_VALUES, describe
 
 # A report has every round of trees up to this many, and then every so many.
 MAX_RECALLS = 256
+# About a second of one core.
+MIN_SHOWN_PAIRS = 2**32
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,26 @@ class Status:
 
         # A store has a file for each block, so the blocks of one read are few however small they are.
         return Sketch(join.layout.rows, tile * min(max(CHUNK_VALUES // (tile * values), 1), 8), read)
+
+
+@contextmanager
+def shown(destination: Destination, runner: Runner) -> Iterator[Meter]:
+    """Put a stream's segment on the dashboard, unless it would be over before the page had drawn it."""
+    meter, prepared = Meter(destination.join.tiling.pairs), Event()
+    if meter.progress.total < MIN_SHOWN_PAIRS:
+        yield meter
+        return
+    prepared.set()
+    status = Status(destination, meter, prepared)
+    reporter = Reporter(runner, status.report, status.sketch)
+    reporter.flush()
+    state: State = "failed"
+    try:
+        yield meter
+        state = "complete"
+    finally:
+        status.end(state)
+        reporter.flush()
 
 
 def _duration(seconds: float | None) -> str:

@@ -3,8 +3,8 @@
     GPUs take groups from here ─▶ ▓▓▓▓░░░░░░░░ ░░░░░░░░░▒▒▒ ◀─ CPUs take single tiles from here
                                    this wave   the next wave
 
-A CPU takes from the end of the first wave that leaves it time for a tile. A GPU that reaches a tile that a CPU
-still holds runs it too, and the first result wins: no wave, and so no job, waits for a CPU.
+A CPU takes from the end of the first wave that leaves it time for a tile. A GPU that reaches a tile that a
+CPU still holds runs it too, and the first result wins: no wave, and so no job, waits for a CPU.
 """
 
 import math

@@ -19,8 +19,6 @@ from dmp.cluster.dashboard import board
 from dmp.cluster.dashboard.board import Board, Entry
 from dmp.cluster.dashboard.report import Recall, Report
 from dmp.cluster.dashboard.tally import Kind, Pace, TileMap
-from dmp.engines.engine import Engine
-from dmp.engines.observer import Look
 from dmp.graphs.tiling import Tiling
 from dmp.kernels import cpu, cuda
 from dmp.kernels.cpu import join_tile
@@ -162,29 +160,42 @@ def test_a_million_tiles_on_a_thousand_workers_are_light_to_send(client, page): 
     assert (len(rates), rates[0], rates[-1]) == (64, 10**11, 10**8)
 
 
-def test_rounds_of_trees_are_drawn_as_recall_against_time(client, page, monkeypatch):  # noqa: F811
-    go_on, run = Event(), Engine.run
+def test_trees_are_drawn_as_recall_against_time_and_then_give_way_to_tiles(client, page, monkeypatch):  # noqa: F811
+    go_on = Event()
 
-    def look_first(engine, destination, runner, observer):
-        for seconds, recall in ((1, 0.5), (2, 0.8), (4, 0.9)):
-            observer.look(Look(seconds, seconds, recall, recall - 0.1), recall / 2)
-        assert go_on.wait(120)
-        observer.tell("Exact tiles are now quicker.")
-        observer.start(0)
-        run(engine, destination, runner, observer)
+    def after_three_looks(pacing, committed=0):
+        return "tiles are now quicker" if len(pacing.search.history) == 3 and go_on.wait(120) else None
 
-    monkeypatch.setattr(Engine, "run", look_first)
-    job = dmp.submit(**JOB, client=client)
+    monkeypatch.setattr("dmp.engines.trees.pacing.Pacing.why_exact", after_three_looks)
+    noise = np.random.default_rng(0).normal(size=3000)
+    job = dmp.submit(noise, 200, engine=dmp.Trees(pipeline=1), client=client)
     try:
         show(page, address(client))
-        page.get_by_text("90.0%").wait_for()
-        wait_until(lambda: column(page, "recall", "estimate") == [0.5, 0.8, 0.9])
-        assert column(page, "recall", "seconds") == [1, 2, 4]
+        wait_until(lambda: len(column(page, "recall", "estimate") or ()) == 3)
+        estimates, seconds = (column(page, "recall", name) for name in ("estimate", "seconds"))
+        assert 0 < estimates[0] < estimates[2] == job.progress.recall < 1
+        assert seconds == sorted(seconds)
+        page.get_by_text(f"{estimates[2]:.1%}").first.wait_for()
+        assert min(column(page, "rates", "rate")) > 0
     finally:
         go_on.set()
-    check(job.result())
-    page.get_by_text("Exact tiles are now quicker.").wait_for()
+    assert job.result().recall == 1
+    page.get_by_text("tiles are now quicker").wait_for()
     wait_until(lambda: CPU in pixels(page))
+
+
+def test_a_long_segment_of_a_stream_is_there_and_a_short_one_is_not(client, page, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("dmp.progress.MIN_SHOWN_PAIRS", 10_000)
+    show(page, address(client))
+    with dmp.Stream(8, engine=dmp.Exact(tile=40), client=client) as stream:
+        stream.append(SERIES[:100])
+        assert not jobs(client)
+        stream.append(SERIES[100:])
+        check(stream.profile)
+    page.get_by_text("Segment of a stream").wait_for()
+    page.get_by_text("complete", exact=True).wait_for()
+    wait_until(lambda: column(page, "rates", "rate"))
+    assert min(column(page, "rates", "rate")) > 0
 
 
 @pytest.mark.skipif(not shim.AVAILABLE, reason="the shim needs g++ on x86-64 Linux")

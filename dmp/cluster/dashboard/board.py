@@ -63,7 +63,7 @@ class Board(SchedulerPlugin):
         report = letter.report
         entry = self.jobs.setdefault(letter.token, Entry(letter.client, report))
         entry.report, entry.profile = report, letter.profile
-        if report.tiling and entry.tiles is None:
+        if report.tiling and entry.tiles is None and not report.is_segment:
             entry.tiles = TileMap(report.tiling)
         if report.is_over:
             self._retire(letter.token)
@@ -76,15 +76,17 @@ class Board(SchedulerPlugin):
         action, token = token_of(key)
         entry = self.jobs.get(token)
         timing = next((span for span in details.get("startstops", ()) if span["action"] == "compute"), None)
-        if entry is None or entry.tiles is None or timing is None:
+        if entry is None or entry.report.tiling is None or timing is None:
             return
         kind, address = Kind.GPU if action == "join-group" else Kind.CPU, details["worker"]
         tiles = list(_tiles_in(getattr(self.scheduler.tasks[key].run_spec, "args", ())))
         paces = entry.pairs if tiles else entry.tasks
         if address not in paces:
             paces[address] = Pace(str(self.scheduler.workers[address].name), kind, timing["start"])
-        amount = sum(entry.tiles.add(tile, kind) for tile in tiles) if tiles else 1
-        paces[address].add(amount, timing["stop"])
+        paces[address].add(sum(map(entry.report.tiling.pairs_in, tiles)) if tiles else 1, timing["stop"])
+        if entry.tiles:
+            for tile in tiles:
+                entry.tiles.add(tile, kind)
 
     def remove_worker(self, scheduler: Scheduler, worker: str, **details: Any) -> None:
         for entry in self.jobs.values():

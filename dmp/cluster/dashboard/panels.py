@@ -52,7 +52,7 @@ class TilePanel:
 
     def update(self, entry: "Entry") -> None:
         tiles, plot = entry.tiles, self.plot
-        plot.visible = not entry.report.runs_trees
+        plot.visible = not (entry.report.runs_trees or entry.report.is_segment)
         if tiles is None or not plot.visible:
             return
         side, (down, across) = tiles.cells.side, tiles.shape
@@ -142,7 +142,7 @@ class ProfilePanel:
         plot.xaxis.formatter = NumeralTickFormatter(format="0,0")
 
     def update(self, entry: "Entry") -> None:
-        self.plot.visible = entry.profile is not None or not entry.report.is_over
+        self.plot.visible = entry.profile is not None or not (entry.report.is_over or entry.report.is_segment)
         if entry.profile and entry.report.tiling:
             starts, low, high = entry.profile
             self.plot.x_range.end = rows = entry.report.tiling.rows

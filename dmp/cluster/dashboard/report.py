@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from dmp.graphs.stream import Extension
 from dmp.graphs.tiling import Tiling
 from dmp.plot.cards import card
 from dmp.plot.extremes import Floats, Integers
@@ -43,6 +44,11 @@ class Report:
     @property
     def is_over(self) -> bool:
         return self.state not in ("preparing", "running")
+
+    @property
+    def is_segment(self) -> bool:
+        """Of a stream, which has a page of its own for its profile, and no whole matrix to map."""
+        return isinstance(self.tiling, Extension)
 
     def html(self, state: str | None = None) -> str:
         facts = {"state": state or self.state, **self.facts}

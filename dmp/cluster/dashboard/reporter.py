@@ -75,7 +75,7 @@ class Reporter:
 
     def _draw(self, report: Report) -> bool:
         """Whether there is no more to draw for now. A profile that cannot be read is left undrawn."""
-        if report.tiling is None:
+        if report.tiling is None or report.is_segment:
             return True
         try:
             self._sketch = self._sketch or self._new_sketch()

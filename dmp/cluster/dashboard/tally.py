@@ -36,13 +36,12 @@ class TileMap:
         self._done = np.zeros((2, *self.shape))
         self.count = 0
 
-    def add(self, tile: Tile, kind: Kind) -> int:
-        """Returns the tile's pairs. A tile that is run twice cannot overfill its cell."""
+    def add(self, tile: Tile, kind: Kind) -> None:
+        """A tile that is run twice cannot overfill its cell."""
         pairs, cell = self.tiling.pairs_in(tile), Tile(*(block // self.tiles_across for block in tile))
         done = self._done[:, cell.row, cell.column]
         done[kind] += min(pairs, self.cells.pairs_in(cell) - done[0] - done[1])
         self.count += 1
-        return pairs
 
     def shares(self, position: int) -> Floats:
         """Of each cell's pairs, shaped (kind, row, column), and NaN where a cell has none."""

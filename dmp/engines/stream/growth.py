@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dmp.engines.devices import Device
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, to_arrays
 from dmp.engines.stream.held import MIN_ROOM, Held
@@ -51,12 +50,10 @@ class Settled(NamedTuple):
 class Growth:
     """A stream whose shape is known. It starts from what `writer` has committed, or from nothing."""
 
-    def __init__(
-        self, join: Join, tile: int | None, device: Device, client: object, writer: "StreamWriter | None"
-    ) -> None:
+    def __init__(self, join: Join, tile: int | None, tiles: Tiles, writer: "StreamWriter | None") -> None:
         self.join, self._writer = join, writer
         self._short_rows = min(tile or MAX_ROWS, MAX_ROWS)
-        self._tiles = Tiles(join, tile, device, client)
+        self._tiles = tiles
         self._frontier: Frontier | None = None
         stored = writer.arrays if writer else None
         self.held = Held(join, stored, join.layout.series.points, 0)

@@ -11,6 +11,7 @@ from dmp.engines.exact import tile_side
 from dmp.engines.join import Join
 from dmp.engines.stream import segments
 from dmp.engines.stream.growth import Appended, Growth
+from dmp.engines.stream.tiles import Show, Tiles
 from dmp.engines.survey import check_magnitude
 from dmp.errors import InputError, StoreError
 from dmp.io import Series
@@ -31,8 +32,8 @@ class Intake:
     Until they come, `growth` is that of a stream of one dimension, or None if its window is unknown.
     """
 
-    def __init__(self, resolve: Resolve, tile: int | None, client: object) -> None:
-        self._resolve, self._tile, self._client = resolve, tile, client
+    def __init__(self, resolve: Resolve, tile: int | None, client: object, show: Show) -> None:
+        self._resolve, self._tile, self._client, self._show = resolve, tile, client, show
         self._writer: StreamWriter | None = None
         self._largest: Floats | float = 0.0
         self._closed = False
@@ -62,7 +63,7 @@ class Intake:
         join, device = self._resolve(segments.endless(beginning))
         check_same_parameters(writer.folder, held, join.parameters)
         writer.take_up()
-        self.growth = Growth(Join(join.rules, growing(held.layout)), self._tile, device, self._client, writer)
+        self.growth = self._growth(Join(join.rules, growing(held.layout)), device, writer)
         self._largest = _largest(
             self.growth.held.block(range(self.growth.held.first_point, self.points)).values
         )
@@ -78,7 +79,7 @@ class Intake:
             writer = None  # What is to be overwritten stays until there are good points to replace it.
         if writer:
             layout = writer.begin(join.parameters, layout)
-        self.growth = Growth(Join(rules, layout), self._tile, device, self._client, writer)
+        self.growth = self._growth(Join(rules, layout), device, writer)
 
     def check_start(self, start: int) -> None:
         if self._closed:
@@ -111,6 +112,9 @@ class Intake:
             return None
         values = segments.plain_values(segment, outline)
         return None if values is None else self._take({"series": values}, None)
+
+    def _growth(self, join: Join, device: Device, writer: "StreamWriter | None") -> Growth:
+        return Growth(join, self._tile, Tiles(join, device, self._tile, self._client, self._show), writer)
 
     def _take(self, inputs: Mapping[str, Array], resolved: tuple[Join, Device] | None) -> Appended:
         values, largest = inputs["series"], self._largest

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from dmp.engines import devices
 from dmp.engines.destination import Destination
 from dmp.engines.exact import task_bytes, tile_side
 from dmp.engines.join import Join
+from dmp.engines.observer import Observer
 from dmp.engines.partials import Partials, merge_partials
 from dmp.engines.stream.held import Held
 from dmp.graphs.runner import Runner
@@ -22,6 +23,9 @@ from dmp.graphs.threads import ThreadRunner
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Block, Integers
 from dmp.store.layout import Array, Arrays
+
+# Shows the work for a destination on the dashboard for as long as its context lasts.
+Show = Callable[[Destination, Runner], AbstractContextManager[Observer]]
 
 
 class Found(NamedTuple):
@@ -37,8 +41,11 @@ class Tiles:
     It takes its rows' distances of that moment along. They only fall, so they remain ceilings.
     """
 
-    def __init__(self, join: Join, tile: int | None, device: devices.Device, client: object) -> None:
+    def __init__(
+        self, join: Join, device: devices.Device, tile: int | None, client: object, show: Show
+    ) -> None:
         self._join, self._tile, self._device, self._client = join, tile, device, client
+        self._show = show
         self._placed: dict[tuple[object, range], tuple[Runner, Callable[[], Block]]] = {}
 
     def run(self, held: Held, known: int) -> Found:
@@ -58,7 +65,8 @@ class Tiles:
             with cluster_errors(runner):
                 collector = _Collector(join, self._share(held, join.tiling, runner))
                 devices.check(self._device, collector, runner)
-                devices.run(self._device, collector, runner, done.append)
+                with self._show(collector, runner) as observer:
+                    devices.run(self._device, collector, runner, partial(_count, done, observer))
         return _combined(collector.found, range(known, held.rows), join)
 
     def close(self) -> None:
@@ -130,6 +138,10 @@ class _Collector(Destination):
         self._blocks = blocks
         self.found: list[Found] = []
 
+    @property
+    def name(self) -> str:
+        return "Segment of a stream"
+
     def prepare(self, runner: Runner) -> None:
         """The blocks are shared already."""
 
@@ -151,6 +163,11 @@ class _Collector(Destination):
 
     def close(self) -> None:
         """The runners hold all that there is to let go of."""
+
+
+def _count(done: list[int], observer: Observer, pairs: int) -> None:
+    done.append(pairs)
+    observer.add(pairs)
 
 
 def _with_ceiling(held: Held, rows: range) -> Block:
