@@ -111,8 +111,11 @@ def test_cpu_runs_a_task_a_tile_and_no_card(mixed):
 
 
 def test_auto_uses_what_each_worker_has(mixed, store):
+    ask(mixed, lambda spy: spy.held.add("gpu"))  # Or they may be done while the CPU still compiles.
     with tasks_of(mixed) as ran:
         job = dmp.submit(**JOB, sides=True, client=mixed, store=store)
+        wait_until(lambda: job.progress.done)
+        ask(mixed, lambda spy: spy.held.clear())
         profile = job.result()
     check(profile)
     Oracle(SERIES, 8).check(profile.left_distance, profile.left_index, side="left")
