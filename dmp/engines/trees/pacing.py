@@ -46,7 +46,7 @@ class Pacing:
     def round_length(self, parts: int, groups: int, depth: int) -> int:
         trees, (done, seconds, *_) = self.search.trees, self.search.last
         most = min(MOST_ITERATIONS, MOST_SPANS_A_ROUND // (parts * groups))
-        each = max(min(math.ceil(GROWTH * done / groups), most), depth)
+        each = max(min(int(GROWTH * done / groups), most), depth)
         if trees.seconds:
             # The first round is the shortest, since nothing tells how long an iteration takes.
             affordable = (trees.seconds - seconds) * done / seconds if done else 0

@@ -34,7 +34,8 @@ class Glance(NamedTuple):
         from scipy.fft import dct
 
         flat, varying = np.flatnonzero(span.flat), np.flatnonzero(span.varying)
-        some = varying[:: max(len(varying) * rules.window // _SURVEYED_POINTS, 1)]
+        # Windows that overlap tell little more.
+        some = varying[:: max(len(varying) * rules.window // _SURVEYED_POINTS, rules.window // 2)]
         windows = sliding_window_view(span.values, rules.window)[some]
         units = (windows - span.mean[some, None] - span.residue[some, None]) / span.norm[some, None]
         power = (dct(units, norm="ortho") ** 2).sum(axis=0) * len(varying) / max(len(some), 1)

@@ -112,17 +112,14 @@ def _walk_all(rows: Rows, partners: Floats, course: Course, seeds: Seeds, keys: 
 @inlined
 def _direct(rows: Rows, partners: Floats, window: int, i: int, j: int) -> _Band:
     level, mean = load(partners, j, lanes(BAND)), at(rows.mean, i)
-    sum_a = sum_b = squares_a = squares_b = dot_a = dot_b = full(partners, 0, level)
-    # A lane's first point is its level, so an odd window may leave it out.
-    for t in range(window % 2, window, 2):
-        a, b = load(partners, j + t, level) - level, load(partners, j + t + 1, level) - level
-        sum_a, sum_b = sum_a + a, sum_b + b
-        squares_a, squares_b = fma(a, a, squares_a), fma(b, b, squares_b)
-        dot_a = fma(a, at(rows.values, i + t) - mean, dot_a)
-        dot_b = fma(b, at(rows.values, i + t + 1) - mean, dot_b)
-    sums = sum_a + sum_b
-    variance = fnma(sums, sums * (1 / window), squares_a + squares_b)
-    return _Band(level, sums * (2 / window), variance, fnma(sums, at(rows.residue, i), dot_a + dot_b))
+    sums = squares = dots = full(partners, 0, level)
+    # A lane's first point is its level, and adds nothing.
+    for t in range(1, window):
+        rise = load(partners, j + t, level) - level
+        sums, squares = sums + rise, fma(rise, rise, squares)
+        dots = fma(rise, at(rows.values, i + t) - mean, dots)
+    variance = fnma(sums, sums * (1 / window), squares)
+    return _Band(level, sums * (2 / window), variance, fnma(sums, at(rows.residue, i), dots))
 
 
 @inlined
