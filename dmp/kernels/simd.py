@@ -26,8 +26,8 @@ def _sized(array: Any, size: Any) -> VectorType:
 
 @operation
 def lanes(_: Any, count: Any) -> Any:
-    """A `size` of so many lanes, whatever the float type."""
-    kind = VectorType(32, count.literal_value // VectorType(32, 1).width)
+    """A `size` of so many lanes, for any float type of which they fill whole registers."""
+    kind = VectorType(64, count.literal_value // VectorType(64, 1).width)
     return emits(kind(count), lambda e: [kind.register(None)] * kind.registers)
 
 

@@ -39,6 +39,7 @@ class VectorType(types.Type):  # type: ignore[misc]
     """Lanes are floats. Integers of the same size can ride in them, to be selected and stored."""
 
     def __init__(self, bits: int, registers: int) -> None:
+        assert registers > 0, "too few lanes for one of this CPU's registers"
         self.bits, self.registers = bits, registers
         self.width = REGISTER_BYTES * 8 // bits
         self.scalar = types.float64 if bits == 64 else types.float32

@@ -1,8 +1,6 @@
 """The CPU kernels against brute force, tile by tile, with no Dask in between."""
 
 import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +11,6 @@ from hypothesis import strategies as st
 from dmp.kernels.cpu import join_tile, single
 from dmp.kernels.partial import merge
 from dmp.kernels.rules import Block, Rules
-from dmp.kernels.vectors import REGISTER_BYTES
 from tests.hostile import SHAPES, hostile
 from tests.oracle import Oracle, as_columns
 
@@ -130,25 +127,3 @@ def test_fp32_nearly_always_finds_the_nearest(dimensions, normalize):
     rows = np.arange(0, 2937, 15)
     nearest = np.array([oracle.row(row).min(axis=0) for row in rows])
     assert np.mean(found.distance[rows, :, 0] <= nearest * (1 + 1e-4)) > 0.995
-
-
-@pytest.mark.exhaustive
-@pytest.mark.parametrize("register_bytes", [16, 32, 64], ids=["NEON", "AVX2", "AVX-512"])
-def test_the_widths_of_other_processors(register_bytes, pytestconfig):
-    if register_bytes == REGISTER_BYTES:
-        pytest.skip("this is the width of every other test")
-    run = subprocess.run(
-        [sys.executable, "-W", "error", "-m", "tests.kernels.test_tiles"],
-        env=os.environ | {"DMP_REGISTER_BYTES": str(register_bytes)},
-        cwd=pytestconfig.rootpath,
-        capture_output=True,
-        text=True,
-    )
-    assert (run.returncode, run.stdout) == (0, f"{register_bytes} bytes passed\n"), run.stderr
-
-
-if __name__ == "__main__":
-    for seed in range(40):
-        check_with_cores(seed, ab_share=0.3)
-        check_at_random(np.random.default_rng(seed), 300, [2, 3, 8, 9, 19][seed % 5])
-    print(REGISTER_BYTES, "bytes passed")

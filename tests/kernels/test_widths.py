@@ -1,0 +1,38 @@
+"""Every engine at the vector widths of other processors, since a width is fixed when dmp is imported."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from dmp.kernels.vectors import REGISTER_BYTES
+
+WIDTHS = {"NEON": 16, "AVX2": 32, "AVX-512": 64}
+OTHERS = [pytest.param(width, id=name) for name, width in WIDTHS.items() if width != REGISTER_BYTES]
+
+ONE_OF_EACH_ENGINE = [
+    "kernels/test_tiles.py::test_one_dimension[True]",
+    "stream/test_answers.py::test_the_short_path_keeps_the_promise_through_one_hostile_stretch_after_another[None-True]",
+    "trees/test_tree_answers.py::test_the_target_is_reached_by_trees_alone[gaps]",
+]
+ALL_ANSWERS = ["kernels/test_tiles.py", "stream/test_answers.py", "trees/test_tree_answers.py"]
+
+
+@pytest.mark.parametrize("width", OTHERS)
+@pytest.mark.parametrize(
+    "tests",
+    [
+        pytest.param(ONE_OF_EACH_ENGINE, id="some"),
+        pytest.param(ALL_ANSWERS, id="all", marks=[pytest.mark.exhaustive, pytest.mark.timeout(900)]),
+    ],
+)
+def test_the_answers_hold_at_another_width(width, tests, pytestconfig):
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "--quiet", "--exitfirst", "--tb=short", *tests],
+        env=os.environ | {"DMP_REGISTER_BYTES": str(width), "DMP_EXAMPLES": "20"},
+        cwd=pytestconfig.rootpath / "tests",
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout[-5000:] + run.stderr
