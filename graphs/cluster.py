@@ -17,10 +17,11 @@ from dask.base import annotate
 from dask.task_spec import GraphNode, Task
 from dask.tokenize import normalize_token
 from dask.typing import Key
-from distributed import Client, Future, WorkerPlugin, get_worker
+from distributed import Client, Future, SchedulerPlugin, WorkerPlugin, get_worker
 from distributed.comm.core import CommClosedError
 
 from . import sharing
+from .orphans import Orphans
 from .runner import POLL_SECONDS, QueuedWave, Runner, Wave, as_graph
 from .sweeper import Sweeper, owned_by
 
@@ -48,7 +49,7 @@ class ClusterRunner(Runner):
         self._futures: WeakSet[Future[Any]] = WeakSet()
         self._unreported: dict[Future[Any], Callable[[Key], None]] = {}
         self._shared: list[str] = []
-        self._takes_turns = self._is_swept = False
+        self._registered: set[type[SchedulerPlugin]] = set()
 
     def call(self, method: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
         """Call the client. On its own, such a call never returns if the client is closed meanwhile."""
@@ -80,9 +81,7 @@ class ClusterRunner(Runner):
 
     def install(self, plugin: WorkerPlugin, name: str) -> None:
         """Dask gives up at the first worker that has died, when the others may not have the plugin yet."""
-        if not self._is_swept:
-            self.call(self.client.register_plugin, Sweeper())
-            self._is_swept = True
+        self._register(Sweeper)
         for attempt in count(1):
             workers = set(self.call(self.client.nthreads))
             try:
@@ -135,9 +134,9 @@ class ClusterRunner(Runner):
             annotations["allow_other_workers"] = loosely
         if priority == IN_TURN:
             annotations[sharing.JOB] = self._token
-            if not self._takes_turns:
-                self.call(self.client.register_plugin, sharing.FairShare())
-                self._takes_turns = True
+            self._register(sharing.FairShare)
+        if loosely:
+            self._register(Orphans)
         with annotate(**annotations):
             # With no FIFO timeout, each submission runs after the earlier ones of its priority.
             futures = self.client.get(
@@ -178,6 +177,11 @@ class ClusterRunner(Runner):
 
     def forget_tiles(self, on_tile: Callable[[Key], None]) -> None:
         self._unreported = {tile: report for tile, report in self._unreported.items() if report != on_tile}
+
+    def _register(self, plugin: type[SchedulerPlugin]) -> None:
+        if plugin not in self._registered:
+            self.call(self.client.register_plugin, plugin())
+            self._registered.add(plugin)
 
     def _report_tiles(self) -> None:
         for future in [future for future in self._unreported if future.status == "finished"]:

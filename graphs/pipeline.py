@@ -48,7 +48,7 @@ class Pipeline:
 
     def chain(self, iterations: Sequence[int], loads: Sequence[Task]) -> Sequence[Key]:
         """The keys of the spans' states after these iterations. `loads` give the first states."""
-        history = [self._seat(loads, self.phases.parts)] * self.depth
+        history = [self._seat(loads)] * self.depth
         for number, t in enumerate(iterations):
             # Where workers outnumber the spans, those between the spans' own take the rest of the work.
             aside = (number % self.depth + 1) / (self.depth + 1)
@@ -57,29 +57,28 @@ class Pipeline:
                 _receiver(self.key("extend-seeds", t, n), partial(self.phases.extend, t, n), parcel, state)
                 for n, (state, parcel) in enumerate(zip(history[-1], seeds, strict=True))
             ]
-            history.append(self._seat(extends, self.phases.parts))
+            history.append(self._seat(extends))
         return history[-1]
 
     def _propose(self, t: int, states: Sequence[Key], aside: float, *, waits: bool) -> list[Parcel[Any]]:
-        phases, key, parts = self.phases, self.key, self.phases.parts
+        phases, key = self.phases, self.key
         # Receipts keep the states themselves from travelling to one worker.
         receipts = [
             _task(key("await-span", t, n), _nothing, state) for n, state in enumerate(states) if waits
         ]
-        plant = _task(key("plant-tree", t, 0), partial(_plant, phases, t), *self._seat(receipts, parts))
-        self._seat([plant], parts, aside)
+        plant = _task(key("plant-tree", t, 0), partial(_plant, phases, t), *self._seat(receipts))
+        self._seat([plant], aside / phases.spans)
         marks = [
             _task(key("mark-windows", t, n), partial(phases.mark, t, n), plant.key, *states[n : n + 1])
-            for n in range(parts)
+            for n in range(phases.parts)
         ]
-        members = self._exchange("move-members", t, self._seat(marks, parts), phases.subtrees(t), aside)
+        senders = [*self._seat(marks[: phases.spans]), *self._seat(marks[phases.spans :], aside)]
+        members = self._exchange("move-members", t, senders, phases.subtrees(t), aside)
         searches = [
             _receiver(key("search-subtree", t, n), partial(phases.search, t, n), parcel)
             for n, parcel in enumerate(members)
         ]
-        return self._exchange(
-            "move-seeds", t, self._seat(searches, len(searches), aside), phases.spans, aside
-        )
+        return self._exchange("move-seeds", t, self._seat(searches, aside), phases.spans, aside)
 
     def _exchange(
         self, action: str, t: int, senders: Sequence[Key], addresses: int, aside: float
@@ -87,12 +86,12 @@ class Pipeline:
         exchange = Exchange(partial(self.key, action, t), self.phases.cut, self.phases.join)
         parcels = exchange.deliver(senders, range(addresses))
         for stage in exchange.stages.values():
-            self._seat(stage, len(stage), aside)
+            self._seat(stage, aside)
         return parcels
 
-    def _seat(self, tasks: Sequence[Task], places: int, aside: float = 0.0) -> list[Key]:
+    def _seat(self, tasks: Sequence[Task], aside: float = 0.0) -> list[Key]:
         self.tasks.extend(tasks)
-        self.seats.update({task.key: (n + aside) / places for n, task in enumerate(tasks)})
+        self.seats.update({task.key: (n + aside) / len(tasks) for n, task in enumerate(tasks)})
         return [task.key for task in tasks]
 
 

@@ -20,7 +20,7 @@ from dmp.store.layout import Arrays
 
 # For each process: the blocks that it keeps, which are all of a series of 10⁸ points.
 BLOCK_BYTES = 2**30
-# For each GPU: the most that a wave's partials may take. Two waves are open at once.
+# For each GPU: the most that a wave's partials may take. Three waves are open at once.
 WAVE_BYTES = 2**30
 # Small tiles would fit by the million, and each can bring the scheduler a merge.
 MAX_TILES_PER_GPU = 1024

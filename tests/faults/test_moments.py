@@ -10,8 +10,9 @@ from distributed import Client, LocalCluster, get_worker
 
 import dmp
 from dmp.cluster import cluster_errors, runner_for
+from dmp.graphs.cluster import IN_TURN
 from dmp.graphs.cluster_ground import MOST_ATTEMPTS, ClusterGround
-from dmp.graphs.forest import Round
+from dmp.graphs.forest import Round, Seat
 from tests.support import wait_until
 
 
@@ -46,12 +47,24 @@ def lose_before_gather(monkeypatch, cluster, client, count):
 def two_groups(attempt):
     tasks = [Task(("where", group, attempt), lambda: get_worker().address) for group in range(2)]
     keys = [task.key for task in tasks]
-    return Round(tasks, dict(zip(keys, range(2), strict=True)), {}, keys)
+    return Round(tasks, {key: Seat(group, 0) for group, key in enumerate(keys)}, {}, keys)
 
 
 def test_a_round_begins_again_if_a_group_dies_with_its_results(cluster, runner, monkeypatch):
     lose_before_gather(monkeypatch, cluster, runner.client, 1)
     assert ClusterGround(runner).run(two_groups) == 2 * list(runner.client.nthreads())
+
+
+def test_a_task_that_prefers_a_worker_runs_on_a_new_one_after_all_have_gone(cluster, runner):
+    preferred = min(runner.client.nthreads())
+    cluster.scale(0)
+    wait_until(lambda: not cluster.scheduler.workers)
+    task = Task("where", lambda: get_worker().address)
+    futures = runner.submit([task], ["where"], IN_TURN, preferred, loosely=True)
+    wait_until(lambda: cluster.scheduler.unrunnable)
+    cluster.scale(1)
+    assert runner.wait(futures, 30)
+    assert runner.gather(futures) == list(runner.client.nthreads())
 
 
 def test_a_job_can_be_cancelled_while_its_results_are_lost(cluster, runner, monkeypatch):

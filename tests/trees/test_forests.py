@@ -66,8 +66,9 @@ def test_groups_stay_apart_and_give_the_bits_of_threads(client, store):
     Oracle(SERIES, WINDOW).check(profile.distance, profile.index, rows=rows, exact=False)
 
 
-def test_a_forest_survives_a_lost_group_and_takes_in_a_new_worker():
-    options = {"iterations": 8, "pipeline": 1, "forest": 2}
+@pytest.mark.parametrize(("forest", "losses"), [(2, 1), (1, 2)])
+def test_a_forest_survives_a_lost_group_and_takes_in_a_new_worker(store, forest, losses):
+    options = {"iterations": 8, "pipeline": 1, "forest": forest}
     with (
         LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
@@ -75,11 +76,13 @@ def test_a_forest_survives_a_lost_group_and_takes_in_a_new_worker():
         Client(cluster, set_as_default=False) as client,
     ):
         first = set(client.nthreads())
-        lost = min(first)
-        job = dmp.submit(SERIES, WINDOW, engine=dmp.Trees(**options), client=client)
-        wait_until(lambda: job.progress.done and client.processing()[lost])
+        lost = sorted(first)[:losses]
+        # With a store, a round has no scattered inputs whose loss would make it begin again.
+        engine, kept_in = dmp.Trees(**options), store if forest == 1 else None
+        job = dmp.submit(SERIES, WINDOW, engine=engine, client=client, store=kept_in)
+        wait_until(lambda: job.progress.done and client.processing()[lost[0]])
         with get_task_stream(client) as stream:
-            client.restart_workers([lost])
+            client.restart_workers(lost)
             profile = job.result()
             join(client, iterations=2, forest=2)
     assert {task["worker"] for tasks in tasks_by_iteration(stream).values() for task in tasks} - first

@@ -20,6 +20,8 @@ GROWTH = 1 / 6
 MOST_ITERATIONS = 8
 # Spans times iterations in one round, which bounds the scheduler's tasks. Each brings about six.
 MOST_SPANS_A_ROUND = 1024
+# Every search needs about so many iterations, so they may all start at once.
+FIRST_IN_FLIGHT = 8
 # One scheduler cannot keep more threads busy with the tasks of trees.
 MOST_THREADS = 1024
 # Of one thread, for weighing the exact join against `seconds`. Most cores do twice this.
@@ -40,7 +42,7 @@ class Pacing:
         trees, done = self.search.trees, self.search.last.iterations
         depth = trees.pipeline or (2 if self.threads > 1 else 1)
         # More iterations at once than a search may still need would only be more for the scheduler to do.
-        in_flight = min(min(self.threads, MOST_THREADS) // parts, max(done // 2, MOST_ITERATIONS))
+        in_flight = min(min(self.threads, MOST_THREADS) // parts, max(done // 2, FIRST_IN_FLIGHT))
         return trees.forest or max(min(in_flight // depth, workers), 1), depth
 
     def round_length(self, parts: int, groups: int, depth: int) -> int:

@@ -52,7 +52,9 @@ def span_bytes(join: Join) -> int:
     points = sum(outline.points for outline in join.layout.outlines.values())
     piece, span = (len(spans[0]) for spans in (Spans.pieces_of(join), Spans.of(join)))
     window, neighbors = join.rules.window, join.rules.neighbors
-    results = span * (32 * neighbors + 2 * LANDMARK_BYTES // spacing_for(window))
+    # A task of an exchange holds the landmarks of its senders, and its own share of them.
+    senders = min(sum(len(Spans.of(join, name)) for name in join.layout.outlines), FAN)
+    results = span * (32 * neighbors + (senders + 1) * LANDMARK_BYTES // spacing_for(window))
     return 8 * points + (piece + window) * (120 + 48 * neighbors) + results
 
 
