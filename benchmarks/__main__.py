@@ -5,7 +5,7 @@ import os
 import sys
 import traceback
 
-from benchmarks import cases, report
+from benchmarks import cases, curves, report
 from benchmarks.timing import in_fresh_process, timed
 from benchmarks.workloads import Settings, UnavailableError
 
@@ -72,7 +72,7 @@ def main() -> None:
         for table, names in TABLES.items():
             print(f"{table}: {' '.join(names)}")
         return
-    os.environ.update(ENVIRONMENT)
+    os.environ.update(ENVIRONMENT | ({curves.KEEPING: "1"} if arguments.shrink == 1 else {}))
     settings = Settings(arguments.shrink, arguments.whole)
     chosen = [name for given in arguments.names or TABLES for name in TABLES.get(given, [given])]
     if failed := [name for name in chosen if not run(name, settings)]:

@@ -1,6 +1,7 @@
 """Recall against time: `python -m benchmarks.curves` draws what the tree benchmarks last kept."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,9 +9,13 @@ from dmp.engines.observer import Look
 
 KEPT = Path(__file__).parent / "results" / "curves.json"
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "recall.png"
+# Set by the runner for a case at its full size. Others leave no trace.
+KEEPING = "DMP_BENCH_KEEP_CURVES"
 
 
 def keep(title: str, history: Sequence[Look]) -> None:
+    if KEEPING not in os.environ:
+        return
     curves = json.loads(KEPT.read_text("utf-8")) if KEPT.exists() else {}
     curves[title] = [[round(look.seconds, 2), round(look.estimate, 4)] for look in history]
     KEPT.write_text(json.dumps(curves, sort_keys=True) + "\n", "utf-8")

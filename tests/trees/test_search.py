@@ -93,6 +93,16 @@ def test_further_limits_go_on_in_the_same_store(store):
     assert (last.distance <= first).all()
 
 
+@pytest.mark.usefixtures("persistent")
+def test_a_search_that_goes_on_pays_for_its_sample_once(tmp_path):
+    """Or a resumed one would give way to the exact join sooner than one that was never stopped."""
+    for name, limits in {"whole": [4], "resumed": [1, 2, 4]}.items():
+        for iterations in limits:
+            join(tmp_path / name, iterations=iterations, pipeline=1)
+    whole, resumed = (record(tmp_path / name)["history"][-1] for name in ("whole", "resumed"))
+    assert resumed["cost"] == pytest.approx(whole["cost"])
+
+
 @pytest.mark.parametrize("target", [0.99, 1])
 def test_the_exact_join_runs_when_it_is_sooner_and_says_so(store, caplog, target):
     profile = join(store, recall=target)

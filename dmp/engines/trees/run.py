@@ -66,17 +66,15 @@ class TreeRun:
             self._commit({}, replace(self._search, exact=why))
 
     def _look_and_iterate(self, rounds: Rounds, done: int, outcome: Outcome) -> str | None:
-        task = partial(
-            recall.probe, rounds.phases.terrain, rounds.sample, outcome.sampled, rounds.phases.recipe
-        )
-        foretold = sum(map_in_waves(self._runner, "probe-recall", task, PROBES)) / len(PROBES)
-        if why := self._pacing().why_exact(foretold + outcome.cost):
+        # A resumed search measures its sample again. To count that would change where it gives way.
+        is_new = len(rounds.sample) > self._search.sample
+        if is_new and (why := self._pacing().why_exact(self._foretold(rounds, outcome) + outcome.cost)):
             return why
         pieces = len(Spans.pieces_of(self._join, self._join.layout.partner))
         exact, cost = recall.exact_rows(
             self._runner, rounds.phases.terrain, pieces, rounds.sample, outcome.sampled, rounds.phases.recipe
         )
-        self._spent += cost
+        self._spent += cost if is_new else 0
         while True:
             self._look(done, outcome, exact)
             if self._search.is_over:
@@ -84,6 +82,13 @@ class TreeRun:
             if why := self._pacing().why_exact():
                 return why
             done, outcome = self._round(rounds)
+
+    def _foretold(self, rounds: Rounds, outcome: Outcome) -> float:
+        """The cost of the exact sample."""
+        task = partial(
+            recall.probe, rounds.phases.terrain, rounds.sample, outcome.sampled, rounds.phases.recipe
+        )
+        return sum(map_in_waves(self._runner, "probe-recall", task, PROBES)) / len(PROBES)
 
     def _prepare(self) -> Rounds:
         join, runner, seed = self._join, self._runner, self._search.trees.seed
