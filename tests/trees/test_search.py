@@ -94,13 +94,14 @@ def test_further_limits_go_on_in_the_same_store(store):
 
 
 @pytest.mark.usefixtures("persistent")
-def test_a_search_that_goes_on_pays_for_its_sample_once(tmp_path):
-    """Or a resumed one would give way to the exact join sooner than one that was never stopped."""
+def test_a_search_that_goes_on_has_the_looks_and_costs_of_one_never_stopped(tmp_path):
+    """They decide when it gives way to the exact join."""
     for name, limits in {"whole": [4], "resumed": [1, 2, 4]}.items():
         for iterations in limits:
             join(tmp_path / name, iterations=iterations, pipeline=1)
-    whole, resumed = (record(tmp_path / name)["history"][-1] for name in ("whole", "resumed"))
-    assert resumed["cost"] == pytest.approx(whole["cost"])
+    whole, resumed = (record(tmp_path / name)["history"] for name in ("whole", "resumed"))
+    for fact in ("iterations", "estimate", "cost"):
+        assert [look[fact] for look in resumed] == pytest.approx([look[fact] for look in whole])
 
 
 @pytest.mark.parametrize("target", [0.99, 1])
@@ -118,7 +119,7 @@ def test_trees_that_stall_give_way(store, caplog, monkeypatch):
     noise = np.random.default_rng(0).normal(size=5000)
     profile = join(store, noise)
     assert "trees reach a recall of" in caplog.text
-    assert record(store)["history"][-2]["cost"] < 0.5 * 4 * 10**8
+    assert record(store)["history"][-2]["cost"] < 0.45 * 4 * 10**8
     Oracle(noise, WINDOW).check(profile.distance, profile.index, rows=range(0, profile.rows, 50))
 
 

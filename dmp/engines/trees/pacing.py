@@ -11,7 +11,7 @@ from dmp.kernels.trees import costs
 from dmp.kernels.trees.recipe import FEWEST_FEATURES, LEAST_LEAF, spacing_for
 
 # As shares of the exact join: trees are not judged before the first, and never go on past the second.
-PATIENCE, BUDGET = 0.06, 0.42
+PATIENCE, BUDGET = 0.06, 0.44
 # The easiest series need about so many iterations, with so many walks for each landmark.
 FEWEST_ITERATIONS, WALKS = 6, 1
 # A round adds this share to the iterations so far, so a search overshoots by half of it on average.
@@ -72,7 +72,8 @@ class Pacing:
             is_sooner = max(self._least_cost(target), committed) > BUDGET * self.exact
             return "the exact join is sooner for this series" if is_sooner else None
         is_stalled = self.search.spent > PATIENCE * self.exact and self.cost_left() > self.exact
-        if is_stalled or self.search.spent + committed > BUDGET * self.exact:
+        last_round = self.search.spent - self.search.costs[-2:][0]  # The next will cost as much.
+        if is_stalled or self.search.spent + last_round + committed > BUDGET * self.exact:
             return (
                 f"trees reach a recall of {estimate:.1%} in {done} iterations, and the exact join is sooner"
             )

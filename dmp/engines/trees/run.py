@@ -117,12 +117,10 @@ class TreeRun:
         look = Look(
             iterations, monotonic() - self._began, 1 - missed / size, recall.lower_bound(missed, size)
         )
-        self._commit(outcome.saved, replace(self._with(look), sample=size))
+        # A resumed search looks again at the same profile. Two equal looks would pass for a stall.
+        search = self._search.before(iterations).with_look(look, self._spent)
+        self._commit(outcome.saved, replace(search, sample=size))
         self._observer.look(look, self._pacing().fraction())
-
-    def _with(self, look: Look) -> Search:
-        search = self._search
-        return replace(search, history=(*search.history, look), costs=(*search.costs, self._spent))
 
     def _commit(self, saved: dict[int, Any], search: Search) -> None:
         self._search = search
@@ -134,9 +132,8 @@ class TreeRun:
             self._observer.start(tiling.pairs_before(destination.position))
             devices.run(self._device, destination, self._runner, self._observer.add)
             self._spent += tiling.pairs
-            self._commit(
-                {}, self._with(Look(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0))
-            )
+            look = Look(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0)
+            self._commit({}, self._search.with_look(look, self._spent))
 
     def _publish(self) -> None:
         """Make every block final, as a last wave with nothing in it would."""

@@ -1,7 +1,7 @@
 """How far a tree search has got: the `recall` record of a store."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
 from dmp.engines.observer import Look
@@ -40,6 +40,13 @@ class Search:
         return self.last.bound == 1 or any(
             limit and limit <= value for limit, value in zip(limits, reached, strict=True)
         )
+
+    def with_look(self, look: Look, cost: float) -> Self:
+        return replace(self, history=(*self.history, look), costs=(*self.costs, cost))
+
+    def before(self, iterations: int) -> Self:
+        looks = sum(look.iterations < iterations for look in self.history)
+        return replace(self, history=self.history[:looks], costs=self.costs[:looks])
 
     def to_json(self) -> dict[str, Any]:
         return self.last._asdict() | {
