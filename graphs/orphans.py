@@ -17,6 +17,6 @@ class Orphans(SchedulerPlugin):
     def start(self, scheduler: Scheduler) -> None:  # type: ignore[override]
         self._tasks = scheduler.tasks
 
-    def transition(self, key: Key, start: str, finish: str, *_: Any, **__: Any) -> None:  # type: ignore[override]
+    def transition(self, key: Key, start: str, finish: str, *_: Any, **__: Any) -> None:
         if finish == "no-worker" and self._tasks[key].loose_restrictions:
             self._tasks[key].worker_restrictions = None
