@@ -186,7 +186,7 @@ def test_a_tile_too_large_for_this_machine_is_refused(store):
 def test_tiles_shrink_to_keep_a_task_small(dimensions, neighbors):
     plan = dmp.plan(np.broadcast_to(0.0, (10**7, dimensions)), 32, neighbors=neighbors)
     assert 2**26 < plan.task_bytes < plan.thread_bytes < 2**30
-    assert 2**30 < plan.gpu_host_bytes < 2**33
+    assert 2**30 < plan.gpu_host_bytes < 10 * 2**30  # Three waves of 2 to 3 GiB, and blocks.
 
 
 def test_a_store_stays_within_its_plan(store, gate):

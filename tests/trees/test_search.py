@@ -104,6 +104,18 @@ def test_a_search_that_goes_on_has_the_looks_and_costs_of_one_never_stopped(tmp_
         assert [look[fact] for look in resumed] == pytest.approx([look[fact] for look in whole])
 
 
+@pytest.mark.usefixtures("persistent")
+def test_a_larger_sample_is_not_counted_as_the_cost_of_a_round(store):
+    def first_costs():
+        return [look["cost"] for look in record(store)["history"][:2]]
+
+    join(store, iterations=2, pipeline=1)
+    before = first_costs()
+    join(store, recall=0.995)
+    assert first_costs()[0] > before[0]
+    assert np.diff(first_costs()) == pytest.approx(np.diff(before))
+
+
 @pytest.mark.parametrize("target", [0.99, 1])
 def test_the_exact_join_runs_when_it_is_sooner_and_says_so(store, caplog, target):
     profile = join(store, recall=target)

@@ -72,8 +72,7 @@ class Pacing:
             is_sooner = max(self._least_cost(target), committed) > BUDGET * self.exact
             return "the exact join is sooner for this series" if is_sooner else None
         is_stalled = self.search.spent > PATIENCE * self.exact and self.cost_left() > self.exact
-        last_round = self.search.spent - self.search.costs[-2:][0]  # The next will cost as much.
-        if is_stalled or self.search.spent + last_round + committed > BUDGET * self.exact:
+        if is_stalled or self.search.spent + self._next_round() + committed > BUDGET * self.exact:
             return (
                 f"trees reach a recall of {estimate:.1%} in {done} iterations, and the exact join is sooner"
             )
@@ -103,6 +102,11 @@ class Pacing:
         return min(
             max(*by_limits, self.search.spent / (self.search.spent + min(self.cost_left(), self.exact))), 1.0
         )
+
+    def _next_round(self) -> float:
+        """As much as the last. The first round's cost is on record only with the sample's."""
+        *earlier, spent = self.search.costs
+        return spent - earlier[-1] if earlier else self.search.last.iterations * self._least_iteration()
 
     def _allowed(self) -> float:
         """The cost at which `iterations` or `seconds` would stop the search."""

@@ -74,7 +74,9 @@ class TreeRun:
         exact, cost = recall.exact_rows(
             self._runner, rounds.phases.terrain, pieces, rounds.sample, outcome.sampled, rounds.phases.recipe
         )
-        self._spent += cost if is_new else 0
+        if is_new:  # As if paid at the start, so that it is not taken for a part of the last round.
+            self._spent += cost
+            self._search = replace(self._search, costs=tuple(each + cost for each in self._search.costs))
         while True:
             self._look(done, outcome, exact)
             if self._search.is_over:
