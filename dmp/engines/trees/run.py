@@ -74,9 +74,9 @@ class TreeRun:
         exact, cost = recall.exact_rows(
             self._runner, rounds.phases.terrain, pieces, rounds.sample, outcome.sampled, rounds.phases.recipe
         )
-        if is_new:  # As if paid at the start, so that it is not taken for a part of the last round.
+        if is_new:
             self._spent += cost
-            self._search = replace(self._search, costs=tuple(each + cost for each in self._search.costs))
+            self._search = self._search.with_sample_cost(cost)
         while True:
             self._look(done, outcome, exact)
             if self._search.is_over:
@@ -95,11 +95,10 @@ class TreeRun:
     def _prepare(self) -> Rounds:
         join, runner, seed = self._join, self._runner, self._search.trees.seed
         terrain = runner.share(Terrain(join, self._destination.inputs_for_tasks(runner)))
-        spans, partner_spans = Spans.of(join), Spans.of(join, join.layout.partner)
         pieces = range(len(Spans.pieces_of(join, join.layout.partner)))
         glances = map_in_waves(runner, "survey-spectrum", partial(_glance, terrain, join.rules), pieces)
         recipe = Recipe.of(list(glances), join.rules)
-        both = [spans] if join.rules.self_join else [spans, partner_spans]
+        spans, *_ = both = Spans.of_each(join)
         landmarks = sum(each.rows for each in both) // recipe.spacing
         kernels, ground = self._hardware.kernels(), self._hardware.ground()
         phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)

@@ -44,6 +44,10 @@ class Search:
     def with_look(self, look: Look, cost: float) -> Self:
         return replace(self, history=(*self.history, look), costs=(*self.costs, cost))
 
+    def with_sample_cost(self, cost: float) -> Self:
+        """As if paid at the start, so that it is not taken for a part of the last round."""
+        return replace(self, costs=tuple(spent + cost for spent in self.costs))
+
     def before(self, iterations: int) -> Self:
         looks = sum(look.iterations < iterations for look in self.history)
         return replace(self, history=self.history[:looks], costs=self.costs[:looks])

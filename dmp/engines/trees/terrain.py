@@ -39,6 +39,11 @@ class Spans:
         pieces = cls.pieces_of(join, name)
         return cls(pieces.rows, pieces.side * -(-len(pieces) // MAX_SPANS))
 
+    @classmethod
+    def of_each(cls, join: Join) -> list[Self]:
+        """Of the series, and then of the second if there is one."""
+        return [cls.of(join, name) for name in join.layout.outlines]
+
     def __len__(self) -> int:
         return -(-self.rows // self.side)
 
@@ -53,7 +58,7 @@ def span_bytes(join: Join) -> int:
     piece, span = (len(spans[0]) for spans in (Spans.pieces_of(join), Spans.of(join)))
     window, neighbors = join.rules.window, join.rules.neighbors
     # A task of an exchange holds the landmarks of its senders, and its own share of them.
-    senders = min(sum(len(Spans.of(join, name)) for name in join.layout.outlines), FAN)
+    senders = min(sum(map(len, Spans.of_each(join))), FAN)
     results = span * (32 * neighbors + (senders + 1) * LANDMARK_BYTES // spacing_for(window))
     return 8 * points + (piece + window) * (120 + 48 * neighbors) + results
 
