@@ -64,7 +64,7 @@ def resume(
 ) -> Profile:
     """Finish the job in a store, which is all that it needs."""
     from dmp.engines.in_store import InStore
-    from dmp.store.folder import folder_at
+    from dmp.store.location import folder_at
 
     return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), Engine(device), progress))
 
@@ -72,8 +72,8 @@ def resume(
 def open(store: Store, *, partial: bool = False) -> Profile:
     """Open a stored profile. With `partial=True`, an unfinished job gives its best neighbours so far."""
     from dmp.engines.in_store import stored_join
-    from dmp.store.folder import folder_at
     from dmp.store.header import require_header
+    from dmp.store.location import folder_at
     from dmp.store.reader import StoredArrays
 
     folder = folder_at(store)
@@ -98,7 +98,7 @@ def _destination(asked: Request) -> Destination:
     if asked.store is None:
         return InMemory(asked.join, asked.inputs)
     from dmp.engines.in_store import InStore
-    from dmp.store.folder import folder_at
+    from dmp.store.location import folder_at
 
     return InStore(asked.join, asked.inputs, folder_at(asked.store), overwrite=asked.overwrite)
 

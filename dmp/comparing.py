@@ -50,6 +50,6 @@ def mpdist(
 def _inside(store: Store | None, name: str) -> str | None:
     if store is None:
         return None
-    from dmp.store.folder import folder_at
+    from dmp.store.location import folder_at
 
     return f"{folder_at(store)}/{name}"

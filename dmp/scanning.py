@@ -29,8 +29,8 @@ class Scan(Mapping[int, Profile]):
     @classmethod
     def open(cls, store: Store, *, partial: bool = False) -> Self:
         """Open a stored scan. With `partial=True`, an unfinished one gives the windows that are done."""
-        from dmp.store.folder import folder_at
         from dmp.store.header import read_header
+        from dmp.store.location import folder_at
         from dmp.store.scans import member, of_one_scan, read_windows
 
         folder = folder_at(store)
@@ -118,7 +118,7 @@ def scan(
         in_all = replace(plans[0], client_bytes=sum(plan.client_bytes for plan in plans))
         check_memory(in_all, runs_tiles_here=False)
         return Scan({window: join(window) for window in lengths})
-    from dmp.store.folder import folder_at
+    from dmp.store.location import folder_at
 
     folder = folder_at(store)
     if overwrite:
@@ -157,5 +157,7 @@ def _coarse_to_fine(windows: list[int]) -> list[int]:
 
 
 def _check_outside(inputs: Iterable[Series], folder: "Folder") -> None:
-    if any(folder.contains(path) for series in inputs for path in series.paths):
+    from dmp.store.location import contains
+
+    if any(contains(folder, path) for series in inputs for path in series.paths):
         raise StoreError(f"The scan reads its series from {folder}, so it cannot overwrite that store.")

@@ -20,7 +20,7 @@ import dmp
 from dmp.engines import staging
 from dmp.kernels import cpu
 from dmp.store import reader
-from dmp.store.folder import folder_at
+from dmp.store.location import folder_at
 from dmp.store.work import read_ledger
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk

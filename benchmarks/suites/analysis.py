@@ -11,8 +11,8 @@ from benchmarks.measures.cluster import _peak_resident_mib
 from benchmarks.report import Row
 from benchmarks.timing import DMP_PATIENCE, PEER_PATIENCE, best_time, in_fresh_process, timed
 from benchmarks.workloads import Settings, recording, walk
-from dmp.store.folder import folder_at
 from dmp.store.header import require_header
+from dmp.store.location import folder_at
 from dmp.store.reader import StoredArrays
 
 PAGE = "analysis.md"

@@ -11,8 +11,8 @@ from dmp.cluster import check_workers_see
 from dmp.engines.destination import SearchDestination
 from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
-from dmp.engines.mending import recompute, restore_inputs
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
+from dmp.engines.repair import recompute, restore_inputs
 from dmp.engines.staging import Staging
 from dmp.engines.trees.search import Search
 from dmp.errors import StoreError

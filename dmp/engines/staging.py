@@ -11,6 +11,7 @@ from dmp.graphs.waves import map_in_waves
 from dmp.io import Series
 from dmp.store.folder import Folder
 from dmp.store.layout import Layout
+from dmp.store.location import contains
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ class Staging:
         return bool(self._for_tasks) and all(series.portable for series in self.inputs.values())
 
     def check_outside(self, folder: Folder) -> None:
-        if any(folder.contains(path) for series in self.inputs.values() for path in series.paths):
+        if any(contains(folder, path) for series in self.inputs.values() for path in series.paths):
             raise StoreError(f"The job reads its series from {folder}, so it cannot overwrite that store.")
 
     def survey(self, runner: Runner) -> Survey:

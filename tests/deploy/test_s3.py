@@ -11,8 +11,9 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import dmp
 from dmp.engines import staging
-from dmp.store.folder import folder_at, lease_key
+from dmp.store.folder import lease_key
 from dmp.store.lease import Lease
+from dmp.store.location import folder_at
 from dmp.store.remote import S3Folder
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk

@@ -13,7 +13,7 @@ import pytest
 
 import dmp
 from dmp.store import lease
-from dmp.store.folder import LocalFolder
+from dmp.store.local import LocalFolder
 from tests.support import assert_same_bits, contents, wait_until, walk
 
 JOB = {"series": walk(139), "window": 12, "engine": dmp.Exact(tile=32)}

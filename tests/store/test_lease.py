@@ -11,8 +11,9 @@ import pytest
 
 import dmp
 from dmp.store import lease
-from dmp.store.folder import folder_at, lease_key
+from dmp.store.folder import lease_key
 from dmp.store.lease import Holder, Lease
+from dmp.store.location import folder_at
 from tests.support import contents, wait_until, walk
 
 

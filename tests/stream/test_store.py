@@ -18,7 +18,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 import dmp
 from dmp.engines.stream import growth, held
 from dmp.store import layout, lease, undo
-from dmp.store.folder import LocalFolder
+from dmp.store.local import LocalFolder
 from tests.hostile import hostile
 from tests.store.test_faults import die_after
 from tests.store.test_format import FIXTURES, JOBS, edit_header

@@ -49,8 +49,8 @@ class Intake:
 
     def open(self, store: object, *, overwrite: bool, timed_window: bool) -> None:
         """Claim the store, and take up its points if it has any."""
-        from dmp.store.folder import folder_at
         from dmp.store.identity import check_same_parameters
+        from dmp.store.location import folder_at
         from dmp.store.stream import StreamWriter, growing
 
         self._writer = writer = StreamWriter(folder_at(store))

@@ -8,7 +8,7 @@ import pytest
 import dmp
 from dmp.graphs.tiling import Tiling
 from dmp.kernels import cpu
-from dmp.store.folder import LocalFolder
+from dmp.store.local import LocalFolder
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, contents, walk
 
