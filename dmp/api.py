@@ -12,7 +12,7 @@ from dmp.engines.in_memory import InMemory
 from dmp.errors import StoreError
 from dmp.graphs.threads import ThreadRunner
 from dmp.job import Job
-from dmp.planning import Plan, check_memory, plan_of
+from dmp.planning import Plan, check_memory, plan_for
 from dmp.profile import Profile
 from dmp.request import Request, Store, request
 
@@ -56,7 +56,7 @@ def submit(asked: Request) -> Job:
 @_with_arguments_of(request)
 def plan(asked: Request) -> Plan:
     """Say what a join would take, without computing or writing anything."""
-    return plan_of(asked.join, stored=asked.store is not None)
+    return plan_for(asked)
 
 
 def resume(
@@ -89,8 +89,10 @@ def open(store: Store, *, partial: bool = False) -> Profile:
 
 def _start(asked: Request) -> Job:
     runner = runner_for(asked.client)
-    planned = plan_of(asked.join, stored=asked.store is not None)
+    planned = plan_for(asked)
     check_memory(planned, runs_tiles_here=isinstance(runner, ThreadRunner))
+    if planned.store_fault:
+        raise StoreError(planned.store_fault)
     return Job(_destination(asked), runner, Engine(asked.device), asked.progress)
 
 

@@ -1,15 +1,16 @@
 """What a job will take, worked out from its shape alone."""
 
-from dataclasses import dataclass
-
-import psutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from dmp.engines.exact import task_bytes, waiting_bytes
 from dmp.engines.gpu import host_bytes
 from dmp.engines.join import Join
 from dmp.engines.trees.terrain import search_bytes, span_bytes
-from dmp.errors import InputError
-from dmp.store.layout import CHUNK_VALUES
+from dmp.errors import InputError, StoreError
+from dmp.limits import free_memory
+from dmp.request import Request, Store
+from dmp.store.layout import CHUNK_VALUES, Layout
 
 # Reading, hashing and writing one chunk of a series makes about eight copies of it.
 STAGING_BYTES = 8 * 8 * CHUNK_VALUES
@@ -23,6 +24,7 @@ class Plan:
     `gpu_host_bytes` is the most that each GPU adds to the process that drives it, if the job uses one.
     `tasks` is about right, since how many merges there are depends on the number of workers.
     `store_bytes` is the most that the store takes while the job runs, and 0 if there is none.
+    `store_fault` says why the store's disk cannot take that, and is None if it can.
     For trees, the pairs, tiles and tasks are those of the exact join that they may give way to, and
     `search_bytes` is about what they spread over all the workers. It is 0 for the exact engine.
     """
@@ -40,11 +42,12 @@ class Plan:
     client_bytes: int
     store_bytes: int
     search_bytes: int
+    store_fault: str | None = None
 
     @property
     def fits(self) -> bool:
-        """Whether this machine has the memory to be the client. If not, the job is refused."""
-        return self.client_bytes <= psutil.virtual_memory().available
+        """Whether the client has the memory, and the store's disk the room. If not, the job is refused."""
+        return self.client_bytes <= free_memory() and not self.store_fault
 
     def __str__(self) -> str:
         lines = {
@@ -58,12 +61,22 @@ class Plan:
             "thread memory": _size(self.thread_bytes),
             "host, per GPU": f"up to {_size(self.gpu_host_bytes)}",
             "client memory": _size(self.client_bytes)
-            + ("" if self.fits else ": too much, so it needs a store"),
+            + ("" if self.client_bytes <= free_memory() else ": too much, so it needs a store"),
             "store": f"up to {_size(self.store_bytes)}" if self.store_bytes else "none",
         }
+        if self.store_fault:
+            lines["refused"] = self.store_fault
         if self.search_bytes:
             lines["tree memory"] = f"about {_size(self.search_bytes)}, over all workers"
         return "\n".join(f"{name:<15}{value}" for name, value in lines.items())
+
+
+def plan_for(asked: Request) -> Plan:
+    """The plan of a join, with a look at the disk of its store."""
+    plan = plan_of(asked.join, stored=asked.store is not None)
+    if asked.store is None:
+        return plan
+    return replace(plan, store_fault=store_fault(asked.store, {asked.store: asked.join.layout}))
 
 
 def plan_of(join: Join, *, stored: bool) -> Plan:
@@ -92,22 +105,48 @@ def plan_of(join: Join, *, stored: bool) -> Plan:
 
 
 def check_memory(plan: Plan, *, runs_tiles_here: bool) -> None:
-    free = psutil.virtual_memory().available
-    if not plan.fits:
+    free = free_memory()
+    if plan.client_bytes > free:
         raise InputError(
-            f"The series and its profile need {_size(plan.client_bytes)} of memory, and this machine has "
+            f"The series and its profile need {_size(plan.client_bytes)} of memory, and this process has "
             f"{_size(free)} free; keep them on disk with store=."
         )
     if runs_tiles_here and plan.search_bytes and plan.search_bytes + plan.client_bytes > free:
         raise InputError(
-            f"Trees need about {_size(plan.search_bytes + plan.client_bytes)} of memory, and this machine "
+            f"Trees need about {_size(plan.search_bytes + plan.client_bytes)} of memory, and this process "
             f"has {_size(free)} free; use a cluster, or a smaller pipeline or forest."
         )
     if runs_tiles_here and plan.task_bytes > free:
         raise InputError(
-            f"One tile needs {_size(plan.task_bytes)} of memory, and this machine has {_size(free)} free; "
+            f"One tile needs {_size(plan.task_bytes)} of memory, and this process has {_size(free)} free; "
             "use a smaller tile or window, or fewer dimensions or neighbours."
         )
+
+
+def store_fault(store: Store, jobs: Mapping[Store, Layout]) -> str | None:
+    """Why the disk cannot take these jobs, which run in turn, each in a store at or under `store`."""
+    from dmp.store.location import folder_at
+
+    kept = [sum(spec.stored_bytes for spec in layout.specs.values()) for layout in jobs.values()]
+    working = max(layout.stored_bytes - size for layout, size in zip(jobs.values(), kept, strict=True))
+    try:
+        folder_at(store).check_room(sum(kept) + working)
+    except StoreError as error:
+        if not all(_may_be_complete(*job) for job in jobs.items()):
+            return str(error)
+    return None
+
+
+def _may_be_complete(store: Store, layout: Layout) -> bool:
+    """A complete job needs no room. Whether it is this very job is known only once the series is read."""
+    from dmp.store.header import read_header
+    from dmp.store.location import folder_at
+
+    try:
+        held = read_header(folder_at(store))
+    except StoreError:
+        return False
+    return held is not None and held.state != "running" and held.layout.rows == layout.rows
 
 
 def _size(count: float) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from dmp import api
 from dmp.errors import InputError, StoreError
 from dmp.io import Series, window_points
-from dmp.planning import check_memory
+from dmp.planning import check_memory, plan_for, store_fault
 from dmp.profile import Profile
 from dmp.request import Store, request
 
@@ -109,18 +109,22 @@ def scan(
     inputs = request(series, listed[0], store=store, overwrite=overwrite, **keywords).inputs
     keywords |= {"columns": None, "time": None, "against": inputs.get("against")}
     lengths = sorted({window_points(window, inputs["series"]) for window in listed})
-    plans = [api.plan(inputs["series"], window, store=store, **keywords) for window in lengths]
+    asked = {window: request(inputs["series"], window, **keywords) for window in lengths}
 
     def join(window: int, store: str | None = None) -> Profile:
         return api.join(inputs["series"], window, store=store, overwrite=overwrite, **keywords)
 
     if store is None:
+        plans = [plan_for(each) for each in asked.values()]
         in_all = replace(plans[0], client_bytes=sum(plan.client_bytes for plan in plans))
         check_memory(in_all, runs_tiles_here=False)
         return Scan({window: join(window) for window in lengths})
     from dmp.store.location import folder_at
+    from dmp.store.scans import member
 
     folder = folder_at(store)
+    if fault := store_fault(store, {member(folder, window): asked[window].join.layout for window in lengths}):
+        raise StoreError(fault)
     if overwrite:
         _check_outside(inputs.values(), folder)
     return Scan(_scan_into(folder, join, _coarse_to_fine(lengths), overwrite))

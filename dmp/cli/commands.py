@@ -24,7 +24,10 @@ def join(request: Request, cluster: Cluster, report: Report) -> None:
     arguments = request.arguments()
     if (cluster.wanted or report.dimensions) and not request.reads_a_pipe:
         # A plan refuses bad input before any worker is started, but it reads the text too.
-        report.check(dmp.plan(**arguments).dimensions)
+        planned = dmp.plan(**arguments)
+        report.check(planned.dimensions)
+        if planned.store_fault:
+            raise dmp.StoreError(planned.store_fault)
     with cluster.client() as client:
         profile = dmp.join(**arguments, client=client)
     report.print(profile)
