@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dmp.engines.join import Join
+from dmp.io import in_zone
 from dmp.store.layout import TIME_OF, Array, Arrays, Layout, Spec
 from dmp.store.memory import MemoryArrays
 
@@ -64,10 +65,7 @@ def to_pandas(layout: Layout, arrays: Arrays, outputs: Mapping[str, Array]) -> p
 
 
 def row_times(layout: Layout, arrays: Arrays, start: int, stop: int) -> "pd.Index[Any]":
-    times = pd.Index(arrays.read(["time"], start, stop)[0], name="time")
-    if isinstance(times, pd.DatetimeIndex) and layout.series.time_zone:
-        return times.tz_localize("UTC").tz_convert(layout.series.time_zone)
-    return times
+    return in_zone(arrays.read(["time"], start, stop)[0], layout.series.time_zone).rename("time")
 
 
 def _labels(layout: Layout) -> dict[str, dict[str, str]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from dmp.io import in_zone
 from dmp.kernels.rules import Integers
 from dmp.store.layout import CHUNK_VALUES, Array
 
@@ -55,15 +56,9 @@ class Chain:
 
 def times_at(read: Callable[[int, int], Array], points: Integers, zone: str | None) -> list[Any]:
     """The times of some points, as records hold them. With a `zone`, `read` gives instants in UTC."""
-    import pandas as pd
-
     if not len(points):
         return []
     distinct, places = np.unique(points, return_inverse=True)
     by_chunk = np.split(distinct, 1 + np.flatnonzero(np.diff(distinct // CHUNK_VALUES)))
-    times = pd.Index(
-        np.concatenate([read(int(at[0]), int(at[-1]) + 1)[at - at[0]] for at in by_chunk])[places]
-    )
-    if isinstance(times, pd.DatetimeIndex) and zone:
-        times = times.tz_localize("UTC").tz_convert(zone)
-    return list(times.tolist())
+    times = np.concatenate([read(int(at[0]), int(at[-1]) + 1)[at - at[0]] for at in by_chunk])
+    return list(in_zone(times[places], zone).tolist())

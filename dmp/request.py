@@ -14,7 +14,7 @@ from dmp.engines.join import Join
 from dmp.engines.trees.options import Trees, refuse_unsupported
 from dmp.engines.trees.search import Search
 from dmp.errors import InputError
-from dmp.io import Series, open_series, window_points
+from dmp.io import ColumnNames, Series, check_same_step, is_key, open_series, window_points
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_NEIGHBORS, Rules
 from dmp.store.layout import Layout, Outline
 
@@ -92,6 +92,8 @@ def request(
     if against is not None:
         _refuse_in_ab_join(exclusion=exclusion is not None, history=history is not None, sides=sides)
         inputs["against"] = _open_against(against, first, points, columns, time)
+        if inputs["against"] is not against:  # Otherwise the caller has opened both, and checked them.
+            check_same_step(first, inputs["against"], "the second series", window)
     elif exclusion is None:
         exclusion = math.ceil(points / 4)
     rules = Rules(
@@ -128,7 +130,7 @@ def _refuse_in_ab_join(**given: object) -> None:
 
 
 def _open_against(source: Any, first: Series, window: int, columns: Any, time: Any) -> Series:
-    second = _open_like(source, columns, time if isinstance(time, str | int) else None)
+    second = _open_like(source, columns, time if is_key(time) else None)
     if second.dimensions != first.dimensions:
         raise InputError(
             f"The two series must have the same dimensions, but their shapes are {first.array.shape} "
@@ -163,21 +165,10 @@ def _positions(include: object, series: Series) -> tuple[int, ...]:
     keys = list(include) if isinstance(include, Iterable) and not isinstance(include, str) else [include]
     if keys and series.ndim == 1:
         raise InputError("include chooses among dimensions, but the series has shape (points,).")
-    positions = tuple(_position(key, series) for key in keys)
+    positions = tuple(map(ColumnNames(series.names, series.dimensions).position, keys))
     if len(set(positions)) < len(positions):
         raise InputError(f"include names a dimension twice: {keys!r}.")
     return positions
-
-
-def _position(key: object, series: Series) -> int:
-    """As for columns, text is a name, or else a position."""
-    if isinstance(key, str) and series.names and key in series.names:
-        return series.names.index(key)
-    if not isinstance(key, str) or key.isdecimal():
-        position = int(key) if isinstance(key, str) else key
-        return whole_number("A position in include", position, 0, series.dimensions - 1)
-    known = f"are {', '.join(map(repr, series.names))}" if series.names else "have no names"
-    raise InputError(f"include names {key!r}, but the series' dimensions {known}.")
 
 
 def _check_dimensions(series: Series, rules: Rules) -> None:

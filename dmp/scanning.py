@@ -10,6 +10,7 @@ import numpy as np
 from dmp import api
 from dmp.errors import InputError, StoreError
 from dmp.io import Series, window_points
+from dmp.io.times import nanoseconds
 from dmp.planning import check_memory, plan_for, store_fault
 from dmp.profile import Profile
 from dmp.request import Store, request
@@ -106,7 +107,9 @@ def scan(
         raise InputError(
             f"windows must list at least one window, as range(50, 500, 50) does, not {windows!r}."
         )
-    inputs = request(series, listed[0], store=store, overwrite=overwrite, **keywords).inputs
+    # A duration is checked more strictly than a count of points, against the step of a second series.
+    first = next(filter(nanoseconds, listed), listed[0])
+    inputs = request(series, first, store=store, overwrite=overwrite, **keywords).inputs
     keywords |= {"columns": None, "time": None, "against": inputs.get("against")}
     lengths = sorted({window_points(window, inputs["series"]) for window in listed})
     asked = {window: request(inputs["series"], window, **keywords) for window in lengths}

@@ -15,7 +15,7 @@ from dmp.errors import InputError
 from dmp.graphs.runner import Runner
 from dmp.graphs.threads import ThreadRunner
 from dmp.graphs.waves import map_in_waves
-from dmp.io import Series, open_series
+from dmp.io import Series, check_same_step, open_series
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, MIN_MAGNITUDE, Floats, Integers, Rules
 from dmp.records import Match, times_at
@@ -98,6 +98,7 @@ def _open_query(source: Any, series: Series, columns: Any) -> Series:
             f"The query has {query.points:,} points, but needs at least {MIN_WINDOW} and no more than the "
             f"series, which comes second and has {series.points:,}."
         )
+    check_same_step(series, query, "the query")
     return query
 
 
@@ -105,7 +106,10 @@ def _matching_columns(source: Any, series: Series, columns: Any) -> Series:
     """The query's columns of the same names as the series', or else in the same places."""
     if series.names:
         with suppress(InputError):
-            return open_series(source, columns=list(series.names))
+            query = open_series(source, columns=list(series.names))
+            # A name such as "1" is also a position, in a query that has no column of that name.
+            if list(map(str.casefold, query.names or ())) == list(map(str.casefold, series.names)):
+                return query
     query = open_series(source)
     if columns is not None and query.dimensions > series.dimensions:
         query = open_series(source, columns=columns)

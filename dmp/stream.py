@@ -24,8 +24,7 @@ from dmp.engines.stream.intake import Intake
 from dmp.engines.stream.leaders import Leader, Top
 from dmp.engines.stream.tiles import check_device
 from dmp.errors import DataWarning, InputError
-from dmp.io import Series
-from dmp.io.header import is_key
+from dmp.io import Series, in_zone, is_key
 from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
@@ -274,10 +273,7 @@ def _as_match(leader: Leader, join: Join) -> Match:
 
 
 def _index(times: Array, join: Join) -> Any:
-    import pandas as pd
-
-    index, zone = pd.Index(times.copy(), name="time"), join.layout.series.time_zone
-    return pd.DatetimeIndex(index).tz_localize("UTC").tz_convert(zone) if zone else index
+    return in_zone(times.copy(), join.layout.series.time_zone).rename("time")
 
 
 def _glance(intake: Intake) -> "Glance | None":

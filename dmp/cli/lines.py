@@ -13,6 +13,8 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from dmp.io.zones import in_zone
+
 # The cells of one table: 32 MiB.
 CHUNK_CELLS = 2**22
 # The times that are mapped into memory at once: 32 MiB.
@@ -120,7 +122,7 @@ def _endings(array: xr.DataArray) -> list[str]:
 
 def _zoned(values: NDArray[Any], times: xr.DataArray) -> Any:
     zone = times.attrs.get("time_zone")
-    return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone) if zone else values
+    return in_zone(values, zone) if zone else values
 
 
 def _distinct(names: list[str], series: range) -> list[str]:

@@ -1,5 +1,6 @@
 """Standard error and exit codes."""
 
+import ast
 import re
 import sys
 import warnings
@@ -12,6 +13,7 @@ import dmp
 FAILURE, BAD_INPUT = 1, 2
 # The keywords that the library's messages advise, as they are spelled here.
 OPTIONS = {
+    "against=": "--against",
     "columns=": "--column",
     "device='cpu'": "--device cpu",
     "device='gpu'": "--device gpu",
@@ -25,6 +27,8 @@ OPTIONS = {
 }
 # Whole words only, since a path may hold time=2024.
 _KEYWORD = re.compile(rf"(?<= )({'|'.join(map(re.escape, OPTIONS))})(?=[ ,;]|\.$)")
+# How a stored job differs from the one that is asked for.
+_DIFFERENCE = re.compile(r"(?<= with )(\w+)=('\w+'|\w+|\[[\d, ]*\]) and not (?:'\w+'|\w+|\[[\d, ]*\])")
 
 
 def printable(text: str) -> str:
@@ -34,7 +38,15 @@ def printable(text: str) -> str:
 
 def tell(message: str) -> None:
     message = _KEYWORD.sub(lambda keyword: OPTIONS[keyword[0]], message)
-    print(printable(message), file=sys.stderr, flush=True)
+    print(printable(_DIFFERENCE.sub(_as_option, message)), file=sys.stderr, flush=True)
+
+
+def _as_option(difference: re.Match[str]) -> str:
+    option, stored = f"--{difference[1].replace('_', '-')}", ast.literal_eval(difference[2])
+    if isinstance(stored, bool):
+        return option if stored else "--no-normalize" if option == "--normalize" else f"no {option}"
+    values = stored if isinstance(stored, list) else [] if stored is None else [stored]
+    return " ".join(f"{option} {value}" for value in values) or f"no {option}"
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from dmp.errors import DataWarning, InputError
 from dmp.io.arrays import Array, Field, Picked, Stacked, real_numbers
-from dmp.io.header import Header, Key, Keys, Names, is_key
+from dmp.io.header import ColumnNames, Key, Keys, Names, is_key
 from dmp.io.kinds import counts, holds_dates, holds_days, holds_hours, holds_labels, is_text, numbers_rows
 from dmp.io.series import Series
 from dmp.io.times import AmbiguousDates, Times
@@ -36,7 +36,7 @@ class Matrix:
             return Series(array, self.names, self.time)
         if len(array.shape) == 1:
             return Table([Column(array)], self.names, [self.time]).select(columns, time)
-        header = Header(self.names, array.shape[1])
+        header = ColumnNames(self.names, array.shape[1])
         clock = header.position(time) if is_key(time) else None
         chosen = header.choose(columns, [at for at in range(header.width) if at != clock])
         times = self.time if clock is None else Times(Picked(array, clock))
@@ -77,8 +77,8 @@ class Table:
     aside: frozenset[int] = frozenset()
 
     @property
-    def header(self) -> Header:
-        return Header(self.names, len(self.columns))
+    def header(self) -> ColumnNames:
+        return ColumnNames(self.names, len(self.columns))
 
     @cached_property
     def dates(self) -> list[int]:

@@ -63,7 +63,7 @@ class TidyUtf8(io.RawIOBase):
     """A text from its start, less the lines of bare separators below its table."""
 
     def __init__(self, text: IO[str]) -> None:
-        self._blocks = _without_bare_end(_undoubled(_utf8(text)))
+        self._blocks = _without_bare_end(_of_bounded_lines(_undoubled(_utf8(text))))
 
     def readable(self) -> bool:
         return True
@@ -78,6 +78,17 @@ def _undoubled(blocks: Iterator[bytes]) -> Iterator[bytes]:
     first = next(blocks, b"")
     is_doubled = DOUBLED_END.encode() in first
     return (block.replace(b"\r", b"") if is_doubled else block for block in chain([first], blocks))
+
+
+def _of_bounded_lines(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    length = 0
+    for block in blocks:
+        end = max(block.rfind(b"\n"), block.rfind(b"\r"))
+        length = len(block) - end - 1 + (length if end < 0 else 0)
+        if length > 2**20 + _BLOCK:
+            cause = "a run of NUL bytes, as a crash leaves" if b"\0" in block else "a line"
+            raise InputError(f"The text has {cause} of over a million characters.")
+        yield block
 
 
 def _without_bare_end(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -45,10 +45,13 @@ def open_file(path: str) -> Iterator[Source]:
 
 def _open_binary(path: str, part: str) -> Source | None:
     kind = suffix(path)
-    if kind in PARQUET:
-        from dmp.io.parquet import open_parquet
+    # One partition of a Parquet folder is a Parquet folder too.
+    if kind in PARQUET or (
+        PARQUET & set(map(suffix, path.split("/"))) and is_folder(path) and kind != ".zarr"
+    ):
+        from dmp.io.parquet import ParquetSource
 
-        return open_parquet(path)
+        return ParquetSource(path)
     if is_folder(path):
         return _open_zarr(path)
     if kind in HDF5 | NETCDF:

@@ -1,7 +1,6 @@
 """HDF5 through h5py, as it is stored; NetCDF through xarray, which decodes its times, scales and gaps."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from dmp.errors import InputError
 from dmp.io.arrays import FileArray
 from dmp.io.columns import Column, Matrix, Table, table_of
+from dmp.io.hdf5_links import check_sources, external_links, node_at, opened
 from dmp.io.locations import is_url, open_bytes, optional
 from dmp.io.objects import open_object, open_variables
 
@@ -21,27 +21,22 @@ class Hdf5Array(FileArray):
     name: str
 
     def __getitem__(self, points: slice) -> Any:
-        with _opened(self.path) as file:
-            dataset = file[self.name]
+        with opened(self.path) as file:
+            dataset = node_at(file, self.name, self.path)
+            check_sources(dataset, self.path, points)
             return (dataset.asstr() if self.dtype.kind == "O" else dataset)[points]
 
 
 def open_hdf5(path: str, part: str) -> Matrix | Table:
     h5py = optional("h5py", "HDF5")
-    with _opened(path) as file:
+    with opened(path) as file:
         if "_NCProperties" in file.attrs:
             return open_netcdf(path, part)
-        if part and part not in file:
-            raise InputError(f"{path} holds no group or variable {part!r}.")
-        node = file[part or "/"]
-        names = [node.name] if isinstance(node, h5py.Dataset) else []
-        if not names:
-            node.visit(names.append)
-        group = node if isinstance(node, h5py.Group) else file
-        datasets = {name: group[name] for name in names if getattr(group[name], "shape", None)}
+        own, linked = _datasets(file, part or "/", path)
+        found = own | linked
         arrays = {
-            name: Hdf5Array(path, found.shape, _dtype(found, h5py), found.name)
-            for name, found in datasets.items()
+            name.removeprefix(f"/{part.strip('/')}/"): Hdf5Array(path, each.shape, _dtype(each, h5py), name)
+            for name, each in found.items()
         }
     if len(arrays) == 1:
         (array,) = arrays.values()
@@ -50,7 +45,24 @@ def open_hdf5(path: str, part: str) -> Matrix | Table:
         if len(array.shape) == 2:
             return Matrix(array)
     labels = tuple(name.lstrip("/") for name in arrays)
-    return Table([Column(array) for array in arrays.values()], labels, from_file=True)
+    # A file's own datasets come first, and beside them those of other files must be asked for.
+    aside = frozenset(range(len(own), len(arrays)) if own else ())
+    return Table([Column(array) for array in arrays.values()], labels, from_file=True, aside=aside)
+
+
+def _datasets(file: Any, part: str, path: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those at or under `part`, by their whole names: its own, and those that external links lead to."""
+    node, whole = node_at(file, part, path), f"/{part.strip('/')}".rstrip("/")
+    if not hasattr(node, "visititems"):
+        return {whole: node} if getattr(node, "shape", None) else {}, {}
+    nodes: dict[str, Any] = {}
+    node.visititems(nodes.__setitem__)
+    own = {f"{whole}/{name}": each for name, each in nodes.items() if getattr(each, "shape", None)}
+    linked: dict[str, Any] = {}
+    for link in external_links(node) if node.id.fileno == file.id.fileno else ():
+        with suppress(InputError) if own else nullcontext():
+            linked |= _datasets(file, f"{whole}/{link}", path)[0]
+    return own, linked
 
 
 def open_netcdf(path: str, part: str) -> Matrix | Table:
@@ -65,6 +77,12 @@ def open_netcdf(path: str, part: str) -> Matrix | Table:
     else:
         for module in ("h5netcdf", "h5py"):
             optional(module, "NetCDF")
+        with opened(path) as file:
+            for link in external_links(file):
+                node_at(file, link, path)
+            own, linked = _datasets(file, "/", path)
+            for dataset in (own | linked).values():
+                check_sources(dataset, path)
         groups = xr.open_groups(source, engine="h5netcdf", phony_dims="sort", **options)
     tree = xr.DataTree.from_dict(groups)  # A group inherits the times of those above it.
     variables = {
@@ -91,9 +109,3 @@ def _time_first(variable: Any) -> Any:
 
 def _dtype(dataset: Any, h5py: Any) -> np.dtype[Any]:
     return np.dtype(object if h5py.check_string_dtype(dataset.dtype) else dataset.dtype)
-
-
-@contextmanager
-def _opened(path: str) -> Iterator[Any]:
-    with open_bytes(path) as content, optional("h5py", "HDF5").File(content) as file:
-        yield file

@@ -20,7 +20,7 @@ def is_key(value: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Header:
+class ColumnNames:
     """Finds columns by name or position, and speaks of them."""
 
     names: Names
@@ -44,16 +44,23 @@ class Header:
         return isinstance(columns, str) and columns == ALL and ALL not in (self.names or ())
 
     def position(self, key: Any) -> int:
-        if isinstance(key, str) and self.names and key in self.names:
-            if self.names.count(key) > 1:
+        """An integer is a position. Text is a name, or else a position, or else a name in another case."""
+        names, text = self.names or (), str(key)
+        is_integer = is_key(key) and not isinstance(key, str)
+        if text in names and not is_integer:
+            if names.count(text) > 1:
                 raise InputError(f"Several columns are named {key!r}; choose by position, from 0.")
-            return self.names.index(key)
-        if is_key(key) and str(key).removeprefix("-").isdecimal() and -self.width <= int(key) < self.width:
-            return int(key) % self.width
-        alike = [at for at, name in enumerate(self.names or ()) if name.casefold() == str(key).casefold()]
-        if len(alike) == 1:
+            return names.index(text)
+        if text.removeprefix("-").isdecimal() and -self.width <= int(text) < self.width:
+            return int(text) % self.width
+        alike = [at for at, name in enumerate(names) if name.casefold() == text.casefold()]
+        if len(alike) == 1 and not is_integer:
             return alike[0]
-        raise InputError(f"There is no column {key!r}; the columns are {self._list(range(self.width))}.")
+        problem = f"There is no column {text if is_integer else repr(key)}"
+        if is_integer and alike:
+            problem += f": an integer is a position from 0, so write {text!r} for the column of that name"
+        places = f"at positions from 0 to {self.width - 1}{'' if names else ', with no names'}"
+        raise InputError(f"{problem}; the columns are {self._list(range(self.width))}, {places}.")
 
     def only(self, candidates: list[int]) -> int:
         if len(candidates) > 1:

@@ -37,10 +37,14 @@ def is_folder(path: str) -> bool:
 
 
 def files_in(folder: str) -> list[str]:
+    """Every file under a folder, by its path from there."""
     if not is_url(folder):
-        return [str(path) for path in Path(folder).rglob("*") if path.is_file()]
+        places = os.walk(folder, followlinks=True)
+        return [
+            Path(place, name).relative_to(folder).as_posix() for place, _, names in places for name in names
+        ]
     files, name = _file_system(folder)
-    return [files.unstrip_protocol(found) for found in files.find(name)]
+    return [found.removeprefix(name).lstrip("/") for found in files.find(name)]
 
 
 def split_part(path: str, suffixes: Container[str]) -> tuple[str, str]:

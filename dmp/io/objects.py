@@ -1,6 +1,8 @@
 """The arrays and tables of other libraries. None is imported here unless the user's object came from it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from dmp.errors import InputError
 from dmp.io.arrays import Array, DaskArray, is_a
 from dmp.io.columns import Column, Matrix, Table
 from dmp.io.header import Names
-from dmp.io.times import Times, zone_name
+from dmp.io.times import Times
+from dmp.io.zones import zone_name
 
 
 def open_object(source: Any) -> Matrix | Table:
@@ -42,9 +45,21 @@ def as_column(source: Any) -> Column:
         return Column(DaskArray(source.data) if source.chunks else source.variable)
     if is_a(source, "dask.array", "Array"):
         return Column(DaskArray(source))
-    if isinstance(source, np.ndarray) or is_a(source, "zarr", "Array"):
+    if is_a(source, "zarr", "Array"):
         return Column(source)
-    return Column(_from_sequence(source))
+    return _numpy_column(source if isinstance(source, np.ndarray) else _from_sequence(source))
+
+
+def _numpy_column(array: Any) -> Column:
+    """NumPy holds dates that have a zone as objects."""
+    if array.dtype.kind == "O" and array.ndim == 1:
+        first = next((cell for cell in array if cell is not None), None)
+        if isinstance(first, datetime) and first.tzinfo:
+            import pandas as pd
+
+            with suppress(TypeError, ValueError):  # Those of several zones are read as text, into UTC.
+                return _pandas_column(pd.DatetimeIndex(array))
+    return Column(array)
 
 
 def _from_sequence(source: Any) -> Array:
@@ -68,7 +83,7 @@ def _pandas_column(column: Any) -> Column:
         return Column(column.to_numpy())
     if column.dtype.kind in "biuf":
         return Column(column.to_numpy(np.float64, na_value=np.nan))
-    return Column(column.astype(object).where(column.notna(), None).to_numpy())
+    return _numpy_column(column.astype(object).where(column.notna(), None).to_numpy())
 
 
 def _index_times(index: Any) -> Times | None:

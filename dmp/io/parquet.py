@@ -1,55 +1,57 @@
 """A Parquet file, or a folder of them, read a batch at a time and only in the chosen columns."""
 
-import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from dmp.errors import InputError
 from dmp.io.chunked import CHUNK_CELLS, Chunked
-from dmp.io.columns import Choice, Table
+from dmp.io.columns import Choice, Clock, Table
+from dmp.io.header import Keys
 from dmp.io.kinds import HEAD_POINTS
-from dmp.io.locations import files_in, is_folder, open_bytes, optional, suffix
+from dmp.io.locations import is_folder, open_bytes, optional
 from dmp.io.objects import as_column
+from dmp.io.partitions import Parts
+from dmp.io.series import Series
 
 
-def open_parquet(path: str) -> Chunked:
-    parquet = optional("pyarrow.parquet", "Parquet")
-    parts = [path]
-    if is_folder(path):
-        parts = sorted((part for part in files_in(path) if suffix(part) == suffix(path)), key=_by_number)
-    first = next(_batches(parquet, parts, None, HEAD_POINTS), None)
-    if first is None:
-        raise InputError(f"{path} is empty.")
-    names = tuple(first.schema.names)
-    columns = [as_column(column) for _, column in _frame(first, range(len(names))).items()]
-    # pandas stores an index with no name as a column.
-    aside = frozenset(at for at, name in enumerate(names) if name.startswith("__index_level_"))
-    head = Table(columns, names, from_file=True, aside=aside)
-    return Chunked(head, partial(_frames, parquet, parts, names))
+class ParquetSource:
+    """The parts of a file or a folder, end to end."""
 
+    def __init__(self, path: str) -> None:
+        self._parquet = optional("pyarrow.parquet", "Parquet")
+        self._parts = Parts(path) if is_folder(path) else None
+        self._lengths = dict.fromkeys(self._parts.paths if self._parts else [path], 0)
+        first = next(self._batches(None, HEAD_POINTS), None)
+        if first is None:
+            raise InputError(f"{path} is empty.")
+        self._names = names = tuple(first.schema.names)
+        columns = [as_column(column) for _, column in _frame(first, range(len(names))).items()]
+        # pandas stores an index with no name as a column.
+        aside = frozenset(at for at, name in enumerate(names) if name.startswith("__index_level_"))
+        self._head = Table(columns, names, from_file=True, aside=aside)
 
-def _frames(parquet: Any, parts: list[str], names: Sequence[str], choice: Choice) -> Iterator[pd.DataFrame]:
-    wanted = [names[at] for at in choice.positions]
-    for batch in _batches(parquet, parts, wanted, CHUNK_CELLS // len(wanted) + 1):
-        yield _frame(batch.select(wanted), choice.positions)
+    def select(self, columns: Keys, time: Clock) -> Series:
+        series = Chunked(self._head, self._frames).select(columns, time)
+        if self._parts:
+            self._parts.check_consecutive(list(self._lengths.values()), series.time)
+        return series
 
+    def _frames(self, choice: Choice) -> Iterator[pd.DataFrame]:
+        wanted = [self._names[at] for at in choice.positions]
+        for batch in self._batches(wanted, CHUNK_CELLS // len(wanted) + 1):
+            yield _frame(batch.select(wanted), choice.positions)
 
-def _batches(parquet: Any, parts: list[str], names: list[str] | None, rows: int) -> Iterator[Any]:
-    for part in parts:
-        with open_bytes(part) as file:
-            # Without a buffer a whole row group is read at once, and a file may be one row group.
-            reader = parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
-            yield from reader.iter_batches(rows, columns=names, use_threads=False)
+    def _batches(self, names: list[str] | None, rows: int) -> Iterator[Any]:
+        for part in self._lengths:
+            with open_bytes(part) as file:
+                # Without a buffer a whole row group is read at once, and a file may be one row group.
+                reader = self._parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+                self._lengths[part] = reader.metadata.num_rows
+                yield from reader.iter_batches(rows, columns=names, use_threads=False)
 
 
 def _frame(batch: Any, positions: Sequence[int]) -> pd.DataFrame:
     frame: pd.DataFrame = batch.to_pandas(ignore_metadata=True, date_as_object=False)
     return frame.set_axis(list(positions), axis=1)
-
-
-def _by_number(name: str) -> list[str | int]:
-    """Puts part.2 before part.10."""
-    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]

@@ -17,7 +17,9 @@ from dmp.io.series import Series
 from dmp.io.times import Times, regular_times
 
 
-def open_series(source: object, *, columns: Keys = None, time: Any = None) -> Series:
+def open_series(
+    source: object, *, columns: Keys = None, time: Any = None, check_times: bool = True
+) -> Series:
     """Open an array, a table or a path. Arrays are not copied, and of lazy ones only the times are read.
 
     `columns` is a name or a position, a list of them, or "all".
@@ -31,7 +33,7 @@ def open_series(source: object, *, columns: Keys = None, time: Any = None) -> Se
         series = replace(opened.select(columns, time if is_column else False), file=file)
     if not is_column:
         series = replace(series, time=_given_times(time, series.points))
-    if series.time and not series.time.is_regular:
+    if check_times and series.time and not series.time.is_regular:
         with reading(file) if file else nullcontext():
             warn_of_irregular_times(series.time, PurePath(file).name if file else "the series")
     return series

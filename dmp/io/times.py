@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from dmp.errors import InputError
 from dmp.io.arrays import Array, is_a
+from dmp.io.zones import zone_name
 
 INSTANT = np.dtype("datetime64[ns]")
 NANOSECONDS = {"ms": 10**6, "s": 10**9, "min": 60 * 10**9, "h": 3600 * 10**9, "d": 86400 * 10**9}
@@ -43,6 +44,10 @@ class Times:
     def is_regular(self) -> bool:
         """Whether they are known to be evenly spaced, without reading them."""
         return isinstance(self.array, _Regular)
+
+    def spell(self, step: float) -> str:
+        """A step between these times, which for dates is in nanoseconds."""
+        return spell_duration(int(step)) if self.dtype == INSTANT else f"{step:g}"
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         block = np.asarray(self.array[start:stop])
@@ -101,13 +106,6 @@ def nanoseconds(duration: object) -> int | None:
 def spell_duration(length: int) -> str:
     unit = next((unit for unit, size in reversed(NANOSECONDS.items()) if length % size == 0), "ms")
     return f"{length / NANOSECONDS[unit]:.12g}{unit}"
-
-
-def zone_name(zone: Any) -> str | None:
-    """A name that pandas takes back, such as 'Europe/Berlin' or 'UTC+02:00'."""
-    if zone is None or isinstance(zone, datetime.timezone):
-        return zone and str(datetime.timezone(zone.utcoffset(None)))
-    return getattr(zone, "key", None) or getattr(zone, "zone", None) or "UTC"
 
 
 def _is_number(value: Any) -> bool:

@@ -1,14 +1,19 @@
 """A window as the user gives it, turned into a count of points."""
 
+import math
+import warnings
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
-from dmp.errors import InputError
+from dmp.errors import DataWarning, InputError
 from dmp.io.series import Series
-from dmp.io.times import INSTANT, NANOSECONDS, STEP_SAMPLE, nanoseconds, spell_duration
+from dmp.io.times import INSTANT, NANOSECONDS, STEP_SAMPLE, Times, nanoseconds, spell_duration
 
 MIN_WINDOW = 3
+# Steps count as the same within these shares: clocks jitter, and months have 28 to 31 days.
+_JITTER, _MONTHS = 0.01, 0.1
 
 
 def window_points(window: object, series: Series) -> int:
@@ -33,7 +38,14 @@ def window_points(window: object, series: Series) -> int:
 
 
 def _whole_steps(length: int, series: Series) -> int:
-    step = _median_step(series)
+    if series.time is None or series.time.dtype != INSTANT:
+        raise InputError(
+            "A window given as a duration needs times that are dates; name them with time=, "
+            "or give a number of points."
+        )
+    step: int = _median_step(series.time)
+    if not step:
+        raise InputError("The series' times do not increase, so give the window as a number of points.")
     if length % step:
         raise InputError(
             f"A window of {spell_duration(length)} is not a whole number of the series' steps of "
@@ -42,14 +54,27 @@ def _whole_steps(length: int, series: Series) -> int:
     return length // step
 
 
-def _median_step(series: Series) -> int:
-    if series.time is None or series.time.dtype != INSTANT:
+def check_same_step(series: Series, other: Series, other_name: str, window: object = None) -> None:
+    """Windows have the same count of points in both, so with other steps they span other times."""
+    if not series.time or not other.time or (series.time.dtype == INSTANT) != (other.time.dtype == INSTANT):
+        return
+    ours, theirs = _median_step(series.time), _median_step(other.time)
+    is_monthly = series.time.dtype == INSTANT and min(ours, theirs) >= 28 * NANOSECONDS["d"]
+    if not ours or not theirs or math.isclose(ours, theirs, rel_tol=_MONTHS if is_monthly else _JITTER):
+        return
+    steps = (
+        f"The series has steps of {series.time.spell(ours)} and {other_name} of {other.time.spell(theirs)}"
+    )
+    if length := nanoseconds(window):
         raise InputError(
-            "A window given as a duration needs times that are dates; name them with time=, "
-            "or give a number of points."
+            f"{steps}, so a window of {spell_duration(length)} is not the same count of points in both; "
+            "resample one of them."
         )
-    steps = np.diff(series.time.read(0, STEP_SAMPLE))
-    steps = np.sort(steps[~np.isnat(steps)].astype(np.int64))
-    if not len(steps) or (median := int(steps[(len(steps) - 1) // 2])) <= 0:
-        raise InputError("The series' times do not increase, so give the window as a number of points.")
-    return median
+    warnings.warn(f"{steps}, so the windows that are compared span different times.", DataWarning, 2)
+
+
+def _median_step(times: Times) -> Any:
+    """0 if the times do not increase."""
+    steps = np.diff(times.read(0, STEP_SAMPLE))
+    steps = np.sort(steps[~np.isnan(steps)])
+    return max(steps[(len(steps) - 1) // 2].item(), 0) if len(steps) else 0

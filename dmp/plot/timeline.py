@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from dmp.io import in_zone
 from dmp.kernels.rules import Floats, Integers
 from dmp.plot.subject import Subject
 from dmp.store.layout import TIME_OF
@@ -53,11 +54,8 @@ def when(subject: Subject, name: str, row: int) -> str:
 
 def _times(subject: Subject, name: str, at: Integers) -> "pd.Index[Any]":
     """As the clocks of the series' zone showed them."""
-    times = pd.Index(subject.gather(TIME_OF[name], at))
-    zone = subject.layout.outlines[name].time_zone
-    if isinstance(times, pd.DatetimeIndex) and zone:
-        return times.tz_localize("UTC").tz_convert(zone).tz_localize(None)
-    return times
+    times = in_zone(subject.gather(TIME_OF[name], at), subject.layout.outlines[name].time_zone)
+    return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times
 
 
 def _numbers(times: "pd.Index[Any]") -> Floats:

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, get_args
 
 from dmp.arguments import one_of, whole_number
 from dmp.errors import InputError
+from dmp.io import ColumnNames
 from dmp.plot.subject import Subject
 
 Panel = Literal["series", "profile", "dimensions", "arcs", "motifs", "discords", "matrix"]
@@ -74,19 +75,8 @@ def _rows(subject: Subject, rows: Any) -> range:
 def _columns(subject: Subject, chosen: list[Any]) -> tuple[int, ...]:
     if len(chosen) > MAX_COLUMNS:
         raise InputError(f"A page shows at most {MAX_COLUMNS} columns, not {len(chosen)}.")
-    return tuple(dict.fromkeys(_position(subject, column) for column in chosen))
-
-
-def _position(subject: Subject, column: Any) -> int:
-    names = subject.layout.series.columns or ()
-    if isinstance(column, str):
-        if column in names:
-            return names.index(column)
-        if not column.isdecimal():
-            known = f"its columns are {', '.join(map(repr, names))}" if names else "give a position, from 0"
-            raise InputError(f"The series has no column {column!r}; {known}.")
-        column = int(column)
-    return whole_number("A column", column, 0, subject.dimensions - 1)
+    names = ColumnNames(subject.layout.series.columns, subject.dimensions)
+    return tuple(dict.fromkeys(map(names.position, chosen)))
 
 
 def _several(name: str, value: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """Whether a store holds the job that is asked for. Values and parameters decide; names and times do not."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from dmp.errors import StoreError
 from dmp.store.folder import Folder
@@ -10,19 +10,33 @@ from dmp.store.layout import TIME_OF
 
 
 def check_same_job(folder: Folder, held: Header, wanted: Header) -> None:
-    _refuse_any(folder, _differences(held, wanted))
+    """The remedies come safest first. A stream may be the only copy of its points, so none replaces it."""
+    remedy = "choose another store" + (
+        "" if held.state == "stream" else ", or replace it with overwrite=True"
+    )
+    if _values(held, "series") != _values(wanted, "series"):
+        ours, theirs = held.layout.series, wanted.layout.series
+        if ours.columns and ours.columns != theirs.columns and ours.points == theirs.points:
+            remedy = f"choose its columns {list(ours.columns)} with columns=, or {remedy}"
+        elif ours.points < theirs.points and held.parameters["engine"] == "exact" and not held.layout.against:
+            remedy = f"if the series has grown, open the store as a stream to extend it; otherwise {remedy}"
+        _refuse(folder, "on another series", remedy)
+    if _values(held, "against") != _values(wanted, "against"):
+        if not wanted.layout.against:
+            remedy = "give that series with against= to go on with it, or choose another store"
+        _refuse(folder, "against another series" if held.layout.against else "a self-join", remedy)
+    if held.layout.window != wanted.layout.window:  # Unlike a keyword, it cannot have been left out.
+        _refuse(folder, next(_other_parameters(held, wanted.parameters)), remedy)
+    check_same_parameters(folder, held, wanted.parameters)
 
 
 def check_same_parameters(folder: Folder, held: Header, wanted: Mapping[str, Any]) -> None:
-    _refuse_any(folder, _other_parameters(held, wanted))
+    if differences := ", ".join(_other_parameters(held, wanted)):
+        _refuse(folder, differences, "give the stored keywords to go on with it, or choose another store")
 
 
-def _refuse_any(folder: Folder, differences: Iterator[str]) -> None:
-    if difference := next(differences, None):
-        raise StoreError(
-            f"The store {folder} holds another job, {difference}; "
-            "choose another store, or replace it with overwrite=True."
-        )
+def _refuse(folder: Folder, difference: str, remedy: str) -> NoReturn:
+    raise StoreError(f"The store {folder} holds another job, {difference}; {remedy}.")
 
 
 def is_identical(held: Header, wanted: Header) -> bool:
@@ -34,21 +48,13 @@ def label_warnings(folder: Folder, held: Header, wanted: Header) -> Iterator[str
     if _labels(held) != _labels(wanted):
         yield (
             f"The store {folder} holds the same values with other times or column names, which are kept; "
-            "replace them with overwrite=True."
+            "to have the new ones, choose another store."
         )
-
-
-def _differences(held: Header, wanted: Header) -> Iterator[str]:
-    if _values(held, "series") != _values(wanted, "series"):
-        yield "on another series"
-    if _values(held, "against") != _values(wanted, "against"):
-        yield "against another series" if held.layout.against else "a self-join"
-    yield from _other_parameters(held, wanted.parameters)
 
 
 def _other_parameters(held: Header, wanted: Mapping[str, Any]) -> Iterator[str]:
     for name, value in wanted.items():
-        if held.parameters.get(name) != value:
+        if held.parameters.get(name) != value and (name != "seed" or name in held.parameters):
             yield f"with {name}={held.parameters.get(name)!r} and not {value!r}"
 
 

@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 
 from dmp.errors import InputError
 from dmp.io import open_series
+from tests.io.conftest import values
 
 MATRIX = np.arange(12, dtype=">i2").reshape(4, 3)
 TEXT = b"level\n1\n2\n"
@@ -24,10 +25,6 @@ FAULTS = {
     "machine_temperature_system_failure.csv": ["go backwards once"],
     "skab_valve1_0.csv": ["leave a gap 53 times"],
 }
-
-
-def values(series):
-    return series.read(0, series.points)
 
 
 def test_npy_is_read_by_path_from_any_directory(tmp_path, monkeypatch):

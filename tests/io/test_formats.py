@@ -2,9 +2,7 @@
 
 import pickle
 import sys
-from uuid import uuid4
 
-import fsspec
 import h5py
 import numpy as np
 import pandas as pd
@@ -14,15 +12,12 @@ from numpy.testing import assert_array_equal
 
 from dmp.errors import InputError
 from dmp.io import open_series
+from tests.io.conftest import values
 
 HOURS = pd.date_range("2024-01-12 22:00", periods=12, freq="h", name="when")
 LEVEL = np.where(np.arange(12) == 4, np.nan, np.random.default_rng(0).normal(size=12).round(6))
 FRAME = pd.DataFrame({"level": LEVEL}, HOURS)
 MATRIX = np.arange(36.0).reshape(12, 3)
-
-
-def values(series):
-    return series.read(0, series.points)
 
 
 def write_hdf5(path):
@@ -44,19 +39,6 @@ WRITERS = {
     "classic.nc": lambda path: FRAME.to_xarray().to_netcdf(path, engine="scipy"),
     "a.zarr": lambda path: FRAME.to_xarray().to_zarr(path, consolidated=False),
 }
-
-
-@pytest.fixture
-def upload():
-    """Copies a file or folder to a URL."""
-    files, folder = fsspec.filesystem("memory"), f"memory://{uuid4().hex}"
-
-    def upload(path):
-        files.put(str(path), f"{folder}/{path.name}", recursive=True)
-        return f"{folder}/{path.name}"
-
-    yield upload
-    files.rm(folder, recursive=True)
 
 
 @pytest.mark.parametrize("name", WRITERS)

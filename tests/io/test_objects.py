@@ -17,14 +17,11 @@ from numpy.testing import assert_array_equal
 
 from dmp.errors import InputError
 from dmp.io import open_series
+from tests.io.conftest import values
 
 GAPPED = [1.0, np.nan, 3.0, 4.0]
 MATRIX = np.arange(12.0).reshape(4, 3)
 HOURS = pd.date_range("2024-01-01", periods=4, freq="h")
-
-
-def values(series):
-    return series.read(0, series.points)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)

@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 from dmp.errors import DataWarning, InputError
 from dmp.io import open_series
+from tests.io.conftest import values
 
 NAN = np.nan
 DAYS = np.array(["2024-01-12", "2024-01-13", "2024-01-14"], "datetime64[ns]")
@@ -24,10 +25,6 @@ def read(tmp_path_factory):
         return open_series(path, **options)
 
     return read
-
-
-def values(series):
-    return series.read(0, series.points)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=40)

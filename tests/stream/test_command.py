@@ -118,6 +118,14 @@ def test_a_pipe_goes_on_from_the_end_or_from_start_and_another_file_is_refused(r
     assert_is_batch(dmp.open("s.zarr"), VALUES, 8)
 
 
+def test_options_left_out_are_named_as_options(run, file):  # noqa: F811
+    file.write_text(PLAIN)
+    run("stream in.csv -w 8 -o s.zarr --neighbors 2 --no-normalize --flat missing")
+    refused = run("stream in.csv -w 8 -o s.zarr --history 50")
+    assert "with no --history, with --neighbors 2, with --no-normalize, with --flat missing;" in refused.err
+    assert (refused.code, "overwrite" in refused.err) == (2, False)
+
+
 def test_a_growing_file_is_followed_and_its_half_written_line_waits(file):
     cut = PLAIN.index(f"\n{VALUES[60]}\n") + 3
     file.write_text(PLAIN[:cut])

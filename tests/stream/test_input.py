@@ -1,7 +1,9 @@
 """What a stream takes, skips and refuses."""
 
+import re
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import pytest
 
 import dmp
 from tests.stream.checks import assert_is_batch
-from tests.support import walk
+from tests.support import contents, walk
 
 DAYS = pd.date_range("2024-01-01", periods=60, unit="ns")
 
@@ -116,3 +118,74 @@ def test_a_first_day_that_reads_the_same_both_ways_settles_no_order_of_day_and_m
         with pytest.warns(dmp.DataWarning, match="either way round"):
             list(stream.feed(path))
     assert stream.points == 6
+
+
+WEEK = pd.Series(walk(168), pd.date_range("2024-01-01", periods=168, freq="h"))
+
+
+def told(action, *arguments, **keywords):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        action(*arguments, **keywords)
+    return [str(each.message).replace("the stream", "the series") for each in caught]
+
+
+@pytest.mark.parametrize("reopened", [False, True])
+def test_a_repeated_week_and_a_gap_are_warned_of_as_by_a_join(store, reopened):
+    segments, messages = [WEEK, WEEK, WEEK.shift(10, "D")], []
+    stream = dmp.Stream(24, store=store)
+    for segment in segments:
+        if reopened:
+            stream.close()
+            stream = dmp.Stream(24, store=store)
+        messages.append(told(stream.append, segment))
+    gap, backwards = told(dmp.join, pd.concat(segments), 24)
+    assert messages == [[], [backwards], [gap]]
+    assert told(stream.append, segments[2], start=336) == []  # A replay adds no times.
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_each_fault_in_time_is_told_once_at_its_first_point_however_it_is_cut(seed, monkeypatch):
+    monkeypatch.setattr("dmp.engines.stream.time_check.SAMPLE", 32)
+    random = np.random.default_rng(seed)
+    times = random.choice([2.0, 0, -1, 9], 90, p=[0.91, 0.03, 0.03, 0.03]).cumsum()
+    times[random.random(90) < 0.03] = np.nan
+    stream, messages = dmp.Stream(8), []
+    for part in np.split(np.arange(90), np.unique(random.integers(1, 90, 5 + 20 * seed))):
+        messages += told(stream.append, walk(90)[part], time=times[part])
+
+    def places(messages):
+        return sorted(re.sub(r"once,|\d+ times, first", "", message) for message in messages)
+
+    assert places(messages) == places(told(dmp.join, walk(90), 8, time=times))
+
+
+def test_a_warning_that_is_an_error_leaves_the_segment_out():
+    stream = dmp.Stream(24)
+    stream.append(WEEK[:100])
+    with pytest.raises(dmp.DataWarning, match="leave a gap"):
+        stream.append(WEEK[110:])
+    assert stream.append(WEEK[100:]).points == 168
+    with pytest.warns(dmp.DataWarning, match="go backwards") as caught:
+        stream.append(WEEK)
+    assert caught[0].filename == __file__
+
+
+def test_keywords_left_out_are_named_and_no_message_advises_losing_the_store(store):
+    keywords = {"neighbors": 3, "sides": True}
+    dmp.join(walk(60), 8, store=store, **keywords)
+
+    def refusal(action, *arguments, **keywords):
+        before = contents(store)
+        with pytest.raises(dmp.StoreError) as caught:
+            action(*arguments, store=store, **keywords)
+        assert contents(store) == before
+        return str(caught.value)
+
+    for message in (refusal(dmp.Stream, 8), refusal(dmp.join, walk(60), 8)):
+        assert "with neighbors=3 and not 1, with sides=True and not False" in message
+        assert "overwrite" not in message
+    assert "overwrite" not in refusal(dmp.Stream, 9, **keywords)
+    assert "open the store as a stream" in refusal(dmp.join, walk(70), 8, **keywords)
+    with dmp.Stream(8, store=store, **keywords) as stream:
+        stream.append(walk(70)[60:])
+    assert "overwrite" not in refusal(dmp.join, walk(60), 8, **keywords)

@@ -168,6 +168,7 @@ def test_a_join_that_was_opened_before_it_grew_is_read_as_it_was_or_not_at_all(s
 
 
 @pytest.mark.parametrize("name", JOBS)
+@pytest.mark.filterwarnings("ignore:The times of the stream go backwards")
 def test_a_format_1_join_is_extended(name, store):
     job = dict(JOBS[name])
     series = job.pop("series")

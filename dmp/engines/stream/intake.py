@@ -12,6 +12,7 @@ from dmp.engines.join import Join
 from dmp.engines.stream import segments
 from dmp.engines.stream.growth import Appended, Growth
 from dmp.engines.stream.tiles import Show, Tiles
+from dmp.engines.stream.time_check import TimeCheck
 from dmp.engines.survey import check_magnitude
 from dmp.errors import InputError, StoreError
 from dmp.io import Series
@@ -36,6 +37,7 @@ class Intake:
         self._resolve, self._tile, self._client, self._show = resolve, tile, client, show
         self._writer: StreamWriter | None = None
         self._largest: Floats | float = 0.0
+        self._time_check: TimeCheck | None = None
         self._closed = False
         self.growth: Growth | None = None
 
@@ -63,6 +65,8 @@ class Intake:
         join, device = self._resolve(segments.endless(beginning))
         check_same_parameters(writer.folder, held, join.parameters)
         writer.take_up()
+        if held.layout.series.time_dtype:
+            self._time_check = TimeCheck(held.layout, writer.arrays)
         self.growth = self._growth(Join(join.rules, growing(held.layout)), device, writer)
         self._largest = _largest(
             self.growth.held.block(range(self.growth.held.first_point, self.points)).values
@@ -123,6 +127,11 @@ class Intake:
             largest = np.maximum(largest, _largest(values))
             check_magnitude("series", -largest, largest)
         if resolved:
+            layout = resolved[0].layout.grown_to(0)
+            self._time_check = TimeCheck(layout, None) if "time" in inputs else None
+        if self._time_check:
+            self._time_check.check(inputs["time"])
+        if resolved:
             self.begin(*resolved)
         assert self.growth
         try:
@@ -131,6 +140,8 @@ class Intake:
             if self.growth.in_doubt:  # Only a look at the store can tell whether the segment is in.
                 self.close()
         self._largest = largest
+        if self._time_check:
+            self._time_check.accept(inputs["time"])
         return appended
 
     def close(self) -> None:

@@ -24,7 +24,7 @@ def open_segment(source: Any, outline: Outline | None, columns: Any, time: Any) 
         time = time if time is None or isinstance(time, tuple) or np.ndim(time) else [time]
     elif isinstance(source, Sized) and not isinstance(source, str) and not len(source):
         return None
-    return open_series(source, columns=columns, time=time)
+    return open_series(source, columns=columns, time=time, check_times=False)
 
 
 def plain_values(source: object, outline: Outline) -> Array | None:
@@ -60,8 +60,9 @@ def beginning_of(outline: Outline, arrays: Arrays, *, with_times: int) -> Series
 def read_inputs(segment: Series, outline: Outline, *, asked_for_times: bool) -> dict[str, Array]:
     """By the names of the stream's arrays. Times that came unasked are dropped if the stream has none."""
     if segment.dimensions != outline.dimensions:
+        names = f", the columns {list(outline.columns)}" if outline.columns else ""
         raise InputError(
-            f"The stream has {outline.dimensions:,} dimensions, but the segment has shape "
+            f"The stream has {outline.dimensions:,} dimensions{names}, but the segment has shape "
             f"{segment.array.shape}, with time as axis 0."
         )
     if segment.names and outline.columns and segment.names != outline.columns:

@@ -1,0 +1,56 @@
+"""The warnings that a join gives of its series' times, for a stream, whose times come in segments."""
+
+import math
+import warnings
+
+import numpy as np
+
+from dmp.errors import DataWarning
+from dmp.io import Times
+from dmp.io.regularity import TimeFaults, usual_step
+from dmp.store.layout import Array, Arrays, Layout
+
+# The usual step is judged by this many first times, which are kept for that.
+SAMPLE = 2**16
+
+
+class TimeCheck:
+    """Warns of each kind of fault once. It starts after the times in `stored`, of which it says nothing.
+
+    A few points say little of the usual step. So that is first judged when they fill a window, and
+    again whenever they have doubled, and the times so far are then looked through anew.
+    """
+
+    def __init__(self, layout: Layout, stored: Arrays | None) -> None:
+        self._zone, self._points = layout.series.time_zone, layout.series.points
+        self._since, self._next_review = self._points, min(layout.window, SAMPLE)
+        self._sample = np.empty(SAMPLE, layout.series.time_dtype)
+        self._faults = self._pending = TimeFaults(math.inf)
+        self._told: set[str] = set()
+        if stored and self._points:
+            (first,) = stored.read(["time"], 0, min(self._points, SAMPLE))
+            self._sample[: len(first)] = first
+            self._faults.usual = usual_step(first) if len(first) >= self._next_review else math.inf
+            start = max(self._points - SAMPLE, 0)
+            self._faults.add(stored.read(["time"], start, self._points)[0], start)
+
+    def check(self, times: Array) -> None:
+        """Warn of the times of a segment, which count as part of the stream only after `accept`."""
+        points = self._points
+        if points < SAMPLE and points + len(times) >= self._next_review:
+            times, points = np.concatenate([self._sample[:points], times]), 0
+            self._pending = TimeFaults(usual_step(times[:SAMPLE]), since=self._since)
+        else:
+            self._pending = TimeFaults(self._faults.usual, self._faults.last)
+        self._pending.add(times, points)
+        for kind, message in self._pending.messages(Times(times, self._zone), "the stream").items():
+            if kind not in self._told:
+                warnings.warn(message, DataWarning, stacklevel=6)
+                self._told.add(kind)
+
+    def accept(self, times: Array) -> None:
+        room = self._sample[self._points : self._points + len(times)]
+        room[:] = times[: len(room)]
+        self._faults, self._points = self._pending, self._points + len(times)
+        if self._points >= self._next_review:
+            self._next_review = min(2 * self._points, SAMPLE)
