@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from dmp.engines.observer import Look
+from dmp.progress import RecallEstimate
 
 KEPT = Path(__file__).parent / "results" / "curves.json"
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "recall.png"
@@ -13,7 +13,7 @@ PICTURE = Path(__file__).parents[1] / "docs" / "images" / "recall.png"
 KEEPING = "DMP_BENCH_KEEP_CURVES"
 
 
-def keep(title: str, history: Sequence[Look]) -> None:
+def keep(title: str, history: Sequence[RecallEstimate]) -> None:
     if KEEPING not in os.environ:
         return
     curves = json.loads(KEPT.read_text("utf-8")) if KEPT.exists() else {}

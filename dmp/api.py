@@ -4,13 +4,11 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
-from dmp.cluster import runner_for
+from dmp.cluster import executor_for
 from dmp.engines.destination import Destination
 from dmp.engines.devices import Device
-from dmp.engines.engine import Engine
 from dmp.engines.in_memory import InMemory
 from dmp.errors import StoreError
-from dmp.graphs.threads import ThreadRunner
 from dmp.job import Job
 from dmp.planning import Plan, check_memory, plan_for
 from dmp.profile import Profile
@@ -66,7 +64,7 @@ def resume(
     from dmp.engines.in_store import InStore
     from dmp.store.location import folder_at
 
-    return _wait_for(Job(InStore.resuming(folder_at(store)), runner_for(client), Engine(device), progress))
+    return _wait_for(Job(InStore.resuming(folder_at(store)), executor_for(client), device, progress))
 
 
 def open(store: Store, *, partial: bool = False) -> Profile:
@@ -88,12 +86,12 @@ def open(store: Store, *, partial: bool = False) -> Profile:
 
 
 def _start(asked: Request) -> Job:
-    runner = runner_for(asked.client)
+    executor = executor_for(asked.client)
     planned = plan_for(asked)
-    check_memory(planned, runs_tiles_here=isinstance(runner, ThreadRunner))
+    check_memory(planned, runs_tiles_here=executor.shares_memory)
     if planned.store_fault:
         raise StoreError(planned.store_fault)
-    return Job(_destination(asked), runner, Engine(asked.device), asked.progress)
+    return Job(_destination(asked), executor, asked.device, asked.progress)
 
 
 def _destination(asked: Request) -> Destination:

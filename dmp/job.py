@@ -1,60 +1,71 @@
 """A running job, and the thread that drives it."""
 
 import inspect
+import sys
 import warnings
-from concurrent.futures import CancelledError, Future, wait
-from contextlib import ExitStack, nullcontext
+from concurrent.futures import Future, wait
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 from time import monotonic
 
-from dmp.cluster import cluster_errors, declare_work
-from dmp.cluster.dashboard.report import State
-from dmp.cluster.dashboard.reporter import Reporter
+from dmp.arguments import flag
+from dmp.cluster.checks import HasMemory
+from dmp.engines import engine
 from dmp.engines.destination import Destination
-from dmp.engines.engine import Engine
+from dmp.engines.devices import Device, Devices
 from dmp.errors import DataWarning
-from dmp.graphs.runner import POLL_SECONDS, Runner
+from dmp.graphs.executors import POLL_SECONDS, Executor
+from dmp.kernels.rules import Floats
 from dmp.planning import plan_of
-from dmp.plot.notebook import Cards, in_notebook
+from dmp.plot.subject import CHUNK_VALUES, describe
 from dmp.profile import Profile
-from dmp.progress import Meter, Progress, Status, bar, wants_bar
+from dmp.progress import Progress, Tracker
+from dmp.progress.bar import Bar
+from dmp.progress.dashboard.envelope import EnvelopeReader
+from dmp.progress.dashboard.publisher import Publisher
+from dmp.progress.notebook import Card, in_notebook
 
 
 class Job:
     """A join that a thread of this process drives. If the process exits it stops, and can be resumed."""
 
     def __init__(
-        self, destination: Destination, runner: Runner, engine: Engine, progress: bool | None
+        self, destination: Destination, executor: Executor, device: Device, progress: bool | None
     ) -> None:
-        self._destination, self._runner, self._shows_bar = destination, runner, wants_bar(progress)
-        self._engine = engine
-        self._meter = Meter(destination.join.tiling.pairs)
+        join, is_shown = destination.join, _wants_progress(progress)
+        self._destination, self._executor, self._devices = (
+            destination,
+            executor,
+            Devices(device, join, executor),
+        )
+        self._tracker = tracker = Tracker(
+            destination.name, describe(join.layout, join.rules), join.tiling.pairs
+        )
         self._prepared = Event()
         self._outcome: Future[Profile] = Future()
         self._warned = 0
-        self._status = status = Status(destination, self._meter, self._prepared)
-        self._cards = Cards(status.html, status.__str__)
         with ExitStack() as cleanup:
             cleanup.callback(destination.close)
-            cleanup.callback(runner.close)
-            task_bytes, meter = plan_of(destination.join, stored=True).task_bytes, self._meter
-            declare_work(runner, task_bytes, lambda: (meter.progress.done, meter.progress.total))
-            with cluster_errors(runner):
-                engine.check(destination, runner)
+            cleanup.enter_context(executor)
+            executor.work_left = tracker.work_left
+            executor.require(HasMemory(plan_of(join, stored=True).task_bytes, destination.shared_bytes))
+            if destination.needs_workers:
+                self._devices.check()
             if not destination.prepares_slowly:
                 self._prepare()
-            if self._shows_bar and in_notebook():
-                self._shows_bar = False
-                self._cards.show()
-            self._reporter = Reporter(runner, status.report, status.sketch)
+            if is_shown:
+                tracker.subscribe(Card(tracker.snapshot()) if in_notebook() else Bar())
+            if not executor.shares_memory:
+                tracker.subscribe(Publisher(executor, partial(_envelope_reader, destination)))
             self._cleanup = cleanup.pop_all()
         Thread(target=self._drive, name="dmp-job", daemon=True).start()
 
     @property
     def progress(self) -> Progress:
         """Pairs `done` out of `total`, with `fraction`, `rate` and `seconds_left`."""
-        return self._meter.progress
+        return self._tracker.progress
 
     def done(self) -> bool:
         """Whether the job has completed, failed or been cancelled."""
@@ -69,7 +80,7 @@ class Job:
 
     def cancel(self) -> None:
         """Stop the job and release its store, which keeps what was committed."""
-        self._runner.cancel()
+        self._executor.cancel()
         wait([self._outcome])
 
     def result(self, timeout: float | None = None) -> Profile:
@@ -84,49 +95,37 @@ class Job:
         return profile
 
     def __repr__(self) -> str:
-        return str(self._status)
+        return str(self._tracker.snapshot())
 
     def _repr_html_(self) -> str:
-        return self._status.html()
+        return self._tracker.snapshot().html()
 
     def _ipython_display_(self) -> None:
-        self._cards.show()
+        self._tracker.subscribe(Card(self._tracker.snapshot()))
 
     def _prepare(self) -> None:
-        with cluster_errors(self._runner):
-            self._destination.prepare(self._runner)
-        self._meter.start(self._destination.join.tiling.pairs_before(self._destination.position))
+        self._destination.prepare(self._executor)
+        self._tracker.has_profile(self._destination.join.layout.rows)
         self._prepared.set()
 
     def _drive(self) -> None:
         try:
-            with self._cleanup:
-                if not self._prepared.is_set():
-                    self._prepare()
-                self._reporter.flush()  # So that the scheduler knows whose the first tiles are.
-                self._run()
-            profile = self.snapshot()
+            # Subscribers hear of the end first, since the caller may then close the client or the notebook.
+            with self._tracker.until_end():
+                with self._cleanup:
+                    self._run()
+                profile = self.snapshot()
         except BaseException as error:
-            self._end("cancelled" if isinstance(error, CancelledError) else "failed")
             self._outcome.set_exception(error)
         else:
-            self._end("complete")
             self._outcome.set_result(profile)
 
-    def _end(self, state: State) -> None:
-        """Before the outcome is known, since the caller may then close the client or the notebook."""
-        self._status.end(state)
-        self._reporter.flush()
-        self._cards.close()
-
     def _run(self) -> None:
-        destination, meter = self._destination, self._meter
-        with bar(lambda: meter.progress) if self._shows_bar else nullcontext():
-            with cluster_errors(self._runner):
-                self._engine.run(destination, self._runner, meter)
-            destination.complete()
-            # A tile whose worker died just after it finished was never reported.
-            meter.add(meter.progress.total - meter.progress.done)
+        destination = self._destination
+        if not self._prepared.is_set():
+            self._prepare()
+        engine.run(destination, self._devices, self._tracker)
+        destination.complete()
         destination.warnings += destination.findings.warnings(destination.join)
 
     def _raise_warnings(self) -> None:
@@ -134,6 +133,25 @@ class Job:
         for message in self._destination.warnings[self._warned :]:
             self._warned += 1
             warnings.warn(message, DataWarning, stacklevel=_frames_inside_package())
+
+
+def _wants_progress(progress: bool | None) -> bool:
+    if progress is not None:
+        return flag("progress", progress)
+    return in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _envelope_reader(destination: Destination) -> EnvelopeReader:
+    """Of the nearest neighbour in all dimensions."""
+    join = destination.join
+    tile, values = join.layout.tile, join.dimensions * join.layout.neighbors
+
+    def read(start: int, stop: int) -> Floats:
+        distance = destination.peek().read(["distance"], start, stop)[0]
+        return distance.reshape(stop - start, join.dimensions, -1)[:, -1, :1]
+
+    # A store has a file for each block, so the blocks of one read are few however small they are.
+    return EnvelopeReader(join.layout.rows, tile * min(max(CHUNK_VALUES // (tile * values), 1), 8), read)
 
 
 def _frames_inside_package() -> int:

@@ -1,7 +1,7 @@
 """`dmp.search`: the best matches of one query in a series."""
 
 from collections.abc import Callable, Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,14 +10,14 @@ import numpy as np
 from dmp.analysis.search import Search
 from dmp.analysis.spacing import Scored
 from dmp.arguments import flag, one_of
-from dmp.cluster import cluster_errors, runner_for
+from dmp.cluster import executor_for
 from dmp.errors import InputError
-from dmp.graphs.runner import Runner
-from dmp.graphs.threads import ThreadRunner
-from dmp.graphs.waves import map_in_waves
+from dmp.graphs.executors import Executor
+from dmp.graphs.shapes.waves import map_in_waves
 from dmp.io import Series, check_same_step, open_series
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, MIN_MAGNITUDE, Floats, Integers, Rules
+from dmp.progress import Tracker
 from dmp.records import Match, times_at
 from dmp.request import Column
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 # Values of the series for each task: enough that scheduling it costs little beside the search.
 TASK_VALUES = 2**20
+# Searching one value takes about as long as so many pairs of a join.
+PAIRS_PER_VALUE = 100
 
 # A task's candidates, and the largest magnitude that it met in each dimension.
 _Part = tuple[Scored, Floats]
@@ -69,8 +71,8 @@ def search(
         flat=one_of("flat", flat, ("match", "missing")),
     )
     asked = Search.checked(_checked_points(sought, rules), rules, count, max_distance, separation)
-    with closing(runner_for(client)) as runner, cluster_errors(runner):
-        candidates, largest = _run(asked, searched, runner)
+    with executor_for(client) as executor:
+        candidates, largest = _run(asked, searched, executor)
     _check_magnitude("series", largest)
     rows, distances = asked.spacing.choose(candidates)
     (query_time,) = _times(sought, np.zeros(1, np.int64))
@@ -130,25 +132,30 @@ def _checked_points(query: Series, rules: Rules) -> Floats:
     return points
 
 
-def _run(asked: Search, series: Series, runner: Runner) -> _Part:
+def _run(asked: Search, series: Series, executor: Executor) -> _Part:
     rows = range(series.points - asked.rules.window + 1)
     size = max(TASK_VALUES // series.dimensions, 8 * asked.rules.window)
     blocks = [rows[start : start + size] for start in rows[::size]]
     if len(blocks) == 1:
         return _search_block(asked, lambda: series, rows)
-    if isinstance(runner, ThreadRunner):
-        return _in_tasks(asked, runner.share(series), blocks, runner)
+    if executor.shares_memory:
+        return _in_tasks(asked, series, blocks, executor)
     if series.portable:
         # Workers may lack the file. If the fault is the series', it will recur.
         with suppress(InputError, OSError):
-            return _in_tasks(asked, runner.share(series), blocks, runner)
-    return _in_tasks(asked, runner.share(Series(series.read(0, series.points))), blocks, runner)
+            return _in_tasks(asked, series, blocks, executor)
+    return _in_tasks(asked, Series(series.read(0, series.points)), blocks, executor)
 
 
-def _in_tasks(asked: Search, series: Callable[[], Series], blocks: list[range], runner: Runner) -> _Part:
+def _in_tasks(asked: Search, series: Series, blocks: list[range], executor: Executor) -> _Part:
+    tracker = Tracker("Search", "", len(blocks))
+    tracker.start(0, PAIRS_PER_VALUE * series.points * series.dimensions)
+    executor.work_left = tracker.work_left
     found, largest = Scored.none(), np.zeros(asked.query.shape[1])
-    for part, met in map_in_waves(runner, "search-block", partial(_search_block, asked, series), blocks):
+    task = partial(_search_block, asked, executor.share(series).get)
+    for part, met in map_in_waves(executor, "search-block", task, blocks):
         found, largest = asked.spacing.merge(found, part), np.maximum(largest, met)
+        tracker.add(1)
     return found, largest
 
 

@@ -29,7 +29,6 @@ from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
 from dmp.profile import Profile
-from dmp.progress import shown
 from dmp.records import Match
 from dmp.request import Column, Store, request
 from dmp.store.layout import Array
@@ -112,7 +111,7 @@ class Stream:
         resolve = partial(
             shapeless, window=window, include=_reusable(include), worst_first=flag("worst_first", worst_first)
         )
-        self._intake = intake = Intake(resolve, engine.tile, client, shown)
+        self._intake = intake = Intake(resolve, engine.tile, client)
         self._lock, self._has_warned = RLock(), False
         self._top: Top | None = None
         with ExitStack() as cleanup:

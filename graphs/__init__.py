@@ -1,1 +1,1 @@
-"""Shapes of Dask graphs. They take callables and do no numerics."""
+"""Task graphs and what runs them. They take callables, and know nothing of matrix profiles or stores."""

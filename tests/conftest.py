@@ -1,6 +1,8 @@
 import fcntl
 import gc
+import logging
 import os
+from io import StringIO
 from pathlib import Path
 from threading import Event
 
@@ -72,6 +74,15 @@ def client():
 @pytest.fixture
 def store(tmp_path):
     return tmp_path / "profile.zarr"
+
+
+@pytest.fixture
+def logged():
+    """Gives dmp's log so far as text. Unlike `caplog`, it is spared by a cluster's `silence_logs`."""
+    handler = logging.StreamHandler(StringIO())
+    logging.getLogger("dmp").addHandler(handler)
+    yield handler.stream.getvalue
+    logging.getLogger("dmp").removeHandler(handler)
 
 
 @pytest.fixture

@@ -27,3 +27,10 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+def values_held():
+    """Run it on a worker, to count the values of dmp's jobs in its memory."""
+    from dmp.graphs.plugins import shared
+
+    return len(shared._fetched)

@@ -1,22 +1,22 @@
 """Jobs on worker processes."""
 
+import asyncio
 import os
 import signal
 import warnings
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from threading import Event
 
 import numpy as np
 import pytest
 from dask.utils import key_split
 from distributed import Client, LocalCluster, get_task_stream
-from distributed.comm import CommClosedError
 
 import dmp
+from dmp.cluster import executor_for
 from dmp.engines import staging
-from dmp.graphs.cluster import ClusterRunner
 from tests.oracle import Oracle
-from tests.support import assert_same_bits, contents, wait_until, walk
+from tests.support import assert_same_bits, contents, values_held, wait_until, walk
 
 JOB = {"series": walk(300), "window": 8, "engine": dmp.Exact(tile=40)}
 # It is still running some time after its first tile.
@@ -63,8 +63,7 @@ def test_a_large_series_reaches_the_workers_outside_the_graph_and_is_dropped_aft
         warnings.simplefilter("always")
         assert dmp.join(long[-500:-490], 10, against=long, client=client).distance[0] == 0
     assert not caught
-    plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
-    assert not [name for names in plugins.values() for name in names if "dmp" in name]
+    wait_until(lambda: not any(client.run(values_held).values()))
 
 
 def test_workers_stage_a_file_that_they_can_read(client, store, tmp_path, monkeypatch):
@@ -151,12 +150,10 @@ def test_a_closed_client_is_a_cluster_error_and_the_store_resumes(client, store)
 
 
 def test_a_call_that_a_closed_client_never_answers_is_given_up(client):
-    never = Event()
-    with Client(client.scheduler.address, set_as_default=False) as second:
-        runner = ClusterRunner(second)
-    with pytest.raises(CommClosedError):
-        runner.call(never.wait)
-    with pytest.raises(CommClosedError):
-        runner.raise_if_stopped()
-    runner.raise_if_cancelled()
-    never.set()
+    second, began = Client(client.scheduler.address, set_as_default=False), Event()
+    with executor_for(second) as executor, ThreadPoolExecutor() as pool:
+        call = pool.submit(executor.call, lambda: began.set() or asyncio.sleep(1000))
+        assert began.wait(60)
+        second.close()
+        with pytest.raises(dmp.ClusterError, match="closed"):
+            call.result(60)

@@ -9,10 +9,8 @@ import dask
 import distributed  # noqa: F401
 
 import dmp
-import dmp.cluster.dashboard.board
-import dmp.cluster.watch
-import dmp.graphs.cluster_crew
-import dmp.graphs.cluster_ground
+import dmp.graphs.executors.cluster
+import dmp.progress.dashboard.board
 from benchmarks.faults.jobs import SHORT, TILE, Job
 
 for server in ("scheduler", "worker"):

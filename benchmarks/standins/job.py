@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -15,11 +15,11 @@ from distributed import Client
 from benchmarks.standins import tasks
 from benchmarks.standins.cluster import Counters, Kind, counted_cluster
 from benchmarks.timing import in_fresh_process
-from dmp.cluster.gpus import cluster_crew
-from dmp.engines import exact, gpu
+from dmp.cluster import executor_for
+from dmp.engines import tiles
+from dmp.engines.devices import Devices
 from dmp.engines.join import Join
-from dmp.graphs.cluster import ClusterRunner
-from dmp.graphs.dealer import GROUP_SECONDS
+from dmp.graphs.shapes.policies import GROUP_SECONDS
 from dmp.request import request
 
 WINDOW = 256
@@ -91,7 +91,7 @@ def _run(points: int, kinds: Sequence[Kind], most_waves: int | None) -> Outcome:
     ledger = _Ledger(join, most_waves)
     with counted_cluster(kinds, import_modules) as (client, used):
         with suppress(_EnoughError):
-            _drive(join, client, ledger, with_gpus=any(kind.gpu for kind in kinds))
+            _drive(join, client, ledger)
         seconds, client_seconds, cluster = used()
     ledger.check()
     return Outcome(
@@ -109,18 +109,13 @@ def _run(points: int, kinds: Sequence[Kind], most_waves: int | None) -> Outcome:
     )
 
 
-def _drive(join: Join, client: Client, ledger: _Ledger, *, with_gpus: bool) -> None:
+def _drive(join: Join, client: Client, ledger: _Ledger) -> None:
     model = join.tiling, join.layout.block_bytes
-    with closing(ClusterRunner(client)) as runner:
-        if with_gpus:
-            crew = cluster_crew(runner, why_no_gpu=lambda: None)
-            real, task = (
-                gpu.groups(join, dict, runner, crew, ledger.on_pairs, with_cpus=True),
-                tasks.join_group,
-            )
-        else:
-            real, task = exact.waves(join, dict, runner, ledger.on_pairs), tasks.join_tile
-        replace(real, join=partial(task, *model), merge=tasks.merge).run(ledger)
+    with executor_for(client) as executor:
+        executor.use_gpus(tasks.StandInGpus())
+        real = tiles.waves(join, dict, Devices("cpu", join, executor), ledger.on_pairs)
+        on_cpu, on_gpu = partial(tasks.join_tile, *model), partial(tasks.join_group, *model)
+        replace(real, join_tile=on_cpu, join_group=on_gpu, merge=tasks.merge).run(ledger)
 
 
 def import_modules() -> None:

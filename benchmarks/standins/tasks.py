@@ -10,7 +10,7 @@ from threading import Lock
 
 from distributed import get_worker
 
-from dmp.graphs.tiling import Tile, Tiling
+from dmp.graphs.shapes.tiling import Tile, Tiling
 
 # Bytes of partials a second: one core's merge, and reading and then writing them in a shared file system.
 MERGE_RATE = 2e9
@@ -28,6 +28,13 @@ class Tally:
 
     def __sizeof__(self) -> int:
         return self.size
+
+
+class StandInGpus:
+    """Finds a GPU on each worker that declares one."""
+
+    def in_worker(self) -> int:
+        return 0
 
 
 def join_tile(tiling: Tiling, size: int, tile: Tile) -> dict[int, Tally]:

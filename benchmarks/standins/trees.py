@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -16,16 +15,15 @@ from benchmarks.standins.job import WINDOW
 from benchmarks.standins.tasks import MERGE_RATE, STORE_RATE
 from benchmarks.timing import in_fresh_process
 from dmp import Trees
-from dmp.engines.observer import Look
+from dmp.cluster import executor_for
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import SAMPLED, Iterations
 from dmp.engines.trees.search import Search
 from dmp.engines.trees.terrain import Spans
-from dmp.graphs.cluster import ClusterRunner
-from dmp.graphs.cluster_ground import ClusterGround
-from dmp.graphs.forest import Forest
+from dmp.graphs.shapes.forest import Forest
 from dmp.kernels.trees import costs
 from dmp.kernels.trees.recipe import FEWEST_FEATURES, Recipe
+from dmp.progress import RecallEstimate
 from dmp.request import request
 
 # The round that is run begins here, where a long search spends most of its time.
@@ -139,13 +137,14 @@ def _run(points: int, kinds: Sequence[Kind]) -> Outcome:
     real = Iterations(None, recipe, 0, len(spans), len(spans), spans.rows // recipe.spacing)
     phases = Sleepers(real, len(spans), len(spans))
     loads = [partial(_load, len(spans[span])) for span in range(len(spans))]
-    with counted_cluster(kinds, import_modules) as (client, used), closing(ClusterRunner(client)) as runner:
-        ground = ClusterGround(runner)
-        pacing = Pacing(join, Search(Trees(), (Look(DONE, 0, 0, 0),)), runner.threads(), join.tiling.pairs)
-        groups, depth = pacing.shape(phases.parts, ground.workers())
+    with counted_cluster(kinds, import_modules) as (client, used), executor_for(client) as executor:
+        pacing = Pacing(
+            join, Search(Trees(), (RecallEstimate(DONE, 0, 0, 0),)), executor.threads(), join.tiling.pairs
+        )
+        groups, depth = pacing.shape(phases.parts, len(executor.workers()))
         iterations = range(DONE, DONE + pacing.round_length(phases.parts, groups, depth))
-        forest = Forest(runner, phases, groups, depth, loads, [_save] * len(spans), bulky=False)
-        seeds = sum(ground.run(partial(forest.draw, iterations)))
+        forest = Forest(executor, executor.workers, phases, groups, depth)
+        seeds = sum(forest.run(iterations, loads, [_save] * len(spans)))
         memory, (seconds, client_seconds, cluster) = psutil.Process().memory_info().rss, used()
     if not np.isclose(seeds, len(iterations) * SEEDS_PER_LANDMARK * spans.rows / recipe.spacing):
         raise AssertionError("The spans have not had the seeds that were sent.")

@@ -131,7 +131,6 @@ class BatchCluster(SpecCluster):
                 if fleet.pool.minimum and not self._ending:
                     await fleet.submit()
         scaler = Scaler(self.scheduler, self._fleets, self._blueprint.target_seconds)
-        self.scheduler.add_plugin(scaler)
         self._scaling = asyncio.create_task(self._follow(scaler))
 
     @property

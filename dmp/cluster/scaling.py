@@ -8,38 +8,27 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from distributed import Scheduler, SchedulerPlugin
+from distributed import Scheduler
 
 from dmp.cluster.fleet import Fleet
-from dmp.cluster.inspection import FAULTS
-from dmp.cluster.watch import DEMAND
-
-# A job that has said nothing for so long has ended, or lost its client.
-SILENCE_SECONDS = 5
+from dmp.graphs.plugins.jobs import Jobs
 
 
-class Scaler(SchedulerPlugin):
+class Scaler:
     """Asks for as many batch jobs as would finish the work in `target` seconds."""
-
-    name = "dmp-scaler"
 
     def __init__(self, scheduler: Scheduler, fleets: Sequence[Fleet], target: float) -> None:
         self._scheduler, self._fleets, self._target = scheduler, fleets, target
-        self._demands: dict[str, tuple[float, float]] = {}
+        self._demands: dict[str, float] = {}
         # Shares of the largest cluster that were wanted within `target` seconds, each more than all later.
         self._peaks: deque[tuple[float, float]] = deque()
 
-    def log_event(self, topic: str, msg: Any) -> None:
-        if topic == DEMAND:
-            job, thread_seconds = msg
-            if job not in self._demands:
-                for fleet in self._fleets:
-                    fleet.forgive()
-            self._demands[job] = time.monotonic(), thread_seconds
-
     async def adjust(self, running: Callable[[], bool]) -> None:
+        jobs = Jobs.of(self._scheduler)
+        known, self._demands = self._demands, jobs.work_left() if jobs else {}
+        for fleet in self._fleets if self._demands.keys() - known.keys() else ():
+            fleet.forgive()
         share = self._share()
         peak = self._recent_peak(share)
         working = {str(worker.name).partition("-")[0] for worker in self._scheduler.workers.values()}
@@ -50,18 +39,20 @@ class Scaler(SchedulerPlugin):
             # A job that has waited its turn in the queue works on while there is any work.
             await fleet.shrink(max(math.ceil(peak * pool.maximum), pool.minimum), spare_started=peak > 0)
             await fleet.grow(max(math.ceil(share * pool.maximum), pool.minimum), running)
-        if not self._scheduler.workers and all(fleet.fault and not fleet.jobs for fleet in self._fleets):
-            for job in self._demands:
-                self._scheduler.log_event(FAULTS, [job, self._fleets[0].fault])
+        if (
+            jobs
+            and not self._scheduler.workers
+            and all(fleet.fault and not fleet.jobs for fleet in self._fleets)
+        ):
+            for token in self._demands:
+                jobs.fail(token, self._fleets[0].fault)
 
     def _share(self) -> float:
         """How much of the largest cluster is wanted. Any work at all is worth one job of each pool."""
-        recent = time.monotonic() - SILENCE_SECONDS
-        self._demands = {job: said for job, said in self._demands.items() if said[0] > recent}
         if not self._demands and not self._scheduler.tasks:
             return 0.0
         threads = sum(fleet.pool.maximum * fleet.pool.cores for fleet in self._fleets)
-        work = sum(thread_seconds for _, thread_seconds in self._demands.values())
+        work = sum(self._demands.values())
         return min(max(work / (self._target * max(threads, 1)), 1e-9), 1.0)
 
     def _recent_peak(self, share: float) -> float:

@@ -8,7 +8,7 @@ from dmp.engines.findings import Findings
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials
 from dmp.engines.trees.search import Search
-from dmp.graphs.runner import Runner
+from dmp.graphs.executors import Executor
 from dmp.store.layout import Arrays
 
 
@@ -39,12 +39,17 @@ class Destination(ABC):
         """False if it is known, before `prepare`, that no tile will be run."""
         return True
 
+    @property
+    def shared_bytes(self) -> int:
+        """What `inputs_for_tasks` puts in the memory of each worker."""
+        return 0
+
     @abstractmethod
-    def prepare(self, runner: Runner) -> None:
+    def prepare(self, executor: Executor) -> None:
         """Check and stage the inputs, and take up any committed work."""
 
     @abstractmethod
-    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
+    def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
         """A small callable that gives any task the staged inputs."""
 
     @abstractmethod
@@ -74,9 +79,6 @@ class Destination(ABC):
 
 class SearchDestination(Destination):
     """It also takes the rounds of a tree search, which come before any tile. `join.search` follows them."""
-
-    # Whether what a `reader` returns travels with it.
-    is_in_client = False
 
     @abstractmethod
     def reader(self, rows: range) -> Callable[[], Partials]:

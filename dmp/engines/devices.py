@@ -1,22 +1,15 @@
 """What `device=` comes to, for one job on the workers that there are."""
 
-import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from time import monotonic
 from typing import Literal, get_args
 
 from dmp.arguments import one_of
-from dmp.cluster.gpus import cluster_crew
-from dmp.engines import exact, gpu
-from dmp.engines.destination import Destination
+from dmp.engines import gpu
 from dmp.engines.join import Join
-from dmp.engines.partials import Partials
 from dmp.errors import ClusterError, InputError
-from dmp.graphs.crew import Crew
-from dmp.graphs.dealer import DeadlyTileError
-from dmp.graphs.groups import Groups, NoGpuError
-from dmp.graphs.runner import POLL_SECONDS, Runner
-from dmp.graphs.thread_crew import ThreadCrew
-from dmp.graphs.threads import ThreadRunner
+from dmp.graphs.executors import Executor, Worker
 from dmp.kernels import cuda
 from dmp.kernels.rules import HALF_PRECISIONS
 
@@ -24,6 +17,8 @@ Device = Literal["auto", "cpu", "gpu"]
 
 # Pairs times dimensions. A few cores finish less than this before CuPy is imported and has compiled.
 WORTH_A_GPU = 2**37
+# Time for a nanny to restart the last GPU worker.
+PATIENCE_SECONDS = 30.0
 
 
 def settled(device: Device, join: Join) -> Device:
@@ -40,73 +35,71 @@ def settled(device: Device, join: Join) -> Device:
     return "cpu" if reason else device
 
 
-def check(device: Device, destination: Destination, runner: Runner) -> None:
-    """Refuse a job that needs a GPU and has none. A cluster that has no workers yet may still get one."""
-    join = destination.join
-    if settled(device, join) != "gpu" or not destination.needs_workers:
-        return
-    if isinstance(runner, ThreadRunner):
-        if reason := gpu.why_no_gpu(max(cuda.device_count(), 1)):
-            raise ClusterError(f"{_needs_gpu(join)}, and this machine cannot use one: {reason}.")
-        return
-    workers = cluster_crew(runner, gpu.why_no_gpu).workers()
-    if workers and not any(worker.has_gpu for worker in workers):
-        raise ClusterError(
-            f"{_needs_gpu(join)}, and no worker of the cluster has one; "
-            "start GPU workers with dask-cuda, and wait until one has joined."
-        )
+class Devices:
+    """The workers of an executor that may run a join's kernels. It looks for GPUs when first asked."""
 
+    def __init__(self, device: Device, join: Join, executor: Executor) -> None:
+        self.executor, self._device = executor, settled(device, join)
+        precision = join.rules.precision
+        asked = f"precision={precision!r}" if precision in HALF_PRECISIONS else "device='gpu'"
+        is_worth_it = join.tiling.pairs * join.dimensions >= WORTH_A_GPU
+        self._probe = _Probe(f"{asked} needs a GPU" if self.gpus_only else None, is_worth_it)
+        self._has_looked = self._device == "cpu"
+        self._without_gpu_since: float | None = None
 
-def run(device: Device, destination: Destination, runner: Runner, on_pairs: Callable[[int], None]) -> None:
-    """Run the tiles that are left: in groups while there are GPUs, and otherwise each in a task."""
-    join = destination.join
-    if destination.position == join.tiling.count:
-        return
-    device, inputs = settled(device, join), destination.inputs_for_tasks(runner)
-    waves, crew = exact.waves(join, inputs, runner, on_pairs), crew_for(device, join, runner)
-    if crew is None:
-        return waves.run(destination)
-    while not crew.workers():
-        runner.raise_if_stopped()
-        time.sleep(POLL_SECONDS)
-    while destination.position < join.tiling.count:
-        if device == "auto":
-            waves.run(destination, until=lambda: any(worker.has_gpu for worker in crew.workers()))
-        if destination.position < join.tiling.count:
-            groups = gpu.groups(join, inputs, runner, crew, on_pairs, with_cpus=device == "auto")
-            _run_groups(groups, destination)
+    @property
+    def gpus_only(self) -> bool:
+        return self._device == "gpu"
 
-
-def _run_groups(groups: Groups[Partials], destination: Destination) -> None:
-    try:
-        groups.run(destination)
-    except DeadlyTileError as error:
-        raise ClusterError(
-            f"Workers kept dying while they had tile {error}; their logs may show a lack of memory."
-        ) from error
-    except NoGpuError as error:
-        if not groups.with_cpus:
+    def check(self) -> None:
+        """Refuse a job that needs a GPU and has none. A cluster that has no workers yet may still get one."""
+        if not self.workers() and self.executor.workers():
             raise ClusterError(
-                f"{_needs_gpu(destination.join)}, and the cluster has no GPU worker now."
-            ) from error
+                f"{self._probe.need}, and no worker of the cluster has one; "
+                "start GPU workers with dask-cuda, and wait until one has joined."
+            )
+
+    def workers(self) -> list[Worker]:
+        """A batch system may take hours to fill an empty cluster, but one with only CPUs is soon given up."""
+        everyone = self._everyone()
+        workers = [worker for worker in everyone if worker.has_gpu or not self.gpus_only]
+        if workers or not everyone:
+            self._without_gpu_since = None
+        elif self._without_gpu_since is None:
+            self._without_gpu_since = monotonic()
+        elif monotonic() - self._without_gpu_since > PATIENCE_SECONDS:
+            raise ClusterError(f"{self._probe.need}, and the cluster has no GPU worker now.")
+        return workers
+
+    def gpu_of_task(self) -> Callable[[int], int | None]:
+        self._everyone()
+        return self.executor.gpu_of_task()
+
+    def _everyone(self) -> list[Worker]:
+        if not self._has_looked:
+            self.executor.use_gpus(self._probe)
+            self._has_looked = True
+        return self.executor.workers()
 
 
-def crew_for(device: Device, join: Join, runner: Runner) -> Crew | None:
-    """None where no GPU will ever take part."""
-    if device == "cpu":
-        return None
-    if not isinstance(runner, ThreadRunner):
-        return cluster_crew(runner, gpu.why_no_gpu)
-    if device == "auto" and join.tiling.pairs * join.dimensions < WORTH_A_GPU:
-        return None
-    cards = cuda.device_count()
-    if reason := gpu.why_no_gpu(cards):
-        raise ClusterError(f"This machine's GPU cannot be used, so give device='cpu': {reason}.")
-    return ThreadCrew(runner, cards) if cards or device == "gpu" else None
+@dataclass(frozen=True)
+class _Probe:
+    """Opens the GPUs of a process. `need` says why the job cannot do without, if it cannot."""
 
+    need: str | None
+    is_worth_it: bool
 
-def _needs_gpu(join: Join) -> str:
-    precision = join.rules.precision
-    return (
-        f"precision={precision!r} needs a GPU" if precision in HALF_PRECISIONS else "device='gpu' needs a GPU"
-    )
+    def in_this_process(self) -> int:
+        if not (self.need or self.is_worth_it):
+            return 0
+        count = max(cuda.device_count(), 1 if self.need else 0)
+        if reason := gpu.why_no_gpu(count):
+            if self.need:
+                raise ClusterError(f"{self.need}, and this machine cannot use one: {reason}.")
+            raise ClusterError(f"This machine's GPU cannot be used, so give device='cpu': {reason}.")
+        return count
+
+    def in_worker(self) -> int:
+        if reason := gpu.why_no_gpu():
+            raise ClusterError(f"cannot use its GPU: {reason}")
+        return 0  # dask-cuda shows each worker every GPU, with its own first.

@@ -1,25 +1,15 @@
-"""The choice of engine, behind the two calls that a job makes."""
+"""The choice of engine."""
 
-from dataclasses import dataclass
-
-from dmp.engines import devices
 from dmp.engines.destination import Destination, SearchDestination
-from dmp.engines.observer import Observer
+from dmp.engines.devices import Devices
+from dmp.engines.tiles import run_tiles
 from dmp.engines.trees.run import TreeRun
-from dmp.graphs.runner import Runner
+from dmp.progress import Tracker
 
 
-@dataclass(frozen=True)
-class Engine:
-    device: devices.Device
-
-    def check(self, destination: Destination, runner: Runner) -> None:
-        """Refuse, before anything is written, what these workers cannot run."""
-        devices.check(self.device, destination, runner)
-
-    def run(self, destination: Destination, runner: Runner, observer: Observer) -> None:
-        """Do the work that the destination has not committed."""
-        if isinstance(destination, SearchDestination) and destination.join.search:
-            TreeRun(self.device, destination, runner, observer).finish()
-        else:
-            devices.run(self.device, destination, runner, observer.add)
+def run(destination: Destination, devices: Devices, tracker: Tracker) -> None:
+    """Do the work that the destination has not committed."""
+    if isinstance(destination, SearchDestination) and destination.join.search:
+        TreeRun(destination, devices, tracker).finish()
+    else:
+        run_tiles(destination, devices, tracker)

@@ -3,15 +3,12 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import get_args
 
 from dmp.arguments import one_of, whole_number
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials
-from dmp.graphs.runner import Runner
-from dmp.graphs.tiling import Tile
-from dmp.graphs.waves import Waves
+from dmp.graphs.shapes.tiling import Tile
 from dmp.kernels import cpu
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Precision
@@ -70,13 +67,6 @@ def waiting_bytes(join: Join) -> int:
 def tiles_per_thread(join: Join) -> int:
     """The length of a wave."""
     return _wave_length(join.layout.block_bytes)
-
-
-def waves(
-    join: Join, inputs: Callable[[], Arrays], runner: Runner, on_pairs: Callable[[int], None]
-) -> Waves[Partials]:
-    task = partial(join_tile, join, inputs)
-    return Waves(runner, join.tiling, task, merge_partials, tiles_per_thread(join), on_pairs)
 
 
 def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int, Partials]:

@@ -1,18 +1,16 @@
 """The exact engine on workers with GPUs: a group of tiles in one task."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from threading import Lock
 from typing import Any
-from uuid import uuid4
 
 from dmp.engines import exact
 from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials
-from dmp.graphs.crew import TASKS_PER_GPU, Crew
-from dmp.graphs.groups import OPEN_WAVES, Groups
-from dmp.graphs.runner import Runner
-from dmp.graphs.tiling import Tile
+from dmp.graphs.executors.base import TASKS_PER_GPU
+from dmp.graphs.shapes.tiling import Tile
+from dmp.graphs.shapes.waves import OPEN_WAVES
 from dmp.kernels import cuda
 from dmp.kernels.cuda.card import STREAMS
 from dmp.kernels.rules import Block
@@ -32,29 +30,6 @@ IDLE_SECONDS = 2.0
 _opening = Lock()
 
 
-def groups(
-    join: Join,
-    inputs: Callable[[], Arrays],
-    runner: Runner,
-    crew: Crew,
-    on_pairs: Callable[[int], None],
-    *,
-    with_cpus: bool,
-) -> Groups[Partials]:
-    task = partial(join_group, runner.share(Blocks(join, inputs, uuid4().hex)))
-    return Groups(
-        runner,
-        crew,
-        join.tiling,
-        task,
-        merge_partials,
-        exact.tiles_per_thread(join),
-        _tiles_per_gpu(join),
-        with_cpus,
-        on_pairs,
-    )
-
-
 def host_bytes(join: Join) -> int:
     """The most that one GPU adds to its process: kept blocks, open waves' partials, and pinned copies."""
     tiling, block = join.tiling, _series_block_bytes(join)
@@ -62,13 +37,13 @@ def host_bytes(join: Join) -> int:
     all_blocks = tiling.blocks + (0 if join.rules.self_join else -(-tiling.columns // tiling.side))
     # A turn holds its own blocks, even those that the process no longer keeps.
     blocks = min(BLOCK_BYTES // block + TASKS_PER_GPU * 2 * TILES_PER_TURN, all_blocks)
-    wave = TASKS_PER_GPU * exact.tiles_per_thread(join) + _tiles_per_gpu(join)
+    wave = TASKS_PER_GPU * exact.tiles_per_thread(join) + tiles_per_gpu(join)
     # CuPy rounds pinned memory up to a power of two.
     pinned = 2 * min(STREAMS, tiling.count) * (2 * block + partials)
     return blocks * block + min(OPEN_WAVES * wave, tiling.count) * partials + pinned
 
 
-def _tiles_per_gpu(join: Join) -> int:
+def tiles_per_gpu(join: Join) -> int:
     return min(WAVE_BYTES // join.layout.block_bytes, MAX_TILES_PER_GPU)
 
 
@@ -95,11 +70,9 @@ class Blocks:
             return self._read("series", rows), self._read(self.join.layout.partner, columns)
 
 
-def join_group(shared: Callable[[], Blocks], card: int | None, tiles: Sequence[Tile]) -> dict[int, Partials]:
-    """The task: run tiles on a card, or one tile with none, and return one set of partials for each block."""
+def join_group(shared: Callable[[], Blocks], card: int, tiles: Sequence[Tile]) -> dict[int, Partials]:
+    """The task: run tiles on a GPU, and return one set of partials for each block."""
     blocks = shared()
-    if card is None:
-        return exact.join_tile(blocks.join, blocks.inputs, *tiles)
     best: dict[int, Partials] = {}
     for first in range(0, len(tiles), TILES_PER_TURN):
         turn = tiles[first : first + TILES_PER_TURN]

@@ -11,14 +11,14 @@ from dmp.engines.join import Join
 from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
 from dmp.engines.survey import survey
 from dmp.engines.trees.search import Search
-from dmp.graphs.runner import Runner
+from dmp.graphs.executors import Executor
 from dmp.io import Series
 from dmp.store.layout import Array, Arrays, Spec
 from dmp.store.memory import MemoryArrays
 
 
 class InMemory(SearchDestination):
-    is_in_client = True
+    """Holds the series and the profile as arrays."""
 
     def __init__(self, join: Join, inputs: Mapping[str, Series]) -> None:
         super().__init__(join)
@@ -28,12 +28,16 @@ class InMemory(SearchDestination):
         self._outputs_lock = Lock()
         self._complete = False
 
-    def prepare(self, runner: Runner) -> None:
+    @property
+    def shared_bytes(self) -> int:
+        return sum(self._inputs[name].nbytes for name in self._sources)
+
+    def prepare(self, executor: Executor) -> None:
         found = survey(self._sources, self.join.layout, self._stage)
         self.warnings += constant_warnings(self.join, found.constant)
 
-    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
-        return runner.share(MemoryArrays({name: self._inputs[name] for name in self._sources}))
+    def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
+        return executor.share(MemoryArrays({name: self._inputs[name] for name in self._sources})).get
 
     def merger(self, block: int, position: int) -> Callable[[Partials], Partials]:
         return _to_client

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Self
 
-from dmp.cluster import check_workers_see
+from dmp.cluster.checks import SeesStore
 from dmp.engines.destination import SearchDestination
 from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
@@ -16,7 +16,7 @@ from dmp.engines.repair import recompute, restore_inputs
 from dmp.engines.staging import Staging
 from dmp.engines.trees.search import Search
 from dmp.errors import StoreError
-from dmp.graphs.runner import Runner
+from dmp.graphs.executors import Executor
 from dmp.io import Series
 from dmp.store.checked import DamageError
 from dmp.store.chunks import ZarrArrays
@@ -62,11 +62,11 @@ class InStore(SearchDestination):
     def needs_workers(self) -> bool:
         return self._overwrite or self._header is None or self._has_work(self._header)
 
-    def prepare(self, runner: Runner) -> None:
-        wanted = self._wanted(runner)
+    def prepare(self, executor: Executor) -> None:
+        wanted = self._wanted(executor)
         held = self._same_job(self._header, wanted)
         if held is None or self._has_work(held) or find_damage(self._folder, held, self._ledger):
-            held = self._claim(runner, wanted)
+            held = self._claim(executor, wanted)
         else:
             clear_leftovers(self._folder)
         # The tiling on record stands, whatever this run would have chosen.
@@ -79,7 +79,7 @@ class InStore(SearchDestination):
         self.warnings += label_warnings(self._folder, held, wanted)
         self.warnings += constant_warnings(self.join, tuple(wanted.findings["constant_dimensions"]))
 
-    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
+    def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
         return partial(ZarrArrays, self._folder, self.join.layout)
 
     def merger(self, block: int, position: int) -> Callable[[Partials], str | Findings]:
@@ -146,12 +146,12 @@ class InStore(SearchDestination):
         asked = self.join.search
         return replace(Search.from_json(record), trees=asked.trees) if asked and record else None
 
-    def _wanted(self, runner: Runner) -> Header:
+    def _wanted(self, executor: Executor) -> Header:
         """The header that this job would give a new store."""
         if not self._staging.inputs:
             assert self._header
             return self._header
-        found = self._staging.survey(runner)
+        found = self._staging.survey(executor)
         return Header.new(self.join.parameters, self.join.layout, found.fingerprints, found.constant)
 
     def _same_job(self, held: Header | None, wanted: Header) -> Header | None:
@@ -164,30 +164,30 @@ class InStore(SearchDestination):
         check_same_job(self._folder, held, wanted)
         return held
 
-    def _claim(self, runner: Runner, wanted: Header) -> Header:
+    def _claim(self, executor: Executor, wanted: Header) -> Header:
         self._folder.check_room(wanted.layout.stored_bytes)
         self._writer = writer = Writer(self._folder)
-        check_workers_see(runner, writer.folder)
+        executor.require(SeesStore(str(self._folder), writer.folder.holds_lease))
         # Another writer may have come and gone since the first look.
         held = self._same_job(read_header(self._folder), wanted)
         if held and held.state != "running":
-            return self._mended(runner, writer, held, wanted)
+            return self._mended(executor, writer, held, wanted)
         try:
             ledger = held and read_ledger(self._folder)
         except DamageError:  # Nothing else tells what is committed.
             ledger = None
         if held and ledger:
             self._ledger = ledger
-            return self._mended(runner, writer, held, wanted)
-        self._stage(runner, writer, wanted)
+            return self._mended(executor, writer, held, wanted)
+        self._stage(executor, writer, wanted)
         return wanted
 
-    def _mended(self, runner: Runner, writer: Writer, held: Header, wanted: Header) -> Header:
+    def _mended(self, executor: Executor, writer: Writer, held: Header, wanted: Header) -> Header:
         damage = find_damage(self._folder, held, self._ledger)
         if damage.inputs:
             if not self._staging.inputs or wanted.fingerprints != held.fingerprints:
                 raise next(iter(damage.inputs.values()))
-            restore_inputs(runner, writer.folder, held, self._staging, damage)
+            restore_inputs(executor, writer.folder, held, self._staging, damage)
         if not damage.blocks:
             return held
         if self.join.search:
@@ -200,17 +200,17 @@ class InStore(SearchDestination):
             self._folder,
             len(damage.blocks),
         )
-        recompute(runner, writer.folder, held, self._ledger, damage.blocks)
+        recompute(executor, writer.folder, held, self._ledger, damage.blocks)
         return held
 
-    def _stage(self, runner: Runner, writer: Writer, header: Header) -> None:
+    def _stage(self, executor: Executor, writer: Writer, header: Header) -> None:
         if not self._staging.inputs:
             raise StoreError(
                 f"The job in {self._folder} stopped before its series was stored, so start the join again."
             )
         self._staging.check_outside(self._folder)
         writer.begin(header)
-        self._staging.copy(runner, ZarrArrays(writer.folder, header.layout).write, header.fingerprints)
+        self._staging.copy(executor, ZarrArrays(writer.folder, header.layout).write, header.fingerprints)
         writer.commit(self._ledger)
 
 

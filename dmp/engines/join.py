@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from dmp.engines.trees.options import Trees
 from dmp.engines.trees.search import Search
-from dmp.graphs.tiling import Tiling
+from dmp.graphs.shapes.tiling import Tiling
 from dmp.kernels.rules import Block, Floats, Rules
 from dmp.store.layout import Arrays, Layout
 

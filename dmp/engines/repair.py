@@ -9,9 +9,9 @@ from dmp.engines.join import Join
 from dmp.engines.partials import Partials, merge_partials, to_arrays
 from dmp.engines.staging import Staging
 from dmp.errors import InputError
-from dmp.graphs.runner import Runner
-from dmp.graphs.tiling import Tile
-from dmp.graphs.waves import map_in_waves
+from dmp.graphs.executors import Executor
+from dmp.graphs.shapes.tiling import Tile
+from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.rules import HALF_PRECISIONS
 from dmp.store import undo
 from dmp.store.chunks import ZarrArrays
@@ -25,18 +25,22 @@ from dmp.store.work import CHUNKS, Ledger, write_arrays
 MOST_TASKS = 64
 
 
-def restore_inputs(runner: Runner, folder: Folder, held: Header, staging: Staging, damage: Damage) -> None:
+def restore_inputs(
+    executor: Executor, folder: Folder, held: Header, staging: Staging, damage: Damage
+) -> None:
     """`staging` has the inputs that the store was made from."""
     root, bad = ZarrArrays(folder, held.layout), set(damage.inputs)
     try:
-        staging.copy(runner, partial(_write_if_bad, root, bad), held.fingerprints)
+        staging.copy(executor, partial(_write_if_bad, root, bad), held.fingerprints)
     except InputError:  # They have changed since their survey, so what was written must not pass for them.
         for name, start in bad:
             root.delete(name, start)
         raise
 
 
-def recompute(runner: Runner, folder: Folder, held: Header, ledger: Ledger, blocks: Sequence[int]) -> None:
+def recompute(
+    executor: Executor, folder: Folder, held: Header, ledger: Ledger, blocks: Sequence[int]
+) -> None:
     """Blocks of an exact profile, on CPUs. Each gets all its tiles, since merging one twice does no harm."""
     join, root = Join.restore(held.parameters, held.layout), ZarrArrays(folder, held.layout)
     if join.rules.precision in HALF_PRECISIONS:
@@ -44,7 +48,7 @@ def recompute(runner: Runner, folder: Folder, held: Header, ledger: Ledger, bloc
     for block in blocks:
         tiles = join.tiling.tiles_of(block)
         shares = [tiles[first::MOST_TASKS] for first in range(min(len(tiles), MOST_TASKS))]
-        found = map_in_waves(runner, f"mend-block{block}", partial(_join_tiles, join, root, block), shares)
+        found = map_in_waves(executor, f"mend-block{block}", partial(_join_tiles, join, root, block), shares)
         arrays = to_arrays(join, reduce(merge_partials, found))
         if is_final(block, held, ledger):
             for name, array in arrays.items():

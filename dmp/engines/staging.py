@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from dmp.engines.survey import Save, Survey, survey
 from dmp.errors import InputError, StoreError
-from dmp.graphs.runner import Runner
-from dmp.graphs.waves import map_in_waves
+from dmp.graphs.executors import Executor
+from dmp.graphs.shapes.waves import map_in_waves
 from dmp.io import Series
 from dmp.store.folder import Folder
 from dmp.store.layout import Layout
@@ -39,9 +39,9 @@ class Staging:
         if any(contains(folder, path) for series in self.inputs.values() for path in series.paths):
             raise StoreError(f"The job reads its series from {folder}, so it cannot overwrite that store.")
 
-    def survey(self, runner: Runner) -> Survey:
+    def survey(self, executor: Executor) -> Survey:
         try:
-            return self._read(runner, "survey", None)
+            return self._read(executor, "survey", None)
         except CancelledError:
             raise
         except Exception:
@@ -49,19 +49,19 @@ class Staging:
             if not self._for_tasks:
                 raise
         self._for_tasks = set()
-        return self._read(runner, "survey", None)
+        return self._read(executor, "survey", None)
 
-    def copy(self, runner: Runner, save: Save, fingerprints: Mapping[str, str]) -> None:
-        if self._read(runner, "stage", save).fingerprints != fingerprints:
+    def copy(self, executor: Executor, save: Save, fingerprints: Mapping[str, str]) -> None:
+        if self._read(executor, "stage", save).fingerprints != fingerprints:
             raise InputError("The series changed while it was being read.")
 
-    def _read(self, runner: Runner, action: str, save: Save | None) -> Survey:
+    def _read(self, executor: Executor, action: str, save: Save | None) -> Survey:
         def apply(name: str, function: Callable[[int], T], starts: range) -> Iterator[T]:
             if name in self._for_tasks:
-                yield from map_in_waves(runner, f"{action}-{name}", function, starts)
+                yield from map_in_waves(executor, f"{action}-{name}", function, starts)
                 return
             for start in starts:
-                runner.raise_if_cancelled()
+                executor.raise_if_cancelled()
                 yield function(start)
 
         return survey(self.inputs, self._layout, save, apply)

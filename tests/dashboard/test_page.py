@@ -15,14 +15,14 @@ import pytest
 from distributed import Client, Scheduler, SpecCluster, Worker
 
 import dmp
-from dmp.cluster.dashboard import board
-from dmp.cluster.dashboard.board import Board, Entry
-from dmp.cluster.dashboard.report import Recall, Report
-from dmp.cluster.dashboard.tally import Kind, Pace, TileMap
-from dmp.graphs.tiling import Tiling
+from dmp.graphs.shapes.tiling import Tiling
 from dmp.kernels import cpu, cuda
 from dmp.kernels.cpu import join_tile
-from dmp.progress import Status
+from dmp.progress import Progress, RecallEstimate, Snapshot
+from dmp.progress.dashboard import board
+from dmp.progress.dashboard.board import Board, add_board
+from dmp.progress.dashboard.publisher import Publisher
+from dmp.progress.dashboard.tally import Entry, Kind, Pace, TileMap
 from tests.browser import chromium, column, page, show  # noqa: F401
 from tests.cuda import shim
 from tests.oracle import Oracle
@@ -57,18 +57,18 @@ def shared():
 @pytest.fixture
 def client(shared):
     """With the page in place, and nothing on it."""
-    shared.register_plugin(Board())
+    shared.run_on_scheduler(add_board)
     wait_until(lambda: not reporters())
     jobs(shared).clear()
     return shared
 
 
 def jobs(client):
-    return client.cluster.scheduler.plugins[Board.name].jobs
+    return client.cluster.scheduler.extensions[Board.name].jobs
 
 
 def reporters():
-    return [thread for thread in threading.enumerate() if thread.name == "dmp-reporter"]
+    return [thread for thread in threading.enumerate() if thread.name == "dmp-progress"]
 
 
 def address(client, path="behind/proxy/dmp"):
@@ -111,7 +111,7 @@ def test_the_page_follows_a_job_to_its_end(client, page, gate, tmp_path, monkeyp
 
 def test_every_clients_jobs_are_there_and_say_how_they_ended(client, gate, store):
     def states():
-        return [entry.report.state for entry in list(jobs(client).values())]
+        return [entry.snapshot.state for entry in list(jobs(client).values())]
 
     with Client(client.scheduler.address, set_as_default=False) as other:
         ours = dmp.submit(**JOB, client=client)
@@ -129,7 +129,7 @@ def test_every_clients_jobs_are_there_and_say_how_they_ended(client, gate, store
     wait_until(lambda: states()[1:] == ["complete", "complete"])
     assert len(states()) == board.KEPT
     resumed = list(jobs(client).values())[-1]
-    assert np.nansum(resumed.tiles.shares(resumed.report.position), axis=(1, 2)).tolist() == [0, 0, 21]
+    assert np.nansum(resumed.tiles.shares(resumed.snapshot.position), axis=(1, 2)).tolist() == [0, 0, 21]
 
 
 def test_a_million_tiles_on_a_thousand_workers_are_light_to_send(client, page):  # noqa: F811
@@ -140,9 +140,21 @@ def test_a_million_tiles_on_a_thousand_workers_are_light_to_send(client, page): 
         entry.pairs[rank].add(10**11 - rank * 10**8, 1)
 
     def advance(fraction):
-        recalls = (Recall(1, 0.5, 0.4),)
+        recalls = (RecallEstimate(1, 1, 0.5, 0.4),)
         position = round(fraction * tiling.count)
-        entry.report = Report("big.zarr", "", "running", fraction, {}, tiling, position, recalls)
+        entry.snapshot = Snapshot(
+            "big.zarr",
+            "",
+            Progress(position, tiling.count, 1),
+            "running",
+            0,
+            0,
+            None,
+            tiling,
+            position,
+            False,
+            recalls,
+        )
         entry.tiles.add(next(tiling.tiles_from(position)), Kind.GPU)
 
     received = []
@@ -185,7 +197,7 @@ def test_trees_are_drawn_as_recall_against_time_and_then_give_way_to_tiles(clien
 
 
 def test_a_long_segment_of_a_stream_is_there_and_a_short_one_is_not(client, page, monkeypatch):  # noqa: F811
-    monkeypatch.setattr("dmp.progress.MIN_SHOWN_PAIRS", 10_000)
+    monkeypatch.setattr("dmp.engines.stream.tiles.MIN_SHOWN_PAIRS", 10_000)
     show(page, address(client))
     with dmp.Stream(8, engine=dmp.Exact(tile=40), client=client) as stream:
         stream.append(SERIES[:100])
@@ -202,7 +214,7 @@ def test_a_long_segment_of_a_stream_is_there_and_a_short_one_is_not(client, page
 def test_the_tiles_of_a_gpus_groups_are_its_own(monkeypatch):
     monkeypatch.setattr(cuda.backend, "CupyBackend", lambda card: shim.Shim())
     with cluster_of({"card": {"resources": {"GPU": 1}}}) as client:
-        client.register_plugin(Board())
+        client.run_on_scheduler(add_board)
         job = dmp.submit(**JOB, client=client, device="gpu")
         job.result()
         (entry,) = jobs(client).values()
@@ -215,13 +227,13 @@ def test_a_scheduler_without_a_dashboard_gets_no_page_and_needs_no_bokeh(monkeyp
     with cluster_of({"one": {}}, dashboard=False) as client:
         check(dmp.join(**JOB, client=client))
         wait_until(lambda: not reporters())
-        assert jobs(client) == {}
+        assert Board.name not in client.cluster.scheduler.extensions
         with pytest.raises(HTTPError, match="404") as refusal:
             urlopen(address(client, "dmp"))
         refusal.value.close()
 
 
-@pytest.mark.parametrize("part", [(Board, "file"), (TileMap, "add"), (Status, "report")])
+@pytest.mark.parametrize("part", [(Board, "_retire"), (TileMap, "add"), (Publisher, "_post")])
 def test_no_fault_of_the_dashboard_reaches_a_job(client, monkeypatch, part):
     monkeypatch.setattr(*part, lambda *arguments: 1 / 0)
     check(dmp.join(**JOB, client=client))
@@ -229,8 +241,8 @@ def test_no_fault_of_the_dashboard_reaches_a_job(client, monkeypatch, part):
 
 
 def test_a_report_that_never_arrives_holds_up_no_job(client, monkeypatch):
-    released, report = Event(), Status.report
-    monkeypatch.setattr(Status, "report", lambda status: released.wait(120) and report(status))
+    released, post = Event(), Publisher._post
+    monkeypatch.setattr(Publisher, "_post", lambda *arguments: released.wait(120) and post(*arguments))
     try:
         check(dmp.submit(**JOB, client=client).result(timeout=100))
         assert reporters()
@@ -239,7 +251,7 @@ def test_a_report_that_never_arrives_holds_up_no_job(client, monkeypatch):
 
 
 def test_a_profile_that_nobody_looks_at_is_not_read(client, monkeypatch):
-    monkeypatch.setattr(Status, "sketch", lambda status: pytest.fail("The profile was read."))
+    monkeypatch.setattr("dmp.job._envelope_reader", lambda _: pytest.fail("The profile was read."))
     (application,) = [
         app for app in client.cluster.scheduler.http_application.applications if "/dmp" in app.app_paths
     ]

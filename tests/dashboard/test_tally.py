@@ -6,10 +6,10 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from dmp.cluster.dashboard import sketch, tally
-from dmp.cluster.dashboard.sketch import Sketch
-from dmp.cluster.dashboard.tally import Kind, Pace, TileMap
-from dmp.graphs.tiling import Tile, Tiling
+from dmp.graphs.shapes.tiling import Tile, Tiling
+from dmp.progress.dashboard import envelope, tally
+from dmp.progress.dashboard.envelope import EnvelopeReader
+from dmp.progress.dashboard.tally import Kind, Pace, TileMap
 
 
 def random_tiling(random):
@@ -88,8 +88,8 @@ def test_a_sketch_keeps_to_its_share_of_the_time_and_reads_nothing_twice(monkeyp
         while not drawing.advance(version):
             clock[0] += 1
 
-    monkeypatch.setattr(sketch, "monotonic", lambda: clock[0])
-    drawing = Sketch(len(distance), 333, read)
+    monkeypatch.setattr(envelope, "monotonic", lambda: clock[0])
+    drawing = EnvelopeReader(len(distance), 333, read)
     sweep(1)
     sweep(1)
     assert reads == list(range(0, len(distance), 333))

@@ -1,17 +1,15 @@
 """Workers that cannot run a job are named, whenever they join."""
 
-import platform
-import resource
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import dmp
-from dmp.cluster import watch
+from dmp.cluster import placement
 from tests.support import wait_until, walk
 
 
@@ -68,9 +66,6 @@ def test_a_late_worker_is_checked_too_and_the_store_resumes(empty, tmp_path, opt
     with worker(empty, **options), pytest.raises(dmp.ClusterError, match=message):
         job.result(timeout=200)
     assert dmp.resume(url).complete
-    assert not empty.run_on_scheduler(
-        lambda dask_scheduler: [name for name in dask_scheduler.worker_plugins if "dmp" in name]
-    )
 
 
 def test_a_series_with_no_store_counts_against_the_memory_of_a_worker(empty):
@@ -82,26 +77,6 @@ def test_a_series_with_no_store_counts_against_the_memory_of_a_worker(empty):
 
 
 def test_the_scheduler_is_checked_too(empty, monkeypatch):
-    monkeypatch.setattr(watch, "__version__", "99")
+    monkeypatch.setattr(placement, "__version__", "99")
     with pytest.raises(dmp.ClusterError, match=r"The scheduler has dmp .* the client has 99"):
         dmp.submit(walk(100), 8, client=empty)
-
-
-@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="Dask sets only glibc's allocator")
-def test_workers_reuse_freed_memory_for_as_long_as_a_job_runs(client):
-    def faults_of_arrays():
-        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
-        for _ in range(10):
-            arrays = [np.ones(2**18) for _ in range(10)]
-            del arrays
-        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
-
-    def faults():
-        return client.submit(faults_of_arrays, pure=False).result()
-
-    first, second = watch.WatchedRunner(client), watch.WatchedRunner(client)
-    with closing(first), first.watching():
-        with closing(second), second.watching():
-            pass
-        during = faults()
-    assert faults() > 3 * during

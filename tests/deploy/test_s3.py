@@ -55,7 +55,7 @@ def test_a_job_on_s3_resumes_and_is_overwritten_and_its_name_is_no_pattern(s3, g
     s3.pipe_file("data/run1.zarr/index/c/0", b"another's")
     stopped = dmp.submit(**job, store=url)
     wait_until(lambda: stopped.progress.done)
-    stopped._runner.cancel()
+    stopped._executor.cancel()
     gate.set()
     stopped.cancel()
     assert not dmp.open(url, partial=True).complete

@@ -6,8 +6,8 @@ import pytest
 from distributed import Client
 
 import dmp
-from dmp.cluster import fleet, scaling, watch
-from dmp.cluster.watch import Effort
+from dmp.cluster import fleet
+from dmp.progress.tracker import Effort
 from tests.support import wait_until, walk
 
 SUBMIT = """[ -e refusal ] && cat refusal >&2 && exit 1
@@ -31,17 +31,16 @@ def queue(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setattr(fleet, "PAUSE_SECONDS", (0, 0.1))
-    monkeypatch.setattr(scaling, "SILENCE_SECONDS", 1.5)
     yield lambda: sorted((tmp_path / "queue").iterdir())
     assert not list((tmp_path / "queue").iterdir())
 
 
 @pytest.mark.parametrize("kind", ["pbs", "lsf"])
-def test_the_queue_follows_the_work_left(queue, kind, caplog, monkeypatch):
-    monkeypatch.setattr(watch, "QUIET_SECONDS", 0)
+def test_the_queue_follows_the_work_left(queue, kind, logged, monkeypatch):
+    monkeypatch.setattr("dmp.graphs.executors.cluster.QUIET_SECONDS", 0)
     with dmp.start_cluster({kind: POOL}) as cluster, Client(cluster, set_as_default=False) as client:
         small = dmp.submit(walk(100), 8, client=client)
-        wait_until(lambda: queue() and "waiting for a worker" in caplog.text)
+        wait_until(lambda: queue() and "waiting for a worker" in logged())
         (first,) = queue()
         large = dmp.submit(walk(100_000), 8, client=client)
         wait_until(lambda: len(queue()) == 5)
@@ -85,7 +84,6 @@ def test_a_cluster_that_is_refused_leaves_no_keys(queue, tmp_path):
 
 
 def test_the_guess_at_the_work_left_gives_way_to_the_measured_rate():
-    effort, total, resumed = Effort(), 10**12, 5 * 10**11
-    assert effort.left(resumed, total, 1000) == 500
-    slow = effort.left(resumed + 10**11, total, 9000)
-    assert slow == pytest.approx(40_000, rel=0.1)
+    effort = Effort(0.5, 10**12)
+    assert effort.left(0.5, 1000) == 500
+    assert effort.left(0.6, 9000) == pytest.approx(40_000, rel=0.1)

@@ -1,7 +1,6 @@
 """Deaths at moments too brief for a random fault to find often."""
 
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import closing
 from threading import Event
 
 import pytest
@@ -9,11 +8,10 @@ from dask.task_spec import Task
 from distributed import Client, LocalCluster, get_worker
 
 import dmp
-from dmp.cluster import cluster_errors, runner_for
-from dmp.graphs.cluster import IN_TURN
-from dmp.graphs.cluster_ground import MOST_ATTEMPTS, ClusterGround
-from dmp.graphs.forest import Round, Seat
-from tests.support import wait_until
+from dmp.cluster import executor_for
+from dmp.graphs.executors import Graph, Worker
+from dmp.graphs.executors.base import MOST_DEATHS
+from tests.support import values_held, wait_until
 
 
 @pytest.fixture
@@ -24,86 +22,86 @@ def cluster():
 
 
 @pytest.fixture
-def runner(cluster):
-    with Client(cluster, set_as_default=False) as client, closing(runner_for(client)) as runner:
-        yield runner
+def executor(cluster):
+    with Client(cluster, set_as_default=False) as client, executor_for(client) as executor:
+        yield executor
 
 
 def lose_before_gather(monkeypatch, cluster, client, count):
     """So many workers go once the first results are ready, and before they are fetched."""
     gather, lost = client.gather, Event()
 
-    def late(futures):
+    async def late(futures):
+        await gather(futures)
         if not lost.is_set():
             for worker in list(cluster.workers.values())[:count]:
-                cluster.sync(worker.close)
+                await worker.close()
             lost.set()
-        return gather(futures)
+        return await gather(futures)
 
     monkeypatch.setattr(client, "gather", late)
     return lost
 
 
-def two_groups(attempt):
-    tasks = [Task(("where", group, attempt), lambda: get_worker().address) for group in range(2)]
+def where(executor, workers, label, strict=True):
+    """A task for each of these workers, which says where it ran."""
+    tasks = [Task(executor.key("where", label, n), lambda: get_worker().address) for n in range(len(workers))]
     keys = [task.key for task in tasks]
-    return Round(tasks, {key: Seat(group, 0) for group, key in enumerate(keys)}, {}, keys)
+    return Graph(tasks, keys, (), {key: [w] for key, w in zip(keys, workers, strict=True)}, strict)
 
 
-def test_a_round_begins_again_if_a_group_dies_with_its_results(cluster, runner, monkeypatch):
-    lose_before_gather(monkeypatch, cluster, runner.client, 1)
-    assert ClusterGround(runner).run(two_groups) == 2 * list(runner.client.nthreads())
+def test_a_graph_is_drawn_again_if_its_only_worker_dies_with_the_results(cluster, executor, monkeypatch):
+    lose_before_gather(monkeypatch, cluster, executor.client, 1)
+    ran_on = executor.compute_again_if_lost("", lambda label: where(executor, executor.workers(), label))
+    assert ran_on == list(executor.client.nthreads())
+    assert len(ran_on) == 1
 
 
-def test_a_task_that_prefers_a_worker_runs_on_a_new_one_after_all_have_gone(cluster, runner):
-    preferred = min(runner.client.nthreads())
+def test_a_task_that_prefers_a_worker_runs_on_a_new_one_after_all_have_gone(cluster, executor):
+    graph = where(executor, executor.workers()[:1], 0, strict=False)
     cluster.scale(0)
     wait_until(lambda: not cluster.scheduler.workers)
-    task = Task("where", lambda: get_worker().address)
-    futures = runner.submit([task], ["where"], IN_TURN, preferred, loosely=True)
-    wait_until(lambda: cluster.scheduler.unrunnable)
-    cluster.scale(1)
-    assert runner.wait(futures, 30)
-    assert runner.gather(futures) == list(runner.client.nthreads())
-
-
-def test_a_job_can_be_cancelled_while_its_results_are_lost(cluster, runner, monkeypatch):
-    lost = lose_before_gather(monkeypatch, cluster, runner.client, 2)
     with ThreadPoolExecutor() as pool:
-        computing = pool.submit(runner.compute, [Task("one", int)], ["one"])
+        computing = pool.submit(executor.compute, graph)
+        wait_until(lambda: cluster.scheduler.unrunnable)
+        cluster.scale(1)
+        assert computing.result(60) == list(executor.client.nthreads())
+
+
+def test_a_job_can_be_cancelled_while_its_results_are_lost(cluster, executor, monkeypatch):
+    lost = lose_before_gather(monkeypatch, cluster, executor.client, 2)
+    with ThreadPoolExecutor() as pool:
+        computing = pool.submit(executor.compute, Graph([Task("one", int)], ["one"]))
         assert lost.wait(60)
-        runner.cancel()
+        executor.cancel()
         with pytest.raises(CancelledError):
             computing.result(60)
 
 
-def test_a_round_that_always_loses_a_group_is_given_up(runner, monkeypatch):
+def test_a_graph_that_always_loses_its_worker_is_given_up(executor):
     """As when each worker runs out of memory, and is restarted at a new address."""
-    monkeypatch.setattr("dmp.graphs.cluster.WATCH_SECONDS", 0)
     drawn = []
-    ground = ClusterGround(runner, lambda: [f"tcp://127.0.0.1:{len(drawn) + 1}"])
-    with pytest.raises(dmp.ClusterError, match="kept dying"), cluster_errors(runner):
-        ground.run(lambda attempt: drawn.append(attempt) or two_groups(attempt))
-    assert len(drawn) == MOST_ATTEMPTS
+
+    def draw(label):
+        drawn.append(label)
+        return where(executor, [Worker(f"tcp://127.0.0.1:{len(drawn)}", 1)], label)
+
+    with pytest.raises(dmp.ClusterError, match="kept dying while they ran a round"):
+        executor.compute_again_if_lost("a round", draw)
+    assert len(drawn) == MOST_DEATHS
 
 
-def test_a_value_is_shared_though_a_worker_dies_as_it_is_sent(cluster, runner):
-    worker = cluster.workers[0]
+def test_what_a_client_shared_goes_with_it_and_no_other_clients(cluster, executor):
+    def read(each, shared):
+        return each.compute(Graph([task := Task(each.key("read", each.label()), shared.get)], [task.key]))
 
-    async def die(**_):
-        await worker.close()
-
-    worker.handlers["plugin-add"] = die
-    assert runner.compute([Task("shared", runner.share(7))], ["shared"]) == [7]
-
-
-def test_what_a_client_shared_goes_with_it_and_no_other_clients(cluster, runner):
-    def held():
-        return [name for name in cluster.workers[0].plugins if name.startswith("dmp-")]
-
-    kept = runner.share(7)
-    with Client(cluster, set_as_default=False) as client, cluster_errors(abandoned := runner_for(client)):
-        abandoned.share(8)
-        assert len(held()) == 3
-    wait_until(lambda: len(held()) == 1)
-    assert runner.compute([Task("shared", kept)], ["shared"]) == [7]
+    kept = executor.share(7)
+    assert read(executor, kept) == [7]
+    with Client(cluster, set_as_default=False) as client:
+        abandoned = executor_for(client).__enter__()
+        for outlives_job in (False, True):
+            assert read(abandoned, abandoned.share(8, outlives_job=outlives_job)) == [8]
+        assert values_held() == 3
+    wait_until(lambda: values_held() == 1)
+    assert read(executor, kept) == [7]
+    abandoned.close()

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import dmp
-from dmp.graphs.tiling import Tiling
+from dmp.graphs.shapes.tiling import Tiling
 from dmp.kernels import cpu
 from dmp.store.local import LocalFolder
 from tests.oracle import Oracle

@@ -4,8 +4,8 @@ import pytest
 from distributed import Worker
 
 import dmp
-from dmp.graphs import groups
-from dmp.graphs.cluster_crew import ClusterCrew
+from dmp.engines import devices
+from dmp.graphs.executors.cluster import ClusterExecutor
 from tests.gpu_workers.support import GPU, JOB, TILES, check, cluster_of, needs_shim, rescale, spec
 from tests.support import assert_same_bits, wait_until
 
@@ -14,7 +14,7 @@ pytestmark = needs_shim
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr(groups, "PATIENCE_SECONDS", 1.0)
+    monkeypatch.setattr(devices, "PATIENCE_SECONDS", 1.0)
 
 
 def kill(client, name):
@@ -59,13 +59,13 @@ def test_a_cluster_that_loses_all_its_workers_is_waited_for(local):
 def test_merges_that_lose_their_sources_are_made_anew(local, store, monkeypatch):
     expected, rounds = dmp.join(**JOB, device="gpu"), []
 
-    def kill_and_compute(crew, trees, compute=ClusterCrew.compute):
+    def kill_and_compute(executor, graph, compute=ClusterExecutor.compute):
         if not rounds:
             kill(client, "doomed")
-        rounds.append(trees)
-        return compute(crew, trees)
+        rounds.append(graph)
+        return compute(executor, graph)
 
-    monkeypatch.setattr(ClusterCrew, "compute", kill_and_compute)
+    monkeypatch.setattr(ClusterExecutor, "compute", kill_and_compute)
     with cluster_of({"doomed": spec(Worker, **GPU), "spared": spec(Worker, **GPU)}) as client:
         assert_same_bits(dmp.submit(**JOB, device="gpu", client=client, store=store).result(60), expected)
     assert len(rounds) > 1

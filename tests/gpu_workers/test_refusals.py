@@ -77,7 +77,7 @@ def test_a_card_that_cannot_load_a_kernel_is_named(monkeypatch, device, advice):
 def test_a_gpu_worker_that_cannot_use_its_card_is_named(device):
     with (
         cluster_of({"gpu": spec(Worker, **GPU)}) as client,
-        pytest.raises(dmp.ClusterError, match=r"GPU worker tcp://127.0.0.1:\d+ cannot use its card.*CuPy"),
+        pytest.raises(dmp.ClusterError, match=r"worker tcp://127.0.0.1:\d+ cannot use its GPU.*CuPy"),
     ):
         dmp.join(**JOB, device=device, client=client)
 

@@ -9,7 +9,6 @@ from distributed.utils import thread_state
 import dmp
 from dmp.engines import devices
 from dmp.engines.trees.pacing import Pacing
-from dmp.graphs import groups
 from dmp.kernels.cuda import trees as on_card
 from dmp.kernels.trees import proposals, walks
 from tests.gpu_workers.support import GPU, SERIES, check, cluster_of, needs_shim, spec
@@ -91,7 +90,7 @@ def test_gpu_is_refused_with_no_card(no_card, store):
 
 
 def test_a_search_that_loses_its_last_gpu_does_not_go_on_without(ran, store, monkeypatch):
-    monkeypatch.setattr(groups, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(devices, "PATIENCE_SECONDS", 0.1)
     with cluster_of({"cpu": spec(Worker), "gpu": spec(Worker, **GPU)}) as client:
         endless = JOB | {"engine": dmp.Trees(iterations=10**6)}
         job = dmp.submit(**endless, device="gpu", client=client, store=store)

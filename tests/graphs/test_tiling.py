@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dmp.graphs.tiling import Tile, Tiling
+from dmp.graphs.shapes.tiling import Tile, Tiling
 
 sizes, lags = st.integers(1, 40), st.integers(0, 45)
 self_joins = st.builds(

@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from concurrent.futures import CancelledError
-from contextlib import closing
 from functools import partial
 from operator import neg
 from threading import Event, Timer
@@ -12,10 +11,10 @@ import dask
 import pytest
 from distributed import get_task_stream
 
-from dmp.graphs.cluster import ClusterRunner
-from dmp.graphs.threads import ThreadRunner
-from dmp.graphs.tiling import Tile, Tiling
-from dmp.graphs.waves import Waves, map_in_waves
+from dmp.cluster import executor_for
+from dmp.graphs.executors import ThreadExecutor
+from dmp.graphs.shapes.tiling import Tile, Tiling
+from dmp.graphs.shapes.waves import Waves, map_in_waves
 
 TILING = Tiling(120, 120, 10, exclusion=2)
 
@@ -35,32 +34,32 @@ class Collect:
         self.on_commit()
 
 
-def run(runner, destination, tiling=TILING, before=lambda tile: None, per_thread=6, until=lambda: False):
+def run(executor, destination, tiling=TILING, before=lambda tile: None, per_thread=6):
     def join(tile):
         before(tile)
         return {block: [tuple(tile)] for block in tiling.blocks_of(tile)}
 
     pairs = []
     merge = lambda *parts: [tile for part in parts for tile in part]  # noqa: E731
-    Waves(runner, tiling, join, merge, per_thread, pairs.append).run(destination, until)
+    Waves(executor, executor.workers, tiling, join, None, merge, per_thread, 0, pairs.append).run(destination)
     return sum(pairs)
 
 
 @pytest.fixture(params=["threads", "cluster"])
-def runner(request):
+def executor(request):
     with dask.config.set(num_workers=2):
         on_threads = request.param == "threads"
-        runner = ThreadRunner() if on_threads else ClusterRunner(request.getfixturevalue("client"))
-    with closing(runner):
-        yield runner
+        executor = ThreadExecutor() if on_threads else executor_for(request.getfixturevalue("client"))
+    with executor:
+        yield executor
 
 
 @pytest.mark.parametrize(
     ("tiling", "position"), [(TILING, 0), (TILING, 31), (TILING, 78), (Tiling(15, 200, 10), 0)]
 )
-def test_each_tile_reaches_its_blocks_once(runner, tiling, position):
+def test_each_tile_reaches_its_blocks_once(executor, tiling, position):
     destination, expected = Collect(position), defaultdict(list)
-    pairs = run(runner, destination, tiling)
+    pairs = run(executor, destination, tiling)
     for tile in tiling.tiles_from(position):
         for block in tiling.blocks_of(tile):
             expected[block].append(tile)
@@ -69,30 +68,35 @@ def test_each_tile_reaches_its_blocks_once(runner, tiling, position):
     assert pairs == tiling.pairs - tiling.pairs_before(position)
 
 
-def test_a_failed_tile_stops_the_job_before_its_wave_is_committed(runner):
+def test_a_failed_tile_stops_the_job_before_its_wave_is_committed(executor):
     destination = Collect()
     with pytest.raises(ZeroDivisionError):
-        run(runner, destination, before=lambda tile: 1 / (tile != (1, 5)))
+        run(executor, destination, before=lambda tile: 1 / (tile != (1, 5)))
     assert destination.commits == [12]
 
 
-def test_cancelling_does_not_wait_for_the_wave(runner):
+def test_cancelling_does_not_wait_for_the_wave(executor):
     destination = Collect()
-    Timer(0.1, runner.cancel).start()
+    Timer(0.1, executor.cancel).start()
     with pytest.raises(CancelledError):
-        run(runner, destination, before=lambda tile: time.sleep(0.3))
+        run(executor, destination, before=lambda tile: time.sleep(0.3))
     assert destination.commits == []
 
 
-def test_dropped_waves_are_not_committed_and_their_pairs_are_taken_back(runner):
-    destination = Collect()
-    pairs = run(runner, destination, until=lambda: len(destination.commits) == 2)
-    assert destination.commits == [12, 24]
-    assert pairs == TILING.pairs_before(24)
+def test_the_pairs_of_waves_that_are_not_committed_are_taken_back(executor):
+    destination, pairs = Collect(on_commit=lambda: 1 / (len(destination.commits) < 3)), []
+    waves = Waves(executor, executor.workers, TILING, blocks_of, None, lambda *_: [], 6, 0, pairs.append)
+    with pytest.raises(ZeroDivisionError):
+        waves.run(destination)
+    assert sum(pairs) == TILING.pairs_before(24)
 
 
-def test_map_keeps_the_order(runner):
-    assert list(map_in_waves(runner, "negate", neg, range(70))) == [-item for item in range(70)]
+def blocks_of(tile):
+    return {block: [] for block in tile}
+
+
+def test_map_keeps_the_order(executor):
+    assert list(map_in_waves(executor, "negate", neg, range(70))) == [-item for item in range(70)]
 
 
 def test_threads_go_on_to_the_next_wave_while_a_tile_lingers():
@@ -103,22 +107,24 @@ def test_threads_go_on_to_the_next_wave_while_a_tile_lingers():
             overtaken.set()
         assert tile != Tile(0, 5) or overtaken.wait(10)
 
-    with dask.config.set(num_workers=2), closing(ThreadRunner()) as runner:
-        run(runner, Collect(), before=linger)
+    with dask.config.set(num_workers=2), ThreadExecutor() as executor:
+        run(executor, Collect(), before=linger)
 
 
 def test_small_tiles_start_last():
     order = []
-    with dask.config.set(num_workers=1), closing(ThreadRunner()) as runner:
-        run(runner, Collect(), Tiling(30, 30, 10, exclusion=2), before=order.append)
+    with dask.config.set(num_workers=1), ThreadExecutor() as executor:
+        run(executor, Collect(), Tiling(30, 30, 10, exclusion=2), before=order.append)
     assert order == [(0, 1), (0, 2), (1, 2), (0, 0), (1, 1), (2, 2)]
 
 
 def test_the_scheduler_holds_a_few_waves_and_then_nothing(client):
     count_tasks = partial(client.run_on_scheduler, lambda dask_scheduler: len(dask_scheduler.tasks))
     held = []
-    with closing(ClusterRunner(client)) as runner, get_task_stream(client) as stream:
-        run(runner, Collect(on_commit=lambda: held.append(count_tasks())), Tiling(200, 200, 10, exclusion=2))
+    with executor_for(client) as executor, get_task_stream(client) as stream:
+        run(
+            executor, Collect(on_commit=lambda: held.append(count_tasks())), Tiling(200, 200, 10, exclusion=2)
+        )
     # Of over 400 tasks in all. A wave has 27 at most, and is forgotten a moment after it is dropped.
     assert 12 <= max(held) <= 5 * 27
     names = {dask.utils.key_split(task["key"]) for task in stream.data}

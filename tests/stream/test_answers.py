@@ -8,7 +8,7 @@ import pytest
 
 import dmp
 from dmp.engines.stream import growth, held, tiles
-from dmp.graphs.stream import Extension
+from dmp.graphs.shapes.stream import Extension
 from tests.hostile import hostile
 from tests.oracle import Oracle
 from tests.stream.checks import assert_is_batch, assert_leads, cut, same

@@ -9,7 +9,7 @@ from dask.threaded import get
 from distributed import Client, LocalCluster, get_task_stream
 
 import dmp
-from dmp.graphs.exchange import FAN, Exchange
+from dmp.graphs.shapes.shuffle import FAN, Shuffle
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk
 
@@ -94,7 +94,7 @@ def test_a_forest_survives_a_lost_group_and_takes_in_a_new_worker(store, forest,
 )
 def test_an_exchange_delivers_all_mail_in_order_through_narrow_tasks(senders, addresses):
     mail = {("sent", n): [(address, n) for address in range(addresses)] for n in range(senders)}
-    exchange = Exchange(
+    exchange = Shuffle(
         lambda number: ("move", number),
         lambda letters, wanted: [letter for letter in letters if letter[0] in wanted],
         lambda *parts: [letter for part in parts for letter in part],

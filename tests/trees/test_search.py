@@ -127,7 +127,7 @@ def test_the_exact_join_runs_when_it_is_sooner_and_says_so(store, caplog, target
 
 def test_trees_that_stall_give_way(store, caplog, monkeypatch):
     # As if the series were long enough for trees to be worth a try.
-    monkeypatch.setattr("dmp.graphs.tiling.Tiling.pairs", 4 * 10**8)
+    monkeypatch.setattr("dmp.graphs.shapes.tiling.Tiling.pairs", 4 * 10**8)
     noise = np.random.default_rng(0).normal(size=5000)
     profile = join(store, noise)
     assert "trees reach a recall of" in caplog.text
@@ -158,7 +158,7 @@ def test_a_snapshot_is_valid_and_a_cancelled_run_resumes(store, monkeypatch, sto
     assert not snapshot.complete
     assert snapshot.recall == job.progress.recall < 1
     Oracle(SERIES, WINDOW).check(snapshot.distance, snapshot.index, rows=range(0, 4900, 50), exact=False)
-    job._runner.cancel()
+    job._executor.cancel()
     opened.set()
     with pytest.raises(CancelledError):
         job.result()

@@ -11,7 +11,7 @@ from dmp.engines.exact import tile_side
 from dmp.engines.join import Join
 from dmp.engines.stream import segments
 from dmp.engines.stream.growth import Appended, Growth
-from dmp.engines.stream.tiles import Show, Tiles
+from dmp.engines.stream.tiles import Tiles
 from dmp.engines.stream.time_check import TimeCheck
 from dmp.engines.survey import check_magnitude
 from dmp.errors import InputError, StoreError
@@ -33,8 +33,8 @@ class Intake:
     Until they come, `growth` is that of a stream of one dimension, or None if its window is unknown.
     """
 
-    def __init__(self, resolve: Resolve, tile: int | None, client: object, show: Show) -> None:
-        self._resolve, self._tile, self._client, self._show = resolve, tile, client, show
+    def __init__(self, resolve: Resolve, tile: int | None, client: object) -> None:
+        self._resolve, self._tile, self._client = resolve, tile, client
         self._writer: StreamWriter | None = None
         self._largest: Floats | float = 0.0
         self._time_check: TimeCheck | None = None
@@ -118,7 +118,7 @@ class Intake:
         return None if values is None else self._take({"series": values}, None)
 
     def _growth(self, join: Join, device: Device, writer: "StreamWriter | None") -> Growth:
-        return Growth(join, self._tile, Tiles(join, device, self._tile, self._client, self._show), writer)
+        return Growth(join, self._tile, Tiles(join, device, self._tile, self._client), writer)
 
     def _take(self, inputs: Mapping[str, Array], resolved: tuple[Join, Device] | None) -> Appended:
         values, largest = inputs["series"], self._largest

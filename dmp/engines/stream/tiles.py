@@ -2,30 +2,32 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dmp.cluster import cluster_errors, declare_work, runner_for
-from dmp.engines import devices
+from dmp.cluster import executor_for
+from dmp.cluster.checks import HasMemory
 from dmp.engines.destination import Destination
+from dmp.engines.devices import Device, Devices
 from dmp.engines.exact import task_bytes, tile_side
 from dmp.engines.join import Join
-from dmp.engines.observer import Observer
 from dmp.engines.partials import Partials, merge_partials
 from dmp.engines.stream.held import Held
-from dmp.graphs.runner import Runner
-from dmp.graphs.stream import Extension
-from dmp.graphs.threads import ThreadRunner
+from dmp.engines.tiles import run_tiles
+from dmp.graphs.executors import Executor, Shared
+from dmp.graphs.shapes.stream import Extension
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Block, Integers
+from dmp.plot.subject import describe
+from dmp.progress import Tracker
+from dmp.progress.dashboard.publisher import Publisher
 from dmp.store.layout import Array, Arrays
 
-# Shows the work for a destination on the dashboard for as long as its context lasts.
-Show = Callable[[Destination, Runner], AbstractContextManager[Observer]]
+# About a second of one core. A shorter segment would be over before the dashboard had drawn it.
+MIN_SHOWN_PAIRS = 2**32
 
 
 class Found(NamedTuple):
@@ -41,12 +43,9 @@ class Tiles:
     It takes its rows' distances of that moment along. They only fall, so they remain ceilings.
     """
 
-    def __init__(
-        self, join: Join, device: devices.Device, tile: int | None, client: object, show: Show
-    ) -> None:
+    def __init__(self, join: Join, device: Device, tile: int | None, client: object) -> None:
         self._join, self._tile, self._device, self._client = join, tile, device, client
-        self._show = show
-        self._placed: dict[tuple[object, range], tuple[Runner, Callable[[], Block]]] = {}
+        self._placed: dict[tuple[str, range], Shared[Block]] = {}
 
     def run(self, held: Held, known: int) -> Found:
         """The pairs of the rows from `known` on."""
@@ -57,44 +56,45 @@ class Tiles:
         join = _Extending(
             rules, replace(self._join.layout.grown_to(held.points), sides=True, tile=side), known
         )
-        done: list[int] = []
         points = min(side, held.rows) + rules.window
-        with closing(runner_for(self._client)) as runner:
-            needed = task_bytes(points, points, dimensions, rules.neighbors)
-            declare_work(runner, needed, lambda: (sum(done), join.tiling.pairs))
-            with cluster_errors(runner):
-                collector = _Collector(join, self._share(held, join.tiling, runner))
-                devices.check(self._device, collector, runner)
-                with self._show(collector, runner) as observer:
-                    devices.run(self._device, collector, runner, partial(_count, done, observer))
+        tracker = Tracker("Segment of a stream", describe(join.layout, rules), join.tiling.pairs)
+        with executor_for(self._client) as executor, tracker.until_end():
+            executor.require(HasMemory(task_bytes(points, points, dimensions, rules.neighbors), 0))
+            executor.work_left = tracker.work_left
+            devices = Devices(self._device, join, executor)
+            devices.check()
+            if join.tiling.pairs >= MIN_SHOWN_PAIRS and not executor.shares_memory:
+                tracker.subscribe(Publisher(executor))
+            collector = _Collector(join, self._share(held, join.tiling, executor))
+            run_tiles(collector, devices, tracker)
         return _combined(collector.found, range(known, held.rows), join)
 
     def close(self) -> None:
         while self._placed:
-            self._placed.popitem()[1][0].close()
+            self._placed.popitem()[1].release()
 
-    def _share(self, held: Held, tiling: Extension, runner: Runner) -> dict[int, Callable[[], Block]]:
+    def _share(self, held: Held, tiling: Extension, executor: Executor) -> dict[int, Callable[[], Block]]:
         """Every block in reach, by its first row."""
         shared, in_use = {}, set()
         for number in range(tiling.old_blocks.start, tiling.blocks):
             rows, whole = tiling.rows_of(number), range(number * tiling.side, (number + 1) * tiling.side)
-            if isinstance(runner, ThreadRunner) or whole.stop > tiling.known:
-                shared[rows.start] = runner.share(_with_ceiling(held, rows))
+            if whole.stop > tiling.known:
+                shared[rows.start] = executor.share(_with_ceiling(held, rows)).get
                 continue
-            in_use.add(key := (getattr(runner, "client", None), whole))
+            in_use.add(key := (executor.owner, whole))
             if key not in self._placed:
-                own = runner_for(key[0])  # What a runner shares goes when it is closed.
-                self._placed[key] = own, own.share(_with_ceiling(held, rows))
-            shared[rows.start] = self._placed[key][1]
+                self._placed[key] = executor.share(_with_ceiling(held, rows), outlives_job=True)
+            shared[rows.start] = self._placed[key].get
         for key in self._placed.keys() - in_use:
-            self._placed.pop(key)[0].close()
+            self._placed.pop(key).release()
         return shared
 
 
-def check_device(join: Join, device: devices.Device, client: object) -> None:
+def check_device(join: Join, device: Device, client: object) -> None:
     """Refuse now what the first long segment would."""
-    with closing(runner_for(client)) as runner, cluster_errors(runner):
-        devices.check(device, _Collector(join, {}), runner)
+    with executor_for(client) as executor:
+        if (devices := Devices(device, join, executor)).gpus_only:
+            devices.check()
 
 
 def nothing_found(rows: Integers, join: Join) -> Found:
@@ -138,14 +138,10 @@ class _Collector(Destination):
         self._blocks = blocks
         self.found: list[Found] = []
 
-    @property
-    def name(self) -> str:
-        return "Segment of a stream"
-
-    def prepare(self, runner: Runner) -> None:
+    def prepare(self, executor: Executor) -> None:
         """The blocks are shared already."""
 
-    def inputs_for_tasks(self, runner: Runner) -> Callable[[], Arrays]:
+    def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
         return partial(_SharedBlocks, self._blocks)
 
     def merger(self, block: int, position: int) -> Callable[[Partials], Found]:
@@ -162,12 +158,7 @@ class _Collector(Destination):
         return _SharedBlocks(self._blocks), False
 
     def close(self) -> None:
-        """The runners hold all that there is to let go of."""
-
-
-def _count(done: list[int], observer: Observer, pairs: int) -> None:
-    done.append(pairs)
-    observer.add(pairs)
+        """The executor holds all that there is to let go of."""
 
 
 def _with_ceiling(held: Held, rows: range) -> Block:

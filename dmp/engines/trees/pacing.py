@@ -103,6 +103,11 @@ class Pacing:
             max(*by_limits, self.search.spent / (self.search.spent + min(self.cost_left(), self.exact))), 1.0
         )
 
+    def expected_cost(self) -> float:
+        """A first guess, by which a cluster grows until there are estimates of recall."""
+        least = self._least_cost(min(target_of(self.search.trees) or DEFAULT_RECALL, HIGHEST_TARGET))
+        return min(least, self.search.spent + self._allowed(), self.exact)
+
     def _next_round(self) -> float:
         """As much as the last. The first round's cost is on record only with the sample's."""
         *earlier, spent = self.search.costs

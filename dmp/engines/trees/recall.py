@@ -13,8 +13,8 @@ import numpy as np
 
 from dmp.engines.trees.phases import Draw
 from dmp.engines.trees.terrain import Terrain
-from dmp.graphs.runner import Runner
-from dmp.graphs.waves import map_in_waves
+from dmp.graphs.executors import Executor
+from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
 from dmp.kernels.trees.recipe import Recipe
@@ -54,7 +54,7 @@ def lower_bound(missed: int, size: int) -> float:
 
 
 def exact_rows(
-    runner: Runner,
+    executor: Executor,
     terrain: Callable[[], Terrain],
     pieces: int,
     rows: Integers,
@@ -64,7 +64,7 @@ def exact_rows(
     """The true neighbours of these rows, and their cost. What is `found` so far only speeds the search."""
     exact, total = found, 0.0
     task = partial(_nearest_in, terrain, rows, found, recipe)
-    for nearest, cost in map_in_waves(runner, "sample-recall", task, range(pieces)):
+    for nearest, cost in map_in_waves(executor, "sample-recall", task, range(pieces)):
         exact, total = merge(exact, nearest), total + cost
     return exact, total
 

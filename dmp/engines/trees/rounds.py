@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dmp.engines.destination import SearchDestination
+from dmp.engines.devices import Devices
 from dmp.engines.partials import Partials
 from dmp.engines.trees.phases import Iterations, State
 from dmp.engines.trees.terrain import Spans
-from dmp.graphs.forest import Forest, Ground
-from dmp.graphs.runner import Runner
+from dmp.graphs.shapes.forest import Forest
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
 
@@ -28,17 +28,17 @@ class Outcome(NamedTuple):
 @dataclass(frozen=True)
 class Rounds:
     destination: SearchDestination
-    runner: Runner
-    ground: Ground
+    devices: Devices
     phases: Iterations
     sample: Integers
 
-    def run(self, iterations: range, groups: int, depth: int) -> Outcome:
+    def run(self, iterations: range, teams: int, depth: int) -> Outcome:
         spans = Spans.of(self.destination.join)
         loads = [self._loader(spans[span], iterations.start) for span in range(len(spans))]
         saves = [self._saver(spans[span], iterations.stop) for span in range(len(spans))]
-        forest = Forest(self.runner, self.phases, groups, depth, loads, saves, self.destination.is_in_client)
-        saved, sampled, costs = zip(*self.ground.run(partial(forest.draw, iterations)), strict=True)
+        devices = self.devices
+        forest = Forest(devices.executor, devices.workers, self.phases, teams, depth, devices.gpus_only)
+        saved, sampled, costs = zip(*forest.run(iterations, loads, saves), strict=True)
         return Outcome(
             {block: result for span in saved for block, result in span.items()},
             Partial._make(map(np.concatenate, zip(*sampled, strict=True))),

@@ -2,26 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from time import monotonic
 from typing import Any
 
-from dmp.engines import devices
 from dmp.engines.destination import SearchDestination
-from dmp.engines.observer import Look, Observer
+from dmp.engines.devices import Devices
 from dmp.engines.partials import Partials
+from dmp.engines.tiles import run_tiles
 from dmp.engines.trees import recall
-from dmp.engines.trees.gpu import Hardware
+from dmp.engines.trees.gpu import Kernels, exact_cost, threads_for_trees
+from dmp.engines.trees.options import target_of
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import Iterations
 from dmp.engines.trees.rounds import Outcome, Rounds
 from dmp.engines.trees.search import Search
 from dmp.engines.trees.terrain import Spans, Terrain
-from dmp.graphs.runner import Runner
-from dmp.graphs.waves import map_in_waves
+from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
 from dmp.kernels.trees.recipe import Glance, Recipe
+from dmp.progress import RecallEstimate, Tracker
 
 # The stretches, as shares of the partner series, that foretell the cost of the exact sample.
 PROBES = (0.125, 0.375, 0.625, 0.875)
@@ -30,22 +31,20 @@ PROBES = (0.125, 0.375, 0.625, 0.875)
 class TreeRun:
     """One run of a search, which may have had others before it. Only the job's thread uses it."""
 
-    def __init__(
-        self, device: devices.Device, destination: SearchDestination, runner: Runner, observer: Observer
-    ) -> None:
+    def __init__(self, destination: SearchDestination, devices: Devices, tracker: Tracker) -> None:
         assert destination.join.search
-        self._device, self._destination, self._runner, self._observer = device, destination, runner, observer
+        self._destination, self._devices, self._tracker = destination, devices, tracker
+        self._executor = devices.executor
         self._join, self._search = destination.join, destination.join.search
         self._began = monotonic() - self._search.last.seconds
         self._spent = self._search.spent
 
-    @cached_property
-    def _hardware(self) -> Hardware:
-        """Not before there is work, since a complete job needs no GPU."""
-        return Hardware(self._device, self._join, self._runner)
-
     def finish(self) -> None:
-        if not (self._search.is_over or self._search.exact):
+        is_growing = not (self._search.is_over or self._search.exact)
+        skipped = self._join.tiling.pairs_before(self._destination.position)
+        cost = self._pacing().expected_cost() if is_growing else 0
+        self._tracker.start_iterations(skipped, cost, target_of(self._search.trees))
+        if is_growing:
             self._grow()
         if self._search.exact:
             self._run_exact()
@@ -62,7 +61,7 @@ class TreeRun:
             self._commit(outcome.saved, self._search)
             why = why or self._look_and_iterate(rounds, done, outcome)
         if why:
-            self._observer.tell(f"Running the exact join in place of trees: {why}.")
+            self._tracker.tell(f"Running the exact join in place of trees: {why}.")
             self._commit({}, replace(self._search, exact=why))
 
     def _look_and_iterate(self, rounds: Rounds, done: int, outcome: Outcome) -> str | None:
@@ -72,7 +71,12 @@ class TreeRun:
             return why
         pieces = len(Spans.pieces_of(self._join, self._join.layout.partner))
         exact, cost = recall.exact_rows(
-            self._runner, rounds.phases.terrain, pieces, rounds.sample, outcome.sampled, rounds.phases.recipe
+            self._executor,
+            rounds.phases.terrain,
+            pieces,
+            rounds.sample,
+            outcome.sampled,
+            rounds.phases.recipe,
         )
         if is_new:
             self._spent += cost
@@ -90,24 +94,24 @@ class TreeRun:
         task = partial(
             recall.probe, rounds.phases.terrain, rounds.sample, outcome.sampled, rounds.phases.recipe
         )
-        return sum(map_in_waves(self._runner, "probe-recall", task, PROBES)) / len(PROBES)
+        return sum(map_in_waves(self._executor, "probe-recall", task, PROBES)) / len(PROBES)
 
     def _prepare(self) -> Rounds:
-        join, runner, seed = self._join, self._runner, self._search.trees.seed
-        terrain = runner.share(Terrain(join, self._destination.inputs_for_tasks(runner)))
+        join, executor, seed = self._join, self._executor, self._search.trees.seed
+        terrain = executor.share(Terrain(join, self._destination.inputs_for_tasks(executor))).get
         pieces = range(len(Spans.pieces_of(join, join.layout.partner)))
-        glances = map_in_waves(runner, "survey-spectrum", partial(_glance, terrain, join.rules), pieces)
+        glances = map_in_waves(executor, "survey-spectrum", partial(_glance, terrain, join.rules), pieces)
         recipe = Recipe.of(list(glances), join.rules)
         spans, *_ = both = Spans.of_each(join)
         landmarks = sum(each.rows for each in both) // recipe.spacing
-        kernels, ground = self._hardware.kernels(), self._hardware.ground()
+        kernels = Kernels(self._devices.gpu_of_task(), executor.token)
         phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)
         size = self._pacing().sample_size()
-        return Rounds(self._destination, runner, ground, phases, recall.sample_rows(spans.rows, size, seed))
+        return Rounds(self._destination, self._devices, phases, recall.sample_rows(spans.rows, size, seed))
 
     def _round(self, rounds: Rounds, length: int | None = None) -> tuple[int, Outcome]:
         pacing, parts, done = self._pacing(), rounds.phases.parts, self._search.last.iterations
-        groups, depth = pacing.shape(parts, rounds.ground.workers())
+        groups, depth = pacing.shape(parts, len({worker.process for worker in self._devices.workers()}))
         stop = done + (pacing.round_length(parts, groups, depth) if length is None else length)
         outcome = rounds.run(range(done, stop), groups, depth)
         self._spent += outcome.cost
@@ -115,13 +119,13 @@ class TreeRun:
 
     def _look(self, iterations: int, outcome: Outcome, exact: Partial) -> None:
         size, missed = len(exact.distance), recall.misses(outcome.sampled, exact, self._join.rules.window)
-        look = Look(
+        look = RecallEstimate(
             iterations, monotonic() - self._began, 1 - missed / size, recall.lower_bound(missed, size)
         )
         # A resumed search looks again at the same profile. Two equal looks would pass for a stall.
         search = self._search.before(iterations).with_look(look, self._spent)
         self._commit(outcome.saved, replace(search, sample=size))
-        self._observer.look(look, self._pacing().fraction())
+        self._tracker.add_recall(look, self._pacing().fraction())
 
     def _commit(self, saved: dict[int, Any], search: Search) -> None:
         self._search = search
@@ -129,11 +133,10 @@ class TreeRun:
 
     def _run_exact(self) -> None:
         destination, tiling = self._destination, self._join.tiling
+        run_tiles(destination, self._devices, self._tracker)
         if self._search.last.bound < 1:
-            self._observer.start(tiling.pairs_before(destination.position))
-            devices.run(self._device, destination, self._runner, self._observer.add)
             self._spent += tiling.pairs
-            look = Look(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0)
+            look = RecallEstimate(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0)
             self._commit({}, self._search.with_look(look, self._spent))
 
     def _publish(self) -> None:
@@ -144,11 +147,12 @@ class TreeRun:
         tasks = (
             (self._destination.merger(block, tiling.count), len(tiling.rows_of(block))) for block in blocks
         )
-        merged = map_in_waves(self._runner, "publish-block", partial(_merge_nothing, neighbors), tasks)
+        merged = map_in_waves(self._executor, "publish-block", partial(_merge_nothing, neighbors), tasks)
         self._destination.commit(tiling.count, dict(zip(blocks, merged, strict=True)))
 
     def _pacing(self) -> Pacing:
-        return Pacing(self._join, self._search, self._hardware.threads(), self._hardware.exact_cost())
+        join, devices = self._join, self._devices
+        return Pacing(join, self._search, threads_for_trees(devices), exact_cost(join, devices))
 
 
 def _glance(terrain: Callable[[], Terrain], rules: Rules, piece: int) -> Glance:

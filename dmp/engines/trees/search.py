@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
-from dmp.engines.observer import Look
 from dmp.engines.trees.options import Trees, target_of
+from dmp.progress import RecallEstimate
 
-_NO_LOOK = Look(0, 0.0, 0.0, 0.0)
+_NO_LOOK = RecallEstimate(0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class Search:
     """
 
     trees: Trees
-    history: tuple[Look, ...] = ()
+    history: tuple[RecallEstimate, ...] = ()
     costs: tuple[float, ...] = ()
     sample: int = 0
     exact: str | None = None
 
     @property
-    def last(self) -> Look:
+    def last(self) -> RecallEstimate:
         return self.history[-1] if self.history else _NO_LOOK
 
     @property
@@ -41,7 +41,7 @@ class Search:
             limit and limit <= value for limit, value in zip(limits, reached, strict=True)
         )
 
-    def with_look(self, look: Look, cost: float) -> Self:
+    def with_look(self, look: RecallEstimate, cost: float) -> Self:
         return replace(self, history=(*self.history, look), costs=(*self.costs, cost))
 
     def with_sample_cost(self, cost: float) -> Self:
@@ -66,7 +66,10 @@ class Search:
     def from_json(cls, record: Mapping[str, Any]) -> Self:
         return cls(
             Trees(**{field.name: record["engine"][field.name] for field in fields(Trees)}),
-            tuple(Look(*(entry[name] for name in Look._fields)) for entry in record["history"]),
+            tuple(
+                RecallEstimate(*(entry[name] for name in RecallEstimate._fields))
+                for entry in record["history"]
+            ),
             tuple(entry["cost"] for entry in record["history"]),
             record["sample"],
             record["exact"],

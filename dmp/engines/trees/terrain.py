@@ -6,7 +6,7 @@ from threading import Lock
 from typing import Any, Self
 
 from dmp.engines.join import Join
-from dmp.graphs.exchange import FAN
+from dmp.graphs.shapes.shuffle import FAN
 from dmp.kernels.rules import Floats
 from dmp.kernels.trees.recipe import spacing_for
 from dmp.kernels.trees.span import Span, with_margins

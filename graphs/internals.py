@@ -1,0 +1,252 @@
+"""Every use that dmp makes of Dask's private names, and of the state of its scheduler.
+
+Dask may change any of these in any release. tests/graphs/test_internals.py tries each.
+"""
+
+import asyncio
+import math
+import pickle
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
+from time import time
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from dask.task_spec import Task
+from dask.typing import Key
+from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed.core import Status
+from distributed.protocol.serialize import Serialize, Serialized, deserialize
+from distributed.scheduler import heartbeat_interval
+
+Undo = Callable[[], object]
+
+# To Dask, an empty set of workers means any.
+_NOBODY = {"tcp://nobody.invalid:1"}
+
+
+def as_queued_root(task: Task) -> Task:
+    """Unless so marked, the tasks of a short job bypass the scheduler's queue, and so their turn."""
+    return Task(task.key, task.func, *task.args, _data_producer=True)
+
+
+def event_loop(node: Client | Worker) -> asyncio.AbstractEventLoop:
+    loop: asyncio.AbstractEventLoop = node.loop.asyncio_loop  # type: ignore[union-attr]
+    return loop
+
+
+def ask(node: Client | Worker, handler: str, **arguments: Any) -> Awaitable[Any]:
+    """Call what `SchedulerState.serve` has added. Unlike `run_on_scheduler`, this logs nothing."""
+    reply: Awaitable[Any] = getattr(node.scheduler, handler)(**arguments)
+    return reply
+
+
+def listen(worker: Worker, handler: str, function: Callable[..., None]) -> None:
+    """Let a worker take what `SchedulerState.tell` sends."""
+    worker.stream_handlers[handler] = function
+
+
+def is_gpu_worker(worker: Worker) -> bool:
+    """dask-cuda declares no resource, but always has this preload.
+
+    CUDA_VISIBLE_DEVICES proves nothing, since a batch job sets it for its CPU workers too.
+    """
+    preloads = {preload.name for preload in worker.preloads}
+    return "dask_cuda.initialize" in preloads or worker.state.total_resources.get("GPU", 0) > 0
+
+
+class WorkerState(NamedTuple):
+    """A worker as the scheduler sees it. It `is_new` until it first takes tasks. `silence` is in seconds."""
+
+    name: str
+    threads: int
+    memory_limit: int
+    is_new: bool
+    is_running: bool
+    is_idle: bool
+    silence: float
+
+
+class SchedulerState:
+    """A scheduler's workers, tasks and handlers, for code that runs in its event loop."""
+
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+
+    def workers(self) -> dict[str, WorkerState]:
+        return {address: self.worker(address) for address in self._scheduler.workers}
+
+    def worker(self, address: str) -> WorkerState:
+        worker = self._scheduler.workers[address]
+        return WorkerState(
+            str(worker.name),
+            worker.nthreads,
+            worker.memory_limit,
+            worker.status == Status.init,
+            worker.status == Status.running,
+            not worker.processing,
+            time() - worker.last_seen,
+        )
+
+    @property
+    def heartbeat_seconds(self) -> float:
+        return heartbeat_interval(len(self._scheduler.workers))
+
+    def has_client(self, client: str) -> bool:
+        return client in self._scheduler.clients
+
+    def assigned_to(self, address: str) -> dict[Key, float]:
+        """A worker's unfinished tasks, with the seconds that each had run for at the last heartbeat."""
+        worker = self._scheduler.workers[address]
+        return {task.key: worker.executing.get(task, 0.0) for task in worker.processing}
+
+    def held_by(self, address: str) -> list[Key]:
+        return [task.key for task in self._scheduler.workers[address].has_what]
+
+    def without_worker(self) -> list[Key]:
+        return [task.key for task in self._scheduler.unrunnable]
+
+    def with_dependents(self, keys: Iterable[Key]) -> set[Key]:
+        """These tasks, and all that still wait for one of them, however indirectly."""
+        found, stack = set(), [self._scheduler.tasks[key] for key in keys]
+        while stack:
+            if (task := stack.pop()).key not in found:
+                found.add(task.key)
+                stack += task.waiters or ()
+        return found
+
+    def arguments(self, key: Key) -> tuple[Any, ...]:
+        return tuple(getattr(self._scheduler.tasks[key].run_spec, "args", ()))
+
+    def priority(self, key: Key) -> tuple[float, ...]:
+        return self._scheduler.tasks[key].priority or ()
+
+    def set_priority(self, key: Key, priority: tuple[float, ...]) -> None:
+        """Only for a task that is not yet queued."""
+        self._scheduler.tasks[key].priority = priority
+
+    def placement(self, key: Key) -> tuple[set[str], bool]:
+        """The workers that a task was submitted for, and whether it may run on no other."""
+        annotations = self._scheduler.tasks[key].annotations or {}
+        named = set(annotations.get("workers") or ())
+        return named, bool(named) and not annotations.get("allow_other_workers")
+
+    def restrict(self, key: Key, workers: set[str] | None, *, strict: bool) -> None:
+        task = self._scheduler.tasks[key]
+        task.worker_restrictions = None if workers is None else workers or _NOBODY
+        task.loose_restrictions = workers is not None and not strict
+
+    def place_again(self, keys: Iterable[Key]) -> None:
+        """Have the scheduler choose a worker anew for those of these tasks that are ready and have none."""
+        tasks = self._scheduler.tasks
+        ready = [key for key in keys if tasks[key].state in ("queued", "no-worker")]
+        # It takes the last first.
+        ready.sort(key=self.priority, reverse=True)
+        self._scheduler.transitions(dict.fromkeys(ready, "released"), f"dmp-{uuid4().hex}")
+
+    async def run_on(self, address: str, function: bytes, *arguments: Any) -> Any:
+        """Like `Client.run` of a pickled function on one worker. Raises `OSError` if that is out of reach."""
+        call = {"function": function, "args": pickle.dumps(arguments)}
+        result = (await self._scheduler.rpc(address).run(**call))["result"]
+        if isinstance(result, Serialized):
+            return deserialize(result.header, result.frames)
+        return result.data if isinstance(result, Serialize) else result
+
+    def tell(self, address: str, handler: str, **arguments: Any) -> None:
+        """Send a message that a worker will read in order with its tasks, however long it stalls."""
+        if address in self._scheduler.workers:
+            self._scheduler.worker_send(address, {"op": handler, **arguments})
+
+    def serve(self, handler: str, function: Callable[..., Any]) -> Undo:
+        self._scheduler.handlers[handler] = function
+        return lambda: self._scheduler.handlers.pop(handler)
+
+    def intercept_status(self, intercept: Callable[[str, Callable[[], None]], None]) -> Undo:
+        """`intercept` gets each worker's change of status, as its address and a call that makes it."""
+        handlers, name = self._scheduler.stream_handlers, "worker-status-change"
+        change = handlers[name]
+        handlers[name] = lambda worker, **rest: intercept(worker, lambda: change(worker=worker, **rest))
+        return lambda: handlers.update({name: change})
+
+    def intercept_target(self, adjust: Callable[[int, float | str | None], int]) -> Undo:
+        """`adjust` gets the number of workers that Dask would ask for, and the `target_duration`."""
+        scheduler, name = self._scheduler, "adaptive_target"
+        target, handler = scheduler.adaptive_target, scheduler.handlers[name]
+
+        def adjusted(target_duration: Any = None) -> int:
+            return adjust(target(target_duration), target_duration)
+
+        def undo() -> None:
+            scheduler.handlers[name] = handler
+            del vars(scheduler)[name]
+
+        # Clusters call the handler, and Dask Gateway and the HTTP API the method.
+        scheduler.handlers[name] = vars(scheduler)[name] = adjusted
+        return undo
+
+    def adaptive_cluster(self) -> "AdaptiveCluster | None":
+        """The cluster of this scheduler, if it is in the same process, as dask-jobqueue's are."""
+        for cluster in list(SpecCluster._instances):
+            if getattr(cluster, "scheduler", None) is self._scheduler and cluster._adaptive:
+                return AdaptiveCluster(cluster)
+        return None
+
+    def add_page(self, page: str, fill: Callable[[Any], None]) -> Callable[[], bool] | None:
+        """Add a page to the dashboard, if there is one. The result says whether a browser has it open."""
+        scheduler = self._scheduler
+        # Dask has none when it was started without one, or found no Bokeh.
+        dashboard = next(_bokeh_applications(scheduler.http_application.applications), None)
+        if dashboard is None:
+            return None
+        from distributed.dashboard.components.scheduler import env
+        from distributed.dashboard.core import BokehApplication
+        from distributed.dashboard.scheduler import template_variables
+        from tornado.ioloop import IOLoop
+
+        def open_page(_: Scheduler, variables: Mapping[str, Any], document: Any) -> None:
+            document.template = env.get_template("simple.html")
+            document.template_variables.update(variables)
+            fill(document)
+
+        # Dask's pages share these variables, so this puts a link in the menu of each.
+        variables = template_variables(scheduler)
+        variables["pages"].append(page)
+        application = BokehApplication({f"/{page}": open_page}, scheduler, dashboard.prefix, variables)
+        scheduler.http_application.add_application(application)
+        application.initialize(IOLoop.current())
+        application.start()
+        return lambda: any(session.connection_count for session in application.get_sessions(f"/{page}"))
+
+
+class AdaptiveCluster:
+    """A `SpecCluster` that adapts. It starts and stops workers in groups: those of one batch job."""
+
+    def __init__(self, cluster: Any) -> None:
+        self._cluster = cluster
+
+    @property
+    def most_workers(self) -> float:
+        return float(self._cluster._adaptive.maximum)
+
+    @property
+    def group_size(self) -> int:
+        return len((self._cluster.new_spec or {}).get("group") or [None])
+
+    @property
+    def threads_per_worker(self) -> int:
+        options = (self._cluster.new_spec or {}).get("options", {})
+        return int(options.get("nthreads") or math.ceil(options.get("cores", 1) / self.group_size))
+
+    def groups(self) -> dict[Any, set[str]]:
+        """The names of each group's workers."""
+        specs = self._cluster.worker_spec.items()
+        return {name: {f"{name}{end}" for end in spec["group"]} for name, spec in specs if "group" in spec}
+
+    async def remove(self, groups: Collection[Any]) -> None:
+        await self._cluster.scale_down(groups)
+
+
+def _bokeh_applications(applications: Iterable[Any]) -> Iterator[Any]:
+    """Without importing Bokeh, which a scheduler may lack."""
+    return (
+        each for each in applications if any(kind.__name__ == "BokehTornado" for kind in type(each).__mro__)
+    )
