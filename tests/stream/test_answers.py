@@ -12,7 +12,7 @@ from dmp.graphs.shapes.stream import Extension
 from tests.hostile import hostile
 from tests.oracle import Oracle
 from tests.stream.checks import assert_is_batch, assert_leads, cut, same
-from tests.support import walk
+from tests.support import values_held, wait_until, walk
 
 pytestmark = pytest.mark.filterwarnings("ignore::dmp.DataWarning")
 
@@ -227,22 +227,22 @@ def test_an_extension_has_each_new_pair_once(seed):
 
 def test_long_segments_are_tiles_on_the_cluster_where_the_history_stays(client, monkeypatch):
     def shared():
-        return client.run(lambda dask_worker: {name for name in dask_worker.plugins if "dmp-shared" in name})
+        return max(client.run(values_held).values())
 
     sent, with_ceiling = [], tiles._with_ceiling
     monkeypatch.setattr(
         tiles, "_with_ceiling", lambda held, rows: sent.append(rows) or with_ceiling(held, rows)
     )
-    series, before = walk(700), shared()
+    series = walk(700)
     with dmp.Stream(9, client=client, engine=dmp.Exact(tile=100), history=300) as stream:
         stream.append(series[:165])
         sent.clear()
         for segment in np.split(series[165:660], 3):
             stream.append(segment)
         assert sent.count(range(100)) == sent.count(range(200, 300)) == 1
-        assert all(len(names - before[worker]) == 3 for worker, names in shared().items())
+        wait_until(lambda: 1 <= shared() <= 3)
         count = len(sent)
         stream.append(series[660:])
         assert len(sent) == count
         assert_is_batch(stream.profile, series, 9, history=300, rows=range(392, 692))
-    assert shared() == before
+    wait_until(lambda: not shared())

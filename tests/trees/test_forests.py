@@ -9,6 +9,7 @@ from dask.threaded import get
 from distributed import Client, LocalCluster, get_task_stream
 
 import dmp
+from dmp.graphs.executors import ThreadExecutor
 from dmp.graphs.shapes.shuffle import FAN, Shuffle
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk
@@ -29,30 +30,27 @@ def tasks_by_iteration(stream):
     return tasks
 
 
-def in_flight(tasks):
-    times = [
-        span[end]
-        for task in tasks
-        for span in task["startstops"]
-        if span["action"] == "compute"
-        for end in ("start", "stop")
-    ]
-    return min(times), max(times)
-
-
 @pytest.mark.parametrize("depth", [1, 3])
-def test_a_pipeline_keeps_so_many_iterations_in_flight(client, monkeypatch, depth):
+def test_a_pipeline_keeps_so_many_iterations_in_flight(monkeypatch, depth):
+    """By what its tasks wait for, since what happens to overlap depends on the machine."""
     monkeypatch.setattr("dmp.engines.trees.pacing.Pacing.round_length", lambda *_: 5)
-    with get_task_stream(client) as stream:
-        join(client, iterations=5, pipeline=depth)
-    tasks = tasks_by_iteration(stream)
-    assert all(any(task["key"][0].startswith(phase) for task in tasks[0]) for phase in PHASES)
-    marks = {t: in_flight(task for task in tasks[t] if task["key"][0].startswith("mark")) for t in tasks}
-    ends = {t: in_flight(task for task in tasks[t] if task["key"][0].startswith("extend")) for t in tasks}
-    # Workers' clocks are matched to the scheduler's only roughly.
-    overlaps = {later - t for t, later in combinations(range(5), 2) if marks[later][1] < ends[t][0]}
-    assert bool(overlaps) == (depth > 1)
-    assert all(apart < depth for apart in overlaps)
+    graphs, compute = [], ThreadExecutor.compute
+    monkeypatch.setattr(
+        ThreadExecutor, "compute", lambda self, graph: graphs.append(graph) or compute(self, graph)
+    )
+    join(iterations=5, pipeline=depth)
+    (tasks,) = [graph.tasks for graph in graphs if graph.placement]
+    awaited = {}
+    for task in tasks:
+        awaited[task.key] = set(task.dependencies).union(*(awaited[key] for key in task.dependencies))
+
+    def of(phase, t):
+        return {key for key in awaited if key[0].startswith(phase) and key[1] == t}
+
+    assert all(of(phase, 0) for phase in PHASES)
+    for t, later in combinations(range(5), 2):
+        for mark in of("mark", later):
+            assert awaited[mark] & of("extend", t) == (of("extend", t) if later - t >= depth else set())
 
 
 def test_groups_stay_apart_and_give_the_bits_of_threads(client, store):
