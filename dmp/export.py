@@ -24,8 +24,7 @@ LAZY_CHUNK_BYTES = 2**24
 def to_xarray(join: Join, arrays: Arrays, loaded: Mapping[str, Array]) -> "xr.Dataset":
     import xarray as xr
 
-    layout = join.layout
-    labels = _labels(layout)
+    layout, labels = join.layout, join.layout.labels
     variables = {
         name: (spec.axes, loaded[name] if name in loaded else _whole(arrays, name, spec), labels.get(name))
         for name, spec in layout.specs.items()
@@ -68,17 +67,6 @@ def row_times(layout: Layout, arrays: Arrays, start: int, stop: int) -> "pd.Inde
     return in_zone(arrays.read(["time"], start, stop)[0], layout.series.time_zone).rename("time")
 
 
-def _labels(layout: Layout) -> dict[str, dict[str, str]]:
-    """The attributes of each array. Dates that have a zone are held in UTC."""
-    labels = {}
-    for name, outline in layout.outlines.items():
-        if outline.columns and outline.ndim == 1:
-            labels[name] = {"long_name": outline.columns[0]}
-        if outline.time_zone:
-            labels[TIME_OF[name]] = {"time_zone": outline.time_zone}
-    return labels
-
-
 def _whole(arrays: Arrays, name: str, spec: Spec) -> Any:
     if isinstance(arrays, MemoryArrays):
         return arrays.read([name], 0, spec.shape[0])[0]
@@ -88,7 +76,7 @@ def _whole(arrays: Arrays, name: str, spec: Spec) -> Any:
 
     assert isinstance(arrays, StoredArrays)
     chunk = spec.chunk * max(1, LAZY_CHUNK_BYTES // spec.chunk_bytes)
-    lazy = _LazyArray(arrays, name, spec.shape, np.dtype(spec.dtype), arrays.folder.as_zarr())
+    lazy = _LazyArray(arrays, name, spec.shape, np.dtype(spec.dtype))
     chunks = (chunk, *spec.shape[1:])
     return dask.array.from_array(
         lazy, chunks, name=f"read-{name}-{uuid4().hex}", fancy=False, meta=spec.filled(0)
@@ -103,7 +91,6 @@ class _LazyArray:
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
-    origin: object  # Tells a join that is given this array which store it must not overwrite.
 
     @property
     def ndim(self) -> int:

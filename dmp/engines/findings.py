@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from dmp.engines.join import Join
-from dmp.engines.partials import from_arrays
 from dmp.kernels.partial import Partial
 from dmp.kernels.windows import flat_windows
 from dmp.store.layout import Arrays
@@ -31,15 +30,6 @@ class Findings:
     @classmethod
     def of_block(cls, join: Join, inputs: Arrays, block: int, final: Partial) -> Self:
         return cls(int((final.neighbor[:, 0, 0] >= 0).sum()), _count_capped(join, inputs, block, final))
-
-    @classmethod
-    def of_profile(cls, join: Join, arrays: Arrays) -> "Findings":
-        found = Findings()
-        for block in range(join.tiling.blocks):
-            rows = join.tiling.rows_of(block)
-            (final,) = from_arrays(join, arrays.read(["distance", "index"], rows.start, rows.stop))
-            found += cls.of_block(join, arrays, block, final)
-        return found
 
     def warnings(self, join: Join) -> Iterator[str]:
         if not self.matched_rows:

@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Self
 
 from dmp.cluster.checks import SeesStore
+from dmp.engines.checking import check_store, read_each
 from dmp.engines.destination import SearchDestination
 from dmp.engines.findings import Findings, constant_warnings
 from dmp.engines.join import Join
@@ -20,14 +21,14 @@ from dmp.graphs.executors import Executor
 from dmp.io import Series
 from dmp.store.checked import DamageError
 from dmp.store.chunks import ZarrArrays
-from dmp.store.damage import find_damage
+from dmp.store.damage import Damage
 from dmp.store.folder import Folder
 from dmp.store.header import Header, read_header, require_header
 from dmp.store.identity import check_same_job, is_identical, label_warnings
 from dmp.store.layout import Arrays
 from dmp.store.reader import StoredArrays
 from dmp.store.work import Ledger, read_chunk, read_ledger, write_chunk
-from dmp.store.writer import Writer, clear_leftovers
+from dmp.store.writer import Writer, tidy
 
 logger = logging.getLogger("dmp")
 
@@ -65,17 +66,19 @@ class InStore(SearchDestination):
     def prepare(self, executor: Executor) -> None:
         wanted = self._wanted(executor)
         held = self._same_job(self._header, wanted)
-        if held is None or self._has_work(held) or find_damage(self._folder, held, self._ledger):
+        if held is None or self._has_work(held):
             held = self._claim(executor, wanted)
+        elif damage := check_store(executor, self._folder, held, self._ledger):
+            held = self._claim(executor, wanted, damage)
         else:
-            clear_leftovers(self._folder)
+            tidy(self._folder, held)
         # The tiling on record stands, whatever this run would have chosen.
         complete = not self._has_work(held)
         self._header, self.join = held, Join(self.join.rules, held.layout, search=self._search_in(held))
         self.position = self.join.tiling.count if complete else self._ledger.tiles
         self.findings = Findings.restore(held.findings if complete else self._ledger.findings)
         if held.state == "stream":  # It keeps no counts.
-            self.findings = Findings.of_profile(self.join, StoredArrays(self._folder, held))
+            self.findings = self._count_findings(executor, held)
         self.warnings += label_warnings(self._folder, held, wanted)
         self.warnings += constant_warnings(self.join, tuple(wanted.findings["constant_dimensions"]))
 
@@ -151,7 +154,8 @@ class InStore(SearchDestination):
         if not self._staging.inputs:
             assert self._header
             return self._header
-        found = self._staging.survey(executor)
+        may_be_done = self._header is not None and not self._has_work(self._header)
+        found = self._staging.survey(executor, in_client=may_be_done and not executor.threads())
         return Header.new(self.join.parameters, self.join.layout, found.fingerprints, found.constant)
 
     def _same_job(self, held: Header | None, wanted: Header) -> Header | None:
@@ -164,43 +168,53 @@ class InStore(SearchDestination):
         check_same_job(self._folder, held, wanted)
         return held
 
-    def _claim(self, executor: Executor, wanted: Header) -> Header:
+    def _count_findings(self, executor: Executor, held: Header) -> Findings:
+        count = partial(_findings_in, self.join, StoredArrays(self._folder, held))
+        counted = read_each(
+            executor, "count-findings", self._folder, held, count, range(self.join.tiling.blocks)
+        )
+        return sum((found for _, found in counted), Findings())
+
+    def _claim(self, executor: Executor, wanted: Header, damage: Damage | None = None) -> Header:
+        """`damage` is what has been found already, in the store as it was at the first look."""
         self._folder.check_room(wanted.layout.stored_bytes)
         self._writer = writer = Writer(self._folder)
         executor.require(SeesStore(str(self._folder), writer.folder.holds_lease))
         # Another writer may have come and gone since the first look.
         held = self._same_job(read_header(self._folder), wanted)
         if held and held.state != "running":
-            return self._mended(executor, writer, held, wanted)
+            return self._repaired(executor, writer, held, wanted, damage if held == self._header else None)
         try:
             ledger = held and read_ledger(self._folder)
         except DamageError:  # Nothing else tells what is committed.
             ledger = None
         if held and ledger:
             self._ledger = ledger
-            return self._mended(executor, writer, held, wanted)
+            return self._repaired(executor, writer, held, wanted, None)
         self._stage(executor, writer, wanted)
         return wanted
 
-    def _mended(self, executor: Executor, writer: Writer, held: Header, wanted: Header) -> Header:
-        damage = find_damage(self._folder, held, self._ledger)
+    def _repaired(
+        self, executor: Executor, writer: Writer, held: Header, wanted: Header, damage: Damage | None
+    ) -> Header:
+        damage = damage or check_store(executor, self._folder, held, self._ledger)
         if damage.inputs:
             if not self._staging.inputs or wanted.fingerprints != held.fingerprints:
                 raise next(iter(damage.inputs.values()))
             restore_inputs(executor, writer.folder, held, self._staging, damage)
-        if not damage.blocks:
-            return held
-        if self.join.search:
+        if damage.blocks and self.join.search:
             # What trees find in one block depends on all the others.
             logger.warning("The store %s is damaged, so its search begins again.", self._folder)
             self._ledger = Ledger(recall=Search(self.join.search.trees).to_json())
-            return writer.reopen(self._ledger)
-        logger.warning(
-            "The store %s is damaged, so %d of its blocks are computed again.",
-            self._folder,
-            len(damage.blocks),
-        )
-        recompute(executor, writer.folder, held, self._ledger, damage.blocks)
+            held = writer.reopen(self._ledger)
+        elif damage.blocks:
+            logger.warning(
+                "The store %s is damaged, so %d of its blocks are computed again.",
+                self._folder,
+                len(damage.blocks),
+            )
+            recompute(executor, writer.folder, held, self._ledger, damage.blocks)
+        writer.restore_metadata()
         return held
 
     def _stage(self, executor: Executor, writer: Writer, header: Header) -> None:
@@ -218,6 +232,12 @@ def stored_join(folder: Folder, header: Header) -> Join:
     """The job in a store, as far as it has got."""
     ledger = read_ledger(folder) if header.state == "running" else None
     return Join.restore(header.parameters, header.layout, ledger.recall if ledger else header.recall)
+
+
+def _findings_in(join: Join, arrays: Arrays, block: int) -> Findings:
+    rows = join.tiling.rows_of(block)
+    (final,) = from_arrays(join, arrays.read(["distance", "index"], rows.start, rows.stop))
+    return Findings.of_block(join, arrays, block, final)
 
 
 def _read_rows(join: Join, arrays: Arrays, rows: range) -> Partials:

@@ -1,4 +1,4 @@
-"""Making good a damaged store, at the cost of only what was damaged."""
+"""Repairing a damaged store, at the cost of only what was damaged."""
 
 from collections.abc import Container, Sequence
 from dataclasses import replace
@@ -19,7 +19,8 @@ from dmp.store.damage import Damage, is_final
 from dmp.store.folder import Folder
 from dmp.store.header import Header
 from dmp.store.layout import Array
-from dmp.store.work import CHUNKS, Ledger, write_arrays
+from dmp.store.names import CHUNKS
+from dmp.store.work import Ledger, write_arrays
 
 # A block's tiles are dealt to so many tasks at most, each of which sends the client one partial.
 MOST_TASKS = 64
@@ -48,7 +49,9 @@ def recompute(
     for block in blocks:
         tiles = join.tiling.tiles_of(block)
         shares = [tiles[first::MOST_TASKS] for first in range(min(len(tiles), MOST_TASKS))]
-        found = map_in_waves(executor, f"mend-block{block}", partial(_join_tiles, join, root, block), shares)
+        found = map_in_waves(
+            executor, f"repair-block{block}", partial(_join_tiles, join, root, block), shares
+        )
         arrays = to_arrays(join, reduce(merge_partials, found))
         if is_final(block, held, ledger):
             for name, array in arrays.items():

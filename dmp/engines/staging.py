@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import TypeVar
 
 from dmp.engines.survey import Save, Survey, survey
@@ -39,7 +40,10 @@ class Staging:
         if any(contains(folder, path) for series in self.inputs.values() for path in series.paths):
             raise StoreError(f"The job reads its series from {folder}, so it cannot overwrite that store.")
 
-    def survey(self, executor: Executor) -> Survey:
+    def survey(self, executor: Executor, *, in_client: bool) -> Survey:
+        """`in_client` spares a job that may need no worker the wait for one."""
+        if in_client:
+            return survey(self.inputs, self._layout, None, partial(_map_here, executor))
         try:
             return self._read(executor, "survey", None)
         except CancelledError:
@@ -58,10 +62,13 @@ class Staging:
     def _read(self, executor: Executor, action: str, save: Save | None) -> Survey:
         def apply(name: str, function: Callable[[int], T], starts: range) -> Iterator[T]:
             if name in self._for_tasks:
-                yield from map_in_waves(executor, f"{action}-{name}", function, starts)
-                return
-            for start in starts:
-                executor.raise_if_cancelled()
-                yield function(start)
+                return map_in_waves(executor, f"{action}-{name}", function, starts)
+            return _map_here(executor, name, function, starts)
 
         return survey(self.inputs, self._layout, save, apply)
+
+
+def _map_here(executor: Executor, name: str, function: Callable[[int], T], starts: range) -> Iterator[T]:
+    for start in starts:
+        executor.raise_if_cancelled()
+        yield function(start)

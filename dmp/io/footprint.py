@@ -51,6 +51,10 @@ class _Survey:
             self._visit_array(value)
         elif is_a(value, "zarr.storage", "StorePath"):
             self._visit_zarr(value.store, value.path)
+        elif is_a(value, "dmp.store.folder", "Folder"):
+            self.lazy = True
+            self.paths.add(value.location)
+            self.tied |= value.location.startswith("memory://")
         elif is_a(value, "distributed", "Future"):
             self.tied = True
         elif isinstance(value, FileArray):

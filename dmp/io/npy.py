@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass
 from math import prod
-from threading import Lock
 from typing import Any
 
 import numpy as np
 
+from dmp.concurrency import NPY_HEADER_LOCK
 from dmp.errors import InputError
 from dmp.io.arrays import FileArray
 from dmp.io.columns import Column, Matrix, Table, table_of
 from dmp.io.locations import is_url, open_bytes
-
-# NumPy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once.
-_ONE_PARSER = Lock()
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class NpyFile(FileArray):
     """Mapped anew for each slice, so that the pages read do not stay resident."""
 
     def __getitem__(self, points: slice) -> Any:
-        with _ONE_PARSER:
+        with NPY_HEADER_LOCK:
             mapped = np.load(self.path, mmap_mode="r")
         return mapped[points]
 
@@ -69,7 +66,8 @@ def open_npz(path: str) -> Matrix | Table:
 
 
 def _local(path: str) -> FileArray:
-    mapped = np.lib.format.open_memmap(path, mode="r")
+    with NPY_HEADER_LOCK:
+        mapped = np.lib.format.open_memmap(path, mode="r")
     return NpyFile(path, mapped.shape, mapped.dtype)
 
 

@@ -3,10 +3,9 @@
 from numcodecs import CRC32C  # type: ignore[import-untyped, unused-ignore]
 
 from dmp.errors import StoreError
-from dmp.store.folder import WORK, Folder
+from dmp.store.folder import Folder
 from dmp.store.layout import TIME_OF
-
-LEDGER = f"{WORK}/ledger"
+from dmp.store.names import LEDGER
 
 _CODEC = CRC32C(location="end")
 

@@ -8,6 +8,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import zarr
@@ -17,12 +18,18 @@ from zarr.storage import MemoryStore
 
 from dmp.store.checked import damaged, put_checked, require_checked
 from dmp.store.folder import Folder
-from dmp.store.header import METADATA
-from dmp.store.layout import Array, Layout, Spec
+from dmp.store.layout import TIME_OF, Array, Layout, Spec
+from dmp.store.names import METADATA
+
+# What in an array's metadata decides how Zarr reads its values. The first two change as a stream grows.
+EXTENT_KEYS = ("shape", "chunk_grid")
+ENCODING_KEYS = ("zarr_format", "node_type", "data_type", "chunk_key_encoding", "codecs")
 
 
 @dataclass(frozen=True)
 class ZarrArrays:
+    """The arrays that Zarr sees in a store, read and written a chunk at a time."""
+
     folder: Folder
     layout: Layout
 
@@ -31,11 +38,23 @@ class ZarrArrays:
             self.describe(name)
 
     def describe(self, name: str) -> None:
-        self.folder.put(f"{name}/{METADATA}", _metadata(self.layout.specs[name]))
+        self.folder.put(f"{name}/{METADATA}", json.dumps(self._metadata(name), indent=2).encode())
 
-    def is_described(self, name: str) -> bool:
-        """Whether Zarr sees the shape and the chunks that the layout has."""
-        return self.folder.get(f"{name}/{METADATA}") == _metadata(self.layout.specs[name])
+    def is_described(self, name: str, keys: Sequence[str] = EXTENT_KEYS + ENCODING_KEYS) -> bool:
+        """Whether Zarr sees the array as the layout has it. Users' attributes make no difference."""
+        wanted = self._metadata(name)
+        try:
+            found = json.loads(self.folder.get(f"{name}/{METADATA}") or b"")
+            return all(found[key] == wanted[key] for key in keys)
+        except (ValueError, KeyError, TypeError):
+            return False
+
+    def restore(self, name: str) -> None:
+        """Describe an array whose chunks are there already."""
+        spec = self.layout.specs[name]
+        if 0 < spec.shape[0] < spec.chunk:  # If the stream began as a join, this chunk may still be short.
+            self.write(name, 0, *self.read([name], 0, spec.shape[0]))
+        self.describe(name)
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
         return [self._read(name, start, stop) for name in names]
@@ -67,17 +86,19 @@ class ZarrArrays:
             raise damaged(self.folder, key)
         return np.frombuffer(content, _stored_dtype(spec)).reshape(length, *spec.shape[1:])
 
+    def _metadata(self, name: str) -> dict[str, Any]:
+        spec, attributes = self.layout.specs[name], self.layout.labels.get(name, {})
+        if TIME_OF.get(name) in self.layout.inputs:
+            attributes = attributes | {"coordinates": TIME_OF[name]}  # By the CF conventions, for xarray.
+        template = dict(json.loads(_template(spec._replace(shape=(0, *spec.shape[1:])))))
+        return template | {"shape": list(spec.shape), "attributes": attributes}
+
     def _key(self, name: str, number: int) -> str:
         return f"{name}/c/{number}" + "/0" * (len(self.layout.specs[name].shape) - 1)
 
 
 def _stored_dtype(spec: Spec) -> np.dtype[np.generic]:
     return np.dtype(spec.dtype).newbyteorder("<")
-
-
-def _metadata(spec: Spec) -> bytes:
-    template = _template(spec._replace(shape=(0, *spec.shape[1:])))
-    return json.dumps(json.loads(template) | {"shape": spec.shape}, indent=2).encode()
 
 
 @lru_cache

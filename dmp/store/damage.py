@@ -1,12 +1,12 @@
 """A look at all that a store has committed, for files that are missing or damaged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 from dmp.store import undo
 from dmp.store.checked import DamageError
-from dmp.store.chunks import ZarrArrays
+from dmp.store.chunks import ENCODING_KEYS, EXTENT_KEYS, ZarrArrays
 from dmp.store.folder import Folder
 from dmp.store.header import Header
 from dmp.store.reader import first_open_row
@@ -14,7 +14,7 @@ from dmp.store.work import Ledger, read_chunk
 
 
 class Damage(NamedTuple):
-    """`inputs` has the error of each bad chunk, by its array and first point. `blocks` are the profile's."""
+    """A store's bad chunks: the error of each input's, by array and first point, and the bad `blocks`."""
 
     inputs: dict[tuple[str, int], DamageError]
     blocks: list[int]
@@ -23,32 +23,65 @@ class Damage(NamedTuple):
         return bool(self.inputs or self.blocks)
 
 
-def find_damage(folder: Folder, header: Header, ledger: Ledger) -> Damage:
+class Piece(NamedTuple):
+    """What is repaired as one: a chunk of an `input`, or else a block, which may be in a `working` chunk."""
+
+    start: int
+    input: str | None = None
+    working: str | None = None
+
+
+# Gives each piece with what a function returns for it, wherever that was called.
+Map = Callable[[Callable[[Piece], bool], Iterator[Piece]], Iterable[tuple[Piece, bool]]]
+
+
+def find_damage(folder: Folder, header: Header, ledger: Ledger, apply: Map) -> Damage:
     """A file that merely cannot be read just now is an error, and no damage."""
     layout, root = header.layout, ZarrArrays(folder, header.layout)
-    inputs = {
-        (name, start): error
-        for name, spec in layout.inputs.items()
-        for start in range(0, spec.shape[0], spec.chunk)
-        if (error := _error_of(partial(root.read, [name], start, start + 1)))
-    }
+    suspects = [piece for piece, is_bad in apply(partial(_is_bad, root), _pieces(header, ledger)) if is_bad]
+    # A worker may have an incomplete copy of the store, so what counts is what is found here.
+    errors = {piece: error for piece in suspects if (error := _error_in(root, piece))}
+    starts = {piece.start for piece in errors if not piece.input}
     # Without its undo record, no row that an unfinished append could reach can be trusted.
-    is_torn = header.state == "stream" and _error_of(lambda: list(undo.since(folder, header)))
+    if header.state == "stream" and _error_of(lambda: list(undo.since(folder, header))):
+        starts.update(range(first_open_row(header) // layout.tile * layout.tile, layout.rows, layout.tile))
+    inputs = {(piece.input, piece.start): error for piece, error in errors.items() if piece.input}
+    return Damage(inputs, sorted(start // layout.tile for start in starts))
 
-    def is_bad(block: int, start: int) -> bool:
-        if is_torn and start + layout.tile > first_open_row(header):
-            return True
-        if is_final(block, header, ledger):
-            return bool(_error_of(partial(root.read, list(layout.outputs), start, start + 1)))
-        return block in ledger.chunks and bool(_error_of(partial(read_chunk, folder, ledger.chunks[block])))
 
-    starts = enumerate(range(0, layout.rows, layout.tile))
-    return Damage(inputs, [block for block, start in starts if is_bad(block, start)])
+def find_undescribed(folder: Folder, header: Header) -> list[str]:
+    """The arrays whose metadata is missing or damaged. dmp does not need it, but Zarr does."""
+    # A stream's shapes follow its header, so they may be behind for now.
+    keys = ENCODING_KEYS + (() if header.state == "stream" else EXTENT_KEYS)
+    root = ZarrArrays(folder, header.layout)
+    return [name for name in header.layout.specs if not root.is_described(name, keys)]
 
 
 def is_final(block: int, header: Header, ledger: Ledger) -> bool:
     """Whether the block is in the root arrays, and not in a working chunk."""
     return header.state != "running" or block < ledger.blocks
+
+
+def _pieces(header: Header, ledger: Ledger) -> Iterator[Piece]:
+    layout = header.layout
+    for name, spec in layout.inputs.items():
+        yield from (Piece(start, input=name) for start in range(0, spec.shape[0], spec.chunk))
+    for block, start in enumerate(range(0, layout.rows, layout.tile)):
+        if is_final(block, header, ledger):
+            yield Piece(start)
+        elif block in ledger.chunks:
+            yield Piece(start, working=ledger.chunks[block])
+
+
+def _is_bad(root: ZarrArrays, piece: Piece) -> bool:
+    return _error_in(root, piece) is not None
+
+
+def _error_in(root: ZarrArrays, piece: Piece) -> DamageError | None:
+    if piece.working:
+        return _error_of(partial(read_chunk, root.folder, piece.working))
+    names = [piece.input] if piece.input else list(root.layout.outputs)
+    return _error_of(partial(root.read, names, piece.start, piece.start + 1))
 
 
 def _error_of(read: Callable[[], object]) -> DamageError | None:

@@ -2,27 +2,22 @@
 
 import errno
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 from uuid import uuid4
 
-from zarr.storage import StorePath
-
 from dmp.errors import StoreError
-
-WORK = "dmp_work"
-WRITERS = f"{WORK}/writers"
-
-
-def lease_key(writer: str) -> str:
-    return f"{WRITERS}/{writer}/lease"
+from dmp.store.names import is_clutter, is_ours, lease_key
 
 
 @dataclass(frozen=True)
 class Folder(ABC):
-    """Anyone may read. Only a folder that names a `writer` may write, and only while its lease stands."""
+    """The files of one store, by key. `local` and `remote` have its kinds.
+
+    Anyone may read. Only a folder that names a `writer` may write, and only while its lease stands.
+    """
 
     location: str
     writer: str = ""
@@ -35,36 +30,45 @@ class Folder(ABC):
         return replace(self, writer=uuid4().hex[:16])
 
     def get(self, key: str) -> bytes | None:
-        with self._reporting("read"), suppress(FileNotFoundError):
+        with self._reporting("read"), if_there():
             return self._get(key)
         return None
 
     def names(self, key: str = "") -> list[str]:
-        """What lies directly under `key`."""
-        with self._reporting("read"), suppress(FileNotFoundError):
-            return self._names(key)
+        """What lies directly under `key`, apart from clutter such as .DS_Store."""
+        with self._reporting("read"), if_there():
+            return [name for name in self._names(key) if not is_clutter(name)]
         return []
+
+    def own_names(self, key: str) -> list[str]:
+        """Those of `names` that dmp gave."""
+        return [name for name in self.names(key) if is_ours(f"{key}/{name}")]
 
     def put(self, key: str, content: bytes) -> None:
         with self._fenced():
             self._put(key, content)
 
     def delete(self, key: str) -> None:
-        """Remove a file or a tree, if it is there."""
+        """Remove a file or a tree, if it is there. Users' own files in a tree stay."""
         with self._fenced():
             self._delete(key)
 
-    def enter(self, lease: bytes) -> None:
-        """Write this writer's first lease."""
+    def discard(self, keys: Sequence[str]) -> None:
+        """Remove many files that have just been listed, and whose names no later writer can use.
+
+        So one look at the lease covers them all, however late they go.
+        """
+        if keys:
+            with self._fenced():
+                self._discard(keys)
+
+    def enter(self, lease: bytes) -> "Folder":
+        """Write this writer's first lease, and return the folder to write through."""
         with self._reporting("write to"):
-            self._enter(lease)
+            return self._enter(lease)
 
     def holds_lease(self) -> bool:
         return self.get(lease_key(self.writer)) is not None
-
-    @abstractmethod
-    def as_zarr(self) -> StorePath:
-        """This folder as Zarr would name it."""
 
     @abstractmethod
     def leave(self) -> None:
@@ -87,7 +91,10 @@ class Folder(ABC):
     def _delete(self, key: str) -> None: ...
 
     @abstractmethod
-    def _enter(self, lease: bytes) -> None: ...
+    def _discard(self, keys: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def _enter(self, lease: bytes) -> "Folder": ...
 
     @contextmanager
     def _reporting(self, verb: str) -> Iterator[None]:
@@ -106,7 +113,22 @@ class Folder(ABC):
         with self._reporting("write to"):
             try:
                 yield
-            except FileNotFoundError:
-                if self.holds_lease():
+            except OSError as error:
+                if not _is_missing(error) or self.holds_lease():
                     raise
                 raise StoreError(f"The store {self} was removed, or taken over by another writer.") from None
+
+
+@contextmanager
+def if_there() -> Iterator[None]:
+    """Skip the rest of the block if a file is missing."""
+    try:
+        yield
+    except OSError as error:
+        if not _is_missing(error):
+            raise
+
+
+def _is_missing(error: OSError) -> bool:
+    # s3fs gives the class with no number, and SMB's client the number in a class of its own.
+    return isinstance(error, FileNotFoundError) or error.errno == errno.ENOENT

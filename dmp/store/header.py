@@ -1,18 +1,24 @@
 """The root attribute `dmp`, which says what job a store holds."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 from uuid import uuid4
 
 from dmp.errors import StoreError
-from dmp.store.folder import WORK, Folder
+from dmp.store.folder import Folder
 from dmp.store.layout import Layout, Outline
+from dmp.store.names import METADATA, WORK
 from dmp.version import __version__
 
+T = TypeVar("T")
+
 FORMAT = 1
-METADATA = "zarr.json"
+# The root attribute of a job's store, and of a scan's.
+JOB, SCAN = "dmp", "dmp_scan"
+_MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -88,26 +94,13 @@ class Header:
 
 def read_header(folder: Folder) -> Header | None:
     """None where a store may be created. Anything that is neither that nor a dmp store is refused."""
-    if set(folder.names()) <= {WORK}:
-        return None
-    try:
-        attribute = root_attributes(folder).get("dmp")
-        if attribute is None and "dmp_scan" in root_attributes(folder):
-            raise StoreError(
-                f"{folder} holds a scan; open it with dmp.Scan.open, or name one window's store inside it."
-            )
-        if attribute is None:
-            raise StoreError(f"{folder} is not a dmp store, so dmp will neither read nor replace it.")
-        if attribute["format"] > FORMAT:
-            raise StoreError(
-                f"The store {folder} has format {attribute['format']}, "
-                f"and this version of dmp reads only format {FORMAT}."
-            )
+
+    def parse(attribute: Mapping[str, Any]) -> Header:
         _refuse_unknown(folder, "state", attribute["state"], ("running", "complete", "stream"))
         _refuse_unknown(folder, "engine", attribute["parameters"]["engine"], ("exact", "trees"))
         return Header.from_json(attribute)
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise StoreError(f"The {METADATA} of {folder} is damaged.") from error
+
+    return read_attribute(folder, JOB, FORMAT, parse)
 
 
 def require_header(folder: Folder) -> Header:
@@ -118,8 +111,35 @@ def require_header(folder: Folder) -> Header:
 
 
 def write_header(folder: Folder, header: Header) -> None:
+    write_attribute(folder, JOB, header.to_json())
+
+
+def read_attribute(folder: Folder, name: str, newest: int, parse: Callable[[Any], T]) -> T | None:
+    """The root attribute `JOB` or `SCAN`, of a format up to `newest`. None where there is no store yet."""
+    names = set(folder.names())
+    if names <= {WORK}:
+        return None
+    if METADATA not in names and _has_stores_contents(folder, names):
+        raise _lost_root(folder, "missing", names)
+    try:
+        attributes = _root_attributes(folder)
+        if attributes.get(name) is None:
+            raise _something_else(folder, name, attributes)
+        if (found := attributes[name]["format"]) > newest:
+            raise StoreError(
+                f"The store {folder} has format {found}, and this version of dmp reads only format {newest}."
+            )
+        return parse(attributes[name])
+    except _MALFORMED as error:
+        raise _lost_root(folder, "damaged", names) from error
+
+
+def write_attribute(folder: Folder, name: str, value: Mapping[str, Any]) -> None:
     """Other attributes stay. Consolidated metadata, which would now be stale, does not."""
-    folder.put(METADATA, group_metadata(root_attributes(folder) | {"dmp": header.to_json()}))
+    others = {}
+    with suppress(*_MALFORMED):  # Whoever holds the lease knows what a damaged file should say.
+        others = _root_attributes(folder)
+    folder.put(METADATA, group_metadata(others | {name: value}))
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> bytes:
@@ -132,8 +152,36 @@ def _refuse_unknown(folder: Folder, key: str, value: str, known: Sequence[str]) 
         raise StoreError(f"The store {folder} has the {key} {value!r}, which needs a newer version of dmp.")
 
 
-def root_attributes(folder: Folder) -> dict[str, Any]:
-    return dict(json.loads(folder.get(METADATA) or b"{}").get("attributes", {}))
+def _root_attributes(folder: Folder, key: str = METADATA) -> dict[str, Any]:
+    content = folder.get(key)
+    return {} if content is None else dict(json.loads(content).get("attributes", {}))
+
+
+def _has_stores_contents(folder: Folder, names: set[str]) -> bool:
+    """Whether these are the arrays of a job, or the windows of a scan."""
+    for name in sorted(filter(str.isdecimal, names))[:1]:
+        with suppress(StoreError, *_MALFORMED):
+            if JOB in _root_attributes(folder, f"{name}/{METADATA}"):
+                return True
+    return names >= {"series", "distance", "index"}
+
+
+def _something_else(folder: Folder, wanted: str, attributes: Mapping[str, Any]) -> StoreError:
+    if wanted == JOB and SCAN in attributes:
+        return StoreError(
+            f"{folder} holds a scan; open it with dmp.Scan.open, or name one window's store inside it."
+        )
+    kind = "a dmp store" if wanted == JOB else "the store of a scan"
+    return StoreError(f"{folder} is not {kind}, so dmp will neither read nor replace it.")
+
+
+def _lost_root(folder: Folder, how: str, names: set[str]) -> StoreError:
+    """Without that file, nothing proves that the rest is dmp's to replace."""
+    rescue = f" If the series is kept nowhere else, join {folder}/series into a new store first."
+    return StoreError(
+        f"The {METADATA} of {folder} is {how}, and only that says what job the store holds; restore it "
+        f"from a copy, or delete the store and run the job again.{rescue if 'series' in names else ''}"
+    )
 
 
 def _outline(attribute: Mapping[str, Any]) -> Outline:

@@ -139,6 +139,17 @@ class Layout:
         return {**self.inputs, **self.outputs}
 
     @property
+    def labels(self) -> dict[str, dict[str, str]]:
+        """The attributes of each array that has any. Dates that have a zone are held in UTC."""
+        labels = {}
+        for name, outline in self.outlines.items():
+            if outline.columns and outline.ndim == 1:
+                labels[name] = {"long_name": outline.columns[0]}
+            if outline.time_zone:
+                labels[TIME_OF[name]] = {"time_zone": outline.time_zone}
+        return labels
+
+    @property
     def block_bytes(self) -> int:
         return sum(spec.chunk_bytes for spec in self.outputs.values())
 

@@ -1,6 +1,8 @@
 """From a user's path or URL to the kind of folder that serves it."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
@@ -29,7 +31,20 @@ def folder_at(store: object) -> Folder:
 
 def contains(folder: Folder, location: str) -> bool:
     """Whether a path or URL is the folder or lies inside it."""
-    return _one_spelling(folder_at(location)).startswith(_one_spelling(folder))
+    other = folder_at(location)
+    if isinstance(folder, LocalFolder) != isinstance(other, LocalFolder):
+        return False
+    if not isinstance(folder, LocalFolder):
+        return _one_spelling(other).startswith(_one_spelling(folder))
+    # Names cannot tell, where a disk ignores their case or is mounted twice.
+    root, path = Path(folder.location), Path(other.location)
+    return path.is_relative_to(root) or any(_is_same(above, root) for above in (path, *path.parents))
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return one.samefile(other) and one.stat().st_ino != 0  # Some mounts number no files.
+    return False
 
 
 def _one_spelling(folder: Folder) -> str:

@@ -19,9 +19,10 @@ from dmp.errors import StoreError
 from dmp.store import undo
 from dmp.store.chunks import ZarrArrays
 from dmp.store.fingerprint import Fingerprint, digest
-from dmp.store.folder import WORK, Folder
-from dmp.store.header import METADATA, Header, group_metadata, read_header, write_header
+from dmp.store.folder import Folder
+from dmp.store.header import Header, group_metadata, read_header, write_header
 from dmp.store.layout import Array, Arrays, Layout
+from dmp.store.names import METADATA, WORK
 from dmp.store.reader import StoredArrays
 from dmp.store.writer import Writer
 
@@ -143,11 +144,9 @@ class StreamWriter:
             restored = self.arrays.read(names, start, min(start + layout.tile, layout.rows))
             for name, values in zip(names, restored, strict=True):
                 root.write(name, start, values)
-        for name, spec in layout.specs.items():
+        for name in layout.specs:
             if not root.is_described(name):
-                if 0 < spec.shape[0] < spec.chunk:  # A join makes its only chunk no longer than the array.
-                    root.write(name, 0, *root.read([name], 0, spec.shape[0]))
-                root.describe(name)
+                root.restore(name)
 
 
 def growing(layout: Layout) -> Layout:

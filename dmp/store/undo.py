@@ -9,12 +9,12 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from dmp.store.checked import DamageError
-from dmp.store.folder import WORK, Folder
+from dmp.store.folder import Folder
 from dmp.store.header import Header
 from dmp.store.layout import Array
+from dmp.store.names import UNDO
 from dmp.store.work import read_arrays, write_arrays
 
-UNDO = f"{WORK}/undo"
 # A reader has this many appends in which to finish. It counts on that, so it is part of the format.
 KEPT = 32
 
@@ -47,9 +47,7 @@ def since(folder: Folder, header: Header) -> Iterator[Record]:
 
 
 def prune(folder: Folder, header: Header) -> None:
-    for number, name in _numbered(folder):
-        if number < header.appends - KEPT:
-            folder.delete(f"{UNDO}/{name}")
+    folder.discard([f"{UNDO}/{name}" for number, name in _numbered(folder) if number < header.appends - KEPT])
 
 
 def drop_damaged(folder: Folder, header: Header) -> None:
@@ -63,5 +61,4 @@ def drop_damaged(folder: Folder, header: Header) -> None:
 
 
 def _numbered(folder: Folder) -> list[tuple[int, str]]:
-    numbers = ((name.partition("-")[0], name) for name in folder.names(UNDO))
-    return sorted((int(number), name) for number, name in numbers if number.isdecimal())
+    return sorted((int(name.partition("-")[0]), name) for name in folder.own_names(UNDO))

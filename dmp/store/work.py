@@ -8,18 +8,15 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from io import BytesIO
-from threading import Lock
 from typing import Any
 
 import numpy as np
 
-from dmp.store.checked import LEDGER, get_checked, put_checked, require_checked
-from dmp.store.folder import WORK, Folder
+from dmp.concurrency import NPY_HEADER_LOCK
+from dmp.store.checked import get_checked, put_checked, require_checked
+from dmp.store.folder import Folder
 from dmp.store.layout import Array
-
-CHUNKS = f"{WORK}/chunks"
-# NumPy reads a header with `ast`, which in Python 3.11 can fail if two threads use it at once.
-_ONE_PARSER = Lock()
+from dmp.store.names import CHUNKS, LEDGER
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ def read_arrays(folder: Folder, key: str) -> list[Array]:
     content = require_checked(folder, key)
     file, arrays = BytesIO(content), []
     while file.tell() < len(content):
-        with _ONE_PARSER:
+        with NPY_HEADER_LOCK:
             arrays.append(np.load(file))
     return arrays
 

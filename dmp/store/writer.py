@@ -9,24 +9,27 @@
 A running store with no ledger holds nothing of value, and is begun again.
 """
 
+import logging
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
 from dmp.errors import StoreError
-from dmp.store.checked import LEDGER
 from dmp.store.chunks import ZarrArrays
-from dmp.store.folder import WORK, Folder
-from dmp.store.header import METADATA, Header, group_metadata, read_header, require_header, write_header
+from dmp.store.damage import find_undescribed
+from dmp.store.folder import Folder
+from dmp.store.header import Header, group_metadata, read_header, require_header, write_header
 from dmp.store.layout import ALL_NAMES
 from dmp.store.lease import Lease
-from dmp.store.undo import UNDO
-from dmp.store.work import CHUNKS, Ledger, write_ledger
+from dmp.store.names import CHUNKS, LEDGER, METADATA, UNDO, WORK
+from dmp.store.work import Ledger, write_ledger
+
+logger = logging.getLogger("dmp")
 
 
 class Writer:
-    """Holds the lease from its creation until `close`. Tasks write through `folder`."""
+    """The one writer of a store. It holds the lease until `close`. Tasks write through `folder`."""
 
     def __init__(self, folder: Folder) -> None:
         self._lease = Lease(folder)
@@ -44,8 +47,8 @@ class Writer:
     def commit(self, ledger: Ledger) -> None:
         """Enter what tasks have written and synced. None of them may be writing meanwhile."""
         write_ledger(self.folder, ledger)
-        for name in set(self.folder.names(CHUNKS)) - set(ledger.chunks.values()):
-            self.folder.delete(f"{CHUNKS}/{name}")
+        superseded = set(self.folder.own_names(CHUNKS)) - set(ledger.chunks.values())
+        self.folder.discard([f"{CHUNKS}/{name}" for name in superseded])
 
     def reopen(self, ledger: Ledger) -> Header:
         """Go on with a complete tree search, whose profile the ledger's chunks hold."""
@@ -61,7 +64,15 @@ class Writer:
         write_header(self.folder, header)
         return header
 
+    def restore_metadata(self) -> None:
+        """Write it again for each array that has lost it."""
+        header = require_header(self.folder)
+        for name in find_undescribed(self.folder, header):
+            ZarrArrays(self.folder, header.layout).restore(name)
+
     def close(self) -> None:
+        if self._lease.owner.is_elsewhere:
+            return
         try:
             with suppress(StoreError):  # The next writer clears what this one cannot.
                 self._clear_unless_running()
@@ -75,8 +86,17 @@ class Writer:
                 self.folder.delete(key)
 
 
-def clear_leftovers(folder: Folder) -> None:
-    """Finish for a writer that was killed just after completing. A stream keeps its working state."""
-    if WORK in folder.names() and require_header(folder).state == "complete":
-        with suppress(StoreError):
-            Writer(folder).close()
+def tidy(folder: Folder, header: Header) -> None:
+    """Give a job that has no work left its arrays' metadata, and clear up after a writer that was killed.
+
+    Its profile is whole without either, so a store that cannot be written just now is no error.
+    """
+    lost = find_undescribed(folder, header)
+    # A stream keeps its working state.
+    if lost or (header.state == "complete" and WORK in folder.names()):
+        try:
+            with closing(Writer(folder)) as writer:
+                writer.restore_metadata()
+        except StoreError as error:
+            if lost:
+                logger.warning("Zarr cannot read %s until the store is repaired. %s", ", ".join(lost), error)

@@ -3,18 +3,15 @@
 import gc
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 import warnings
-from contextlib import suppress
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
+from benchmarks.s3 import private_s3
 from tests.deploy.support import DEPLOY, queued, require
-from tests.support import wait_until
 
 
 @pytest.fixture(scope="module")
@@ -41,58 +38,17 @@ def slurm(slurm_daemons, tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    """The file system of a MinIO with one bucket, `data`. The environment names it, and nothing else."""
+def gateway(tmp_path_factory):
+    """Every request to S3 passes through it, on its way to a MinIO with one bucket, `data`."""
     require(shutil.which("minio"), "MinIO")
+    with private_s3(tmp_path_factory.mktemp("minio")) as gateway:
+        yield gateway
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        gc.collect()
+
+
+@pytest.fixture
+def s3(gateway):
     import s3fs
 
-    folder = tmp_path_factory.mktemp("minio")
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        address = f"127.0.0.1:{unused.getsockname()[1]}"
-    key, secret = "dmp-tests", "dmp-tests-secret"
-    settings = {"ROOT_USER": key, "ROOT_PASSWORD": secret, "BROWSER": "off", "UPDATE": "off"}
-    command = [
-        shutil.which("minio"),
-        "server",
-        "--quiet",
-        "--address",
-        address,
-        "--certs-dir",
-        "certs",
-        "data",
-    ]
-    environment = {"HOME": str(folder)} | {f"MINIO_{name}": value for name, value in settings.items()}
-    with (
-        subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as server,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        try:
-            for name in [name for name in os.environ if name.startswith("AWS_")]:
-                patch.delenv(name)
-            for name, value in {
-                "AWS_ACCESS_KEY_ID": key,
-                "AWS_SECRET_ACCESS_KEY": secret,
-                "AWS_ENDPOINT_URL": f"http://{address}",
-                "AWS_DEFAULT_REGION": "us-east-1",
-                "AWS_EC2_METADATA_DISABLED": "true",
-                "AWS_CONFIG_FILE": os.devnull,
-                "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
-                "no_proxy": "127.0.0.1",
-            }.items():
-                patch.setenv(name, value)
-            wait_until(lambda: _answers(f"http://{address}/minio/health/cluster"))
-            s3fs.S3FileSystem.clear_instance_cache()
-            filesystem = s3fs.S3FileSystem(use_listings_cache=False)
-            filesystem.mkdir("data")
-            yield filesystem
-        finally:
-            s3fs.S3FileSystem.clear_instance_cache()
-            server.kill()
-            with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-                gc.collect()
-
-
-def _answers(url):
-    with suppress(OSError), build_opener(ProxyHandler({})).open(url, timeout=10):
-        return True
-    return False
+    return s3fs.S3FileSystem(use_listings_cache=False)

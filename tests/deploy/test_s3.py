@@ -2,6 +2,7 @@
 
 import json
 import time
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import dmp
 from dmp.engines import staging
-from dmp.store.folder import lease_key
 from dmp.store.lease import Lease
 from dmp.store.location import folder_at
-from dmp.store.remote import S3Folder
+from dmp.store.names import CHUNKS, lease_key
+from dmp.store.remote import RemoteFolder, S3Folder
+from dmp.store.work import Ledger
+from dmp.store.writer import Writer
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk
 
@@ -115,6 +118,72 @@ def test_the_rightful_writer_outlasts_a_put_that_got_in_first(s3, monkeypatch):
     before_next_put(monkeypatch, lambda: s3.pipe_file("data/rightful/chunk", b"late"))
     writer.put("chunk", b"mine")
     assert writer.get("chunk") == b"mine"
+
+
+def test_a_commit_takes_no_more_requests_for_many_chunks_than_for_one(s3, gateway):
+    counts = []
+    with closing(Writer(folder_at("s3://data/commit"))) as writer:
+        writer.commit(Ledger())
+        for blocks in (1, 60):
+            old, new = (
+                [f"{block}-{tiles}-{writer.folder.writer}" for block in range(blocks)] for tiles in "12"
+            )
+            s3.pipe({f"data/commit/{CHUNKS}/{name}": b"chunk" for name in [*old, *new, "notes.txt"]})
+            gateway.requests.clear()
+            writer.commit(Ledger(2, 0, dict(enumerate(new))))
+            counts.append(len(gateway.requests))
+            assert set(writer.folder.names(CHUNKS)) == {*new, "notes.txt"}
+    assert counts[0] == counts[1] <= 10
+
+
+def test_more_chunks_than_one_request_takes_all_go(s3, monkeypatch):
+    monkeypatch.setattr("dmp.store.remote.DELETE_BATCH", 3)
+    writer, keys = stalled_writer("s3://data/batches"), [f"{CHUNKS}/{block}" for block in range(7)]
+    s3.pipe({f"data/batches/{key}": b"chunk" for key in keys})
+    writer.discard(keys)
+    assert not s3.find(f"data/batches/{CHUNKS}")
+
+
+@pytest.mark.parametrize("quoted", [True, False])
+def test_a_server_that_takes_only_one_spelling_of_an_etag_still_fences(s3, gateway, monkeypatch, quoted):
+    """Ceph's takes none that is quoted."""
+    url, refused = f"s3://data/etag-{quoted}.zarr", []
+
+    def refuses(headers):
+        refused.append("If-Match" in headers and headers["If-Match"].startswith('"') != quoted)
+        return refused[-1]
+
+    monkeypatch.setattr(gateway, "refuses", refuses)
+    with dmp.Stream(8, store=url, engine=dmp.Exact(tile=256)) as stream:
+        stream.append(SERIES[:100])
+        stream.append(SERIES[100:])
+    Oracle(SERIES, 8).check(dmp.open(url).distance, dmp.open(url).index)
+    assert sum(refused) == (not quoted)
+
+    stalled = stalled_writer(url)
+    before_next_put(monkeypatch, lambda: dmp.join(SERIES[:50], 9, store=url, overwrite=True))
+    with pytest.raises(dmp.StoreError, match="taken over"):
+        stalled.put("zarr.json", b"late")
+    assert dmp.open(url).rows == 42
+
+
+def test_a_folder_made_in_a_console_is_empty_and_an_overwrite_spares_users_files(s3):
+    s3.call_s3("put_object", Bucket="data", Key="made.zarr/")
+    s3.pipe_file("data/made.zarr/.DS_Store", b"clutter")
+    dmp.join(SERIES, 8, sides=True, store="s3://data/made.zarr")
+    s3.pipe_file("data/made.zarr/left_index/notes.txt", b"mine")
+    assert dmp.join(SERIES, 9, store="s3://data/made.zarr", overwrite=True).rows == 192
+    assert s3.find("data/made.zarr/left_index") == ["data/made.zarr/left_index/notes.txt"]
+
+
+def test_other_object_stores_delete_together_too_and_take_no_name_for_a_pattern(s3, gateway):
+    s3.pipe({f"data/{name}/index/c/{at}": b"chunk" for name in ("other[1]", "other1") for at in range(3)})
+    RemoteFolder("s3://data/other[1]").for_new_writer().enter(b"lease").delete("index")
+    assert (len(s3.find("data/other[1]/index")), len(s3.find("data/other1/index"))) == (0, 3)
+    gateway.requests.clear()
+    RemoteFolder("s3://data/other1").for_new_writer().enter(b"lease").delete("index")
+    assert [method for method, _ in gateway.requests if method in ("POST", "DELETE")] == ["POST"]
+    assert not s3.find("data/other1/index")
 
 
 def test_a_missing_bucket_and_a_wrong_key_are_named(s3, monkeypatch):

@@ -44,6 +44,7 @@ def die_after(patch, changes):
 
     patch.setattr(LocalFolder, "_put", mortal(LocalFolder._put))
     patch.setattr(LocalFolder, "_delete", mortal(LocalFolder._delete))
+    patch.setattr(LocalFolder, "_discard", mortal(LocalFolder._discard))
     patch.setattr(LocalFolder, "leave", lambda folder: None)
     return seen
 

@@ -38,6 +38,24 @@ def test_zarr_and_xarray_read_it_without_dmp(store):
     assert len(list((store / "index/c").iterdir())) == 5
 
 
+@pytest.mark.parametrize("kind", ["join", "stream"])
+def test_times_are_coordinates_in_xarray_and_reach_netcdf(store, tmp_path, kind):
+    series = pd.Series(walk(60), pd.date_range("2024-03-30", periods=60, freq="h", tz="Europe/Berlin"))
+    if kind == "join":
+        dmp.join(series, 8, against=series[10:], store=store)
+    else:
+        with dmp.Stream(8, store=store, engine=dmp.Exact(tile=64)) as stream:
+            stream.append(series)
+    dataset = xr.open_zarr(store, consolidated=False)
+    assert set(dataset.coords) == ({"time", "against_time"} if kind == "join" else {"time"})
+    assert dataset.series.time.attrs["time_zone"] == "Europe/Berlin"
+    # NetCDF has no nested attributes, and every release of dmp needs the root's to be one.
+    dataset.drop_attrs(deep=False).to_netcdf(tmp_path / "profile.nc")
+    saved = xr.load_dataset(tmp_path / "profile.nc")
+    assert saved.equals(dataset)
+    assert np.array_equal(saved.series.time, series.index.tz_convert(None))
+
+
 def test_axes_are_named(store):
     dmp.join(walk(60, 2), 8, against=walk(90, 2, seed=1), neighbors=3, store=store)
     dataset = xr.open_zarr(store, consolidated=False)

@@ -1,19 +1,22 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from threading import Barrier
+from types import SimpleNamespace
 
 import pytest
 
 import dmp
 from dmp.store import lease
-from dmp.store.folder import lease_key
 from dmp.store.lease import Holder, Lease
 from dmp.store.location import folder_at
+from dmp.store.names import lease_key
 from tests.support import contents, wait_until, walk
 
 
@@ -28,10 +31,16 @@ def writer_with(folder, host, pid, age):
     return writer
 
 
-@pytest.mark.parametrize(("host", "age"), [(socket.gethostname(), 0), ("elsewhere", 50)])
+@pytest.mark.parametrize(
+    ("host", "age"),
+    [(Holder.here().host, 0), (socket.gethostname(), 0), ("elsewhere", 50)],
+    ids=["here", "first release", "elsewhere"],
+)
 def test_a_live_writer_is_not_disturbed(folder, host, age):
     rival = writer_with(folder, host, os.getpid(), age)
-    with pytest.raises(dmp.StoreError, match=f"being written by process {os.getpid()} on {host}"):
+    with pytest.raises(
+        dmp.StoreError, match=f"being written by process {os.getpid()} on {host.partition('#')[0]};"
+    ):
         dmp.join(walk(50), 8, store=str(folder), overwrite=True)
     rival.put("still", b"mine")
 
@@ -42,8 +51,50 @@ def test_a_dead_process_on_this_host_is_taken_over_at_once(folder, reaped):
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         if reaped:
             process.wait()
-        writer_with(folder, socket.gethostname(), process.pid, 0)
+        writer_with(folder, Holder.here().host, process.pid, 0)
         assert dmp.join(walk(50), 8, store=str(folder)).complete
+
+
+def dead_pid():
+    with subprocess.Popen([sys.executable, "-S", "-c", ""]) as process:
+        return process.pid
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="containers are Linux's")
+def test_a_writer_in_another_container_of_the_same_name_is_not_judged_by_its_process_id(store):
+    contained = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
+    if not shutil.which("unshare") or subprocess.run([*contained, "true"], capture_output=True).returncode:
+        pytest.skip("namespaces are not permitted")
+    with dmp.Stream(8, store=store) as stream:
+        script = "import dmp, sys; dmp.Stream(8, store=sys.argv[1])"
+        rival = subprocess.run(
+            [*contained, sys.executable, "-c", script, store], capture_output=True, text=True
+        )
+        assert f"being written by process {os.getpid()} on {socket.gethostname()};" in rival.stderr
+        # The first release judges by process id any lease that has its host's bare name.
+        (path,) = store.glob("dmp_work/writers/*/lease")
+        assert json.loads(path.read_text())["host"] != socket.gethostname()
+        assert stream.append(walk(20)).points == 20
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="containers are Linux's")
+@pytest.mark.parametrize("is_renewed", [False, True])
+def test_a_lease_of_the_first_release_whose_process_is_not_seen_is_judged_by_its_next_heartbeat(
+    folder, monkeypatch, is_renewed
+):
+    clock, pid = SimpleNamespace(now=time.time()), dead_pid()
+    rival = writer_with(folder, socket.gethostname(), pid, 0)
+
+    def sleep(seconds):
+        clock.now += seconds
+        if is_renewed and clock.now > Holder.read(folder, rival.writer).heartbeat + 10:
+            rival.put(lease_key(rival.writer), Holder(socket.gethostname(), pid, clock.now).encode())
+
+    clock.time, clock.monotonic, clock.sleep = (lambda: clock.now), (lambda: clock.now - 1), sleep
+    monkeypatch.setattr(lease, "time", clock)
+    with pytest.raises(dmp.StoreError, match="being written") if is_renewed else nullcontext():
+        Lease(folder).release()
+    assert rival.holds_lease() == is_renewed
 
 
 def test_a_silent_writer_is_taken_over_and_can_change_nothing_after(folder):

@@ -1,0 +1,30 @@
+"""Guards for what the threads of a process share, and for what a forked child inherits."""
+
+import os
+from collections.abc import Callable
+from threading import Lock
+
+# NumPy reads a .npy header with `ast`, which in Python 3.11 can fail if two threads use it at once.
+NPY_HEADER_LOCK = Lock()
+if hasattr(os, "register_at_fork"):  # Or a child could inherit it held, by a thread that it does not have.
+    os.register_at_fork(
+        before=NPY_HEADER_LOCK.acquire,
+        after_in_parent=NPY_HEADER_LOCK.release,
+        after_in_child=NPY_HEADER_LOCK.release,
+    )
+
+
+class Owner:
+    """The process that made an object. A forked child has a copy, but not the right to what it holds."""
+
+    def __init__(self) -> None:
+        self._pid = os.getpid()
+
+    @property
+    def is_elsewhere(self) -> bool:
+        return os.getpid() != self._pid
+
+    def run(self, clean_up: Callable[[], object]) -> None:
+        """Call it, unless this is a forked child."""
+        if not self.is_elsewhere:
+            clean_up()
