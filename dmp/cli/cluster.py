@@ -80,7 +80,7 @@ def _own_client(recipe: Any) -> Iterator["Client"]:
 
 @contextmanager
 def _running(recipe: Any) -> Iterator["DaskCluster"]:
-    """A cluster that is closed however the command ends, short of SIGKILL."""
+    """A cluster that is closed however the command ends. After SIGKILL, its watchdog cancels its jobs."""
     with ExitStack() as running:
         for number in (signal.SIGINT, *ENDING_SIGNALS):
             running.callback(signal.signal, number, signal.getsignal(number))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 from dmp.arguments import flag
 from dmp.errors import ClusterError
+from dmp.limits import cores, memory_each
 
 if TYPE_CHECKING:
     from distributed.deploy.cluster import Cluster
@@ -58,26 +59,38 @@ def _import_jobqueue() -> None:
 def _scripts(recipe: "Recipe") -> str:
     if recipe.is_local:
         return "# This recipe starts its workers on this machine, with no job script.\n"
-    from dmp.cluster.batch import job_scripts
+    from dmp.cluster.batch.cluster import job_scripts
 
     return job_scripts(recipe)
 
 
 def _start(recipe: "Recipe") -> "Cluster":
+    if recipe.is_local:
+        return _start_local(recipe.kind, recipe.pools[0])
+    from dmp.cluster.batch.cluster import start_batch_cluster
+
+    return start_batch_cluster(recipe)
+
+
+def _start_local(kind: str, keys: Mapping[str, Any]) -> "Cluster":
+    from dmp.cluster.malloc import untrimmed
     from dmp.cluster.recipe import DASHBOARD, LOOPBACK
 
-    if not recipe.is_local:
-        from dmp.cluster.batch import start_batch_cluster
-
-        return start_batch_cluster(recipe)
-    if recipe.kind == "local_cuda":
+    options = {"threads_per_worker": 1, "dashboard_address": DASHBOARD, **keys}
+    if kind == "local_cuda":
         from dask_cuda import LocalCUDACluster as LocalCluster
     else:
         from distributed import LocalCluster
 
-    options = {"threads_per_worker": 1, "dashboard_address": DASHBOARD, **recipe.pools[0]}
-    cluster: Cluster = LocalCluster(host=LOOPBACK, silence_logs=logging.CRITICAL, **options)
-    return cluster
+        options.setdefault("n_workers", max(cores() // options["threads_per_worker"], 1))
+    if "n_workers" in options:
+        options.setdefault("memory_limit", memory_each(options["n_workers"]))
+    with untrimmed():
+        cluster = LocalCluster(host=LOOPBACK, silence_logs=logging.CRITICAL, **options)
+    # For the workers that `scale` adds.
+    cluster.new_spec["cls"] = untrimmed()(cluster.new_spec["cls"])
+    started: Cluster = cluster
+    return started
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A real Slurm and a real S3 server, each on 127.0.0.1 and private to these tests."""
+"""A real Slurm and a real S3 server, each on 127.0.0.1 and private to these tests, and stand-ins."""
 
 import gc
 import os
@@ -11,7 +11,23 @@ from pathlib import Path
 import pytest
 
 from benchmarks.s3 import private_s3
-from tests.deploy.support import DEPLOY, queued, require
+from tests.deploy.support import DEPLOY, Site, processes_in, queued, require
+from tests.support import wait_until
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """Gives stand-ins for a batch system, with short pauses. Each test must leave no job and no process."""
+    from dmp.cluster.batch import fleet, queue
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setattr(fleet, "PAUSE_SECONDS", (0, 0.1))
+    monkeypatch.setattr(fleet, "WAIT_SECONDS", 200)
+    monkeypatch.setattr(queue, "LATE_SECONDS", 0)
+    yield lambda kind: Site(kind, tmp_path)
+    wait_until(lambda: not processes_in(tmp_path), 200)
+    assert not list((tmp_path / "queue").iterdir())
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,8 @@
 import os
+import shlex
 import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -7,6 +10,55 @@ import pytest
 import yaml
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
+# The commands that submit, list and cancel.
+COMMANDS = {
+    "slurm": ("sbatch", "squeue", "scancel"),
+    "pbs": ("qsub", "qselect", "qdel"),
+    "lsf": ("bsub", "bjobs", "bkill"),
+    "sge": ("qsub", "qstat", "qdel"),
+    "htcondor": ("condor_submit", "condor_q", "condor_rm"),
+}
+KINDS = list(COMMANDS)
+POOL = {"cores": 2, "memory": "4GB", "maximum_jobs": 5, "target_duration": "100ms"}
+POOL["scheduler_options"] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+
+
+class Site:
+    """Stand-ins for one batch system's commands, in the working directory, which is on the PATH."""
+
+    def __init__(self, kind, folder):
+        self._kind, self._folder = kind, folder
+        self._commands = dict(zip(("submit", "list", "cancel"), COMMANDS[kind], strict=True))
+        (folder / "queue").mkdir()
+        for role in self._commands:
+            self.make(role, "real")
+
+    def make(self, role, behaviour):
+        """Give a command a behaviour, as shell text in which `real` is the ordinary one."""
+        program = [sys.executable, "-IS", str(Path(__file__).with_name("standin.py")), self._kind, role]
+        draft = self._folder / "draft"
+        lines = ["#!/bin/bash", 'given=("$@")', f'real() {{ {shlex.join(program)} "${{given[@]}}"; }}']
+        draft.write_text("\n".join([*lines, f"echo >> {role}.calls", behaviour, ""]))
+        draft.chmod(0o700)
+        draft.rename(self._folder / self._commands[role])
+
+    def jobs(self):
+        """A file for each job, which holds its script."""
+        return sorted((self._folder / "queue").iterdir())
+
+    def calls(self, role):
+        log = self._folder / f"{role}.calls"
+        return log.stat().st_size if log.exists() else 0
+
+
+def processes_in(folder):
+    """The other processes whose working directory it is, such as a cluster's watchdog and its commands."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid != os.getpid() and process.cwd() == str(folder):
+                found.append(process)
+    return found
 
 
 def require(found, name):

@@ -9,7 +9,7 @@ from distributed.cli.dask_worker import main as dask_worker
 
 import dmp
 from dmp.cli import main
-from dmp.cluster.pools import walltime_seconds
+from dmp.cluster.batch.systems import SYSTEMS
 from dmp.cluster.recipe import read_recipe
 from tests.deploy.support import DEPLOY
 
@@ -35,6 +35,8 @@ def script(**keys):
         ("slurm-trial", ["tcp://", "--host 127.0.0.1"]),
         ("pbs", ["#PBS -l walltime=04:00:00", "DURATION=13800s", "tls://"]),
         ("lsf", ["#BSUB -W 04:00", "DURATION=13800s", "tls://"]),
+        ("sge", ["#$ -l h_rt=04:00:00", "#$ -S /bin/bash", "#$ -pe smp 32", "DURATION=13800s", "tls://"]),
+        ("htcondor", ["allowed_execute_duration = 14400", "DURATION=13800s", "tls://"]),
         ("local", ["no job script"]),
         ("local-gpus", ["no job script"]),
     ],
@@ -44,7 +46,8 @@ def test_each_recipe_prints_its_job_script_and_writes_nothing(name, expected, ca
         main(["cluster", str(DEPLOY / f"{name}.yaml"), "--dry-run"])
     printed = capsys.readouterr().out
     assert [part for part in expected if part not in printed] == []
-    subprocess.run(["bash", "-n"], input=printed, text=True, check=True)
+    if name != "htcondor":  # Its script is not the shell's.
+        subprocess.run(["bash", "-n"], input=printed, text=True, check=True)
     assert not list(tmp_path.iterdir())
 
 
@@ -97,6 +100,12 @@ def test_tls_is_the_default_beyond_loopback(keys, encrypted):
         ("slurm: {cores: 1, memory: 1GB, security: {tls_ca_file: ca.pem}}", "cert and key"),
         ("slurm: [{security: true}, {security: false}]", "gives security two values"),
         ("lsf: {cores: 1, memory: 1GB, walltime: '4:00:00'}", "hours:minutes"),
+        ("pbs: {cores: 1, memory: 1GB, walltime: '1-4:00:00'}", "PBS takes a walltime as hours"),
+        ("sge: {cores: 1, memory: 1GB, walltime: '4:00'}", "hours:minutes:seconds"),
+        ("htcondor: {cores: 1, memory: 1GB, queue: long}", "no key 'queue' in the recipe's htcondor"),
+        ("htcondor: {cores: 1, memory: 1GB, job_extra_directives: [a]}", "must be a mapping"),
+        ('htcondor: {cores: 1, memory: 1GB, job_extra_directives: {a: "b\\nQueue"}}', "single lines"),
+        ("htcondor: {cores: 1, memory: 1GB, job_directives_skip: [Cpus]}", "'Cpus', which is no directive"),
         ("{slurm: {}, pbs: {}}", "exactly one"),
         ("", "exactly one"),
         ("slurm: []", "must hold keys"),
@@ -138,7 +147,9 @@ def test_pools_may_repeat_a_key_of_the_whole_cluster():
         ("pbs", "10:30", 630),
         ("lsf", "90", 5400),
         ("lsf", "10:30", 37800),
+        ("sge", "90", 90),
+        ("slurm", "UNLIMITED", 0),
     ],
 )
 def test_each_batch_system_reads_a_walltime_its_own_way(kind, walltime, seconds):
-    assert walltime_seconds(kind, walltime) == seconds
+    assert SYSTEMS[kind].walltime_seconds(walltime) == seconds

@@ -1,42 +1,17 @@
-"""Batch jobs that never leave the queue, on stand-ins for the commands of PBS and LSF."""
-
-import os
+"""The queue follows the work, on stand-ins for the batch systems. Their jobs never start."""
 
 import pytest
 from distributed import Client
 
 import dmp
-from dmp.cluster import fleet
 from dmp.progress.tracker import Effort
+from tests.deploy.support import POOL
 from tests.support import wait_until, walk
-
-SUBMIT = """[ -e refusal ] && cat refusal >&2 && exit 1
-if [ $# = 0 ]; then cat; else cat "$1"; fi > queue/$$
-[ -e fatal ] && rm queue/$$
-echo "Job <$$> is submitted."
-"""
-CANCEL, LIST = 'cd queue && rm "$@"', "ls queue"
-COMMANDS = {"qsub": SUBMIT, "bsub": SUBMIT, "qdel": CANCEL, "bkill": CANCEL, "qselect": LIST, "bjobs": LIST}
-POOL = {"cores": 2, "memory": "4GB", "maximum_jobs": 5, "target_duration": "100ms"}
-POOL["scheduler_options"] = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
-
-
-@pytest.fixture
-def queue(tmp_path, monkeypatch):
-    """Gives the script files of the queued jobs. None may be left."""
-    for name, text in COMMANDS.items():
-        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
-        (tmp_path / name).chmod(0o700)
-    (tmp_path / "queue").mkdir()
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setattr(fleet, "PAUSE_SECONDS", (0, 0.1))
-    yield lambda: sorted((tmp_path / "queue").iterdir())
-    assert not list((tmp_path / "queue").iterdir())
 
 
 @pytest.mark.parametrize("kind", ["pbs", "lsf"])
-def test_the_queue_follows_the_work_left(queue, kind, logged, monkeypatch):
+def test_the_queue_follows_the_work_left(site, kind, logged, monkeypatch):
+    queue = site(kind).jobs
     monkeypatch.setattr("dmp.graphs.executors.cluster.QUIET_SECONDS", 0)
     with dmp.start_cluster({kind: POOL}) as cluster, Client(cluster, set_as_default=False) as client:
         small = dmp.submit(walk(100), 8, client=client)
@@ -50,22 +25,27 @@ def test_the_queue_follows_the_work_left(queue, kind, logged, monkeypatch):
         wait_until(lambda: not queue())
 
 
-def test_each_pool_has_its_own_jobs_and_a_lost_one_is_replaced(queue):
+def test_each_pool_has_its_own_jobs_and_a_lost_one_is_replaced(site):
+    queue = site("pbs").jobs
     pools = [POOL | {"queue": name, "n_workers": 2} for name in ("cpus", "gpus")]
     with dmp.start_cluster({"pbs": pools}) as cluster:
         (lost,) = [job for job in queue() if "-q gpus" in job.read_text()]
         lost.unlink()
         cluster.scale(jobs=3)
-        wait_until(lambda: len(queue()) == 4 and all(job.read_text() for job in queue()))
+        wait_until(lambda: len(queue()) == 4)
         assert sum("-q gpus" in job.read_text() for job in queue()) == 1
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"),
-    [("refusal", "qsub refused the job: Unknown queue."), ("fatal", "ended before any worker started")],
+    ("behaviour", "message"),
+    [
+        ("echo Unknown queue >&2; exit 1", "qsub refused the job: Unknown queue."),
+        ("real; rm queue/*", "ended before any worker started"),
+        ("echo Dry run only", "qsub gave no job's id: Dry run only."),
+    ],
 )
-def test_a_job_fails_if_no_worker_can_ever_start(queue, tmp_path, fault, message):
-    (tmp_path / fault).write_text("Unknown queue\n")
+def test_a_job_fails_if_no_worker_can_ever_start(site, behaviour, message):
+    site("pbs").make("submit", behaviour)
     with (
         dmp.start_cluster({"pbs": POOL}) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -74,8 +54,8 @@ def test_a_job_fails_if_no_worker_can_ever_start(queue, tmp_path, fault, message
         dmp.join(walk(100), 8, client=client)
 
 
-def test_a_cluster_that_is_refused_leaves_no_keys(queue, tmp_path):
-    (tmp_path / "refusal").write_text("No such account\n")
+def test_a_cluster_that_is_refused_leaves_no_keys(site, tmp_path):
+    site("pbs").make("submit", "echo No such account >&2; exit 1")
     with pytest.raises(dmp.ClusterError, match="No such account"):
         dmp.start_cluster(
             {"pbs": POOL | {"minimum_jobs": 1, "security": True, "shared_temp_directory": "keys"}}

@@ -1,6 +1,7 @@
 """Joins through sbatch, on a real Slurm."""
 
 import os
+import shutil
 import signal
 import stat
 import subprocess
@@ -14,8 +15,8 @@ import yaml
 from distributed import Client
 
 import dmp
-from dmp.cluster import pools
-from tests.deploy.support import DEPLOY, listening_hosts, queued, trial
+from dmp.cluster.batch import pool
+from tests.deploy.support import DEPLOY, listening_hosts, processes_in, queued, trial
 from tests.oracle import Oracle
 from tests.support import wait_until, walk
 
@@ -69,10 +70,57 @@ def test_a_join_over_tls_outlives_the_cancelling_of_its_worker(slurm, store, tmp
 
 
 def test_a_worker_retires_before_its_time_limit_and_is_replaced(slurm, monkeypatch):
-    monkeypatch.setattr(pools, "retirement_margin", lambda seconds: (seconds - 1, 0))
+    monkeypatch.setattr(pool, "retirement_margin", lambda seconds: (seconds - 1, 0))
     with dmp.start_cluster(trial(maximum_jobs=1, nanny=False)):
         (first,) = queued()
         wait_until(lambda: first in queued("COMPLETED") and queued(), 200)
+
+
+@pytest.mark.parametrize(
+    "end", ["retires", "is killed", pytest.param("times out", marks=pytest.mark.exhaustive)]
+)
+def test_a_join_outlives_the_walltime_of_its_worker(slurm, store, end):
+    def slow_down():
+        import time
+
+        from dmp.kernels import cpu
+
+        join_tile = cpu.join_tile
+        cpu.join_tile = lambda rows, *rest: time.sleep(3 * (rows.start >= 160)) or join_tile(rows, *rest)
+
+    def retire(dask_worker):
+        """What Dask does when a worker's lifetime is over."""
+        dask_worker.loop.add_callback(dask_worker.close_gracefully)
+
+    with dmp.start_cluster(trial(maximum_jobs=1)) as cluster, Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(1)
+        client.run(slow_down)
+        (first,) = queued()
+        job = dmp.submit(SERIES, 8, store=store, client=client, engine=dmp.Exact(tile=40))
+        wait_until(lambda: job.progress.done, 200)
+        if end == "retires":
+            client.run(retire)
+        elif end == "is killed":
+            subprocess.run(["scancel", "--full", "--signal=KILL", first], check=True)
+        else:  # Slurm looks at time limits twice a minute.
+            subprocess.run(["scontrol", "update", f"JobId={first}", "EndTime=now+1"], check=True)
+        job.result(timeout=300)
+        assert queued() - {first}
+        state = {"retires": "COMPLETED", "is killed": "FAILED,CANCELLED", "times out": "TIMEOUT"}[end]
+        wait_until(lambda: first in queued(state))
+    check(store)
+
+
+def test_a_job_whose_id_was_lost_among_banners_is_found_and_cancelled(slurm, tmp_path, monkeypatch):
+    for name, ending in {"sbatch": " > /dev/null", "squeue": "", "scancel": ""}.items():
+        real = shutil.which(name)
+        (tmp_path / name).write_text(f'#!/bin/sh\necho 2 nodes are down\nexec {real} "$@"{ending}\n')
+        (tmp_path / name).chmod(0o700)
+    before = queued("CANCELLED")
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        dmp.start_cluster(trial(**HELD)).close()
+    assert len(queued("CANCELLED") - before) == 1
 
 
 def test_what_slurm_refuses_is_raised_in_its_words(slurm):
@@ -80,7 +128,9 @@ def test_what_slurm_refuses_is_raised_in_its_words(slurm):
         dmp.start_cluster(trial(queue="absent"))
 
 
-@pytest.mark.parametrize(("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(
+    ("number", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9)]
+)
 def test_a_signal_cancels_the_batch_jobs(slurm, number, code):
     command = DMP + write_join(**HELD, minimum_jobs=2, security=True, shared_temp_directory="keys")
     with subprocess.Popen(command, start_new_session=True, stderr=subprocess.PIPE, text=True) as process:
@@ -90,6 +140,8 @@ def test_a_signal_cancels_the_batch_jobs(slurm, number, code):
             assert "Traceback" not in process.communicate(timeout=200)[1]
         finally:
             process.kill()
+    if number == signal.SIGKILL:  # The watchdog does it afterwards.
+        wait_until(lambda: not processes_in(Path.cwd()), 200)
     assert (process.returncode, os.listdir("keys")) == (code, [])  # noqa: PTH208
 
 

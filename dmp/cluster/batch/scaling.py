@@ -7,11 +7,11 @@ there are, so they say nothing of the work to come. It also knows only one kind 
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from distributed import Scheduler
 
-from dmp.cluster.fleet import Fleet
+from dmp.cluster.batch.fleet import Fleet, Size
 from dmp.graphs.plugins.jobs import Jobs
 
 
@@ -24,7 +24,7 @@ class Scaler:
         # Shares of the largest cluster that were wanted within `target` seconds, each more than all later.
         self._peaks: deque[tuple[float, float]] = deque()
 
-    async def adjust(self, running: Callable[[], bool]) -> None:
+    def adjust(self) -> None:
         jobs = Jobs.of(self._scheduler)
         known, self._demands = self._demands, jobs.work_left() if jobs else {}
         for fleet in self._fleets if self._demands.keys() - known.keys() else ():
@@ -34,11 +34,9 @@ class Scaler:
         working = {str(worker.name).partition("-")[0] for worker in self._scheduler.workers.values()}
         for fleet in self._fleets:
             pool = fleet.pool
-            await fleet.review(working)
-            await fleet.shrink(pool.maximum, spare_started=False)
+            wanted, queued = (max(math.ceil(part * pool.maximum), pool.minimum) for part in (share, peak))
             # A job that has waited its turn in the queue works on while there is any work.
-            await fleet.shrink(max(math.ceil(peak * pool.maximum), pool.minimum), spare_started=peak > 0)
-            await fleet.grow(max(math.ceil(share * pool.maximum), pool.minimum), running)
+            fleet.step(working, Size(wanted, queued, pool.maximum if peak else pool.minimum))
         if (
             jobs
             and not self._scheduler.workers

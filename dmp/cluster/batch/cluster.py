@@ -4,28 +4,32 @@ import asyncio
 import logging
 import math
 import os
-from contextlib import ExitStack, suppress
+import shutil
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from dask.utils import parse_timedelta
-from dask_jobqueue.core import Job
 from distributed import Scheduler, Security, SpecCluster
 from distributed.core import Status
 from distributed.utils import format_dashboard_link
 
-from dmp.cluster.fleet import Fleet
+from dmp.cluster.batch.fleet import Fleet
+from dmp.cluster.batch.pool import Pool
+from dmp.cluster.batch.queue import Queue, clean_up
+from dmp.cluster.batch.scaling import Scaler
+from dmp.cluster.batch.systems import BatchSystem
+from dmp.cluster.batch.watchdog import Watchdog
 from dmp.cluster.keys import Keys, is_loopback, security_in
-from dmp.cluster.pools import Pool
 from dmp.cluster.recipe import DASHBOARD, Recipe
-from dmp.cluster.scaling import Scaler
 from dmp.errors import ClusterError, InputError
 
-logger = logging.getLogger("dmp")
-
 STEP_SECONDS = 0.25
+# The watchdog's pauses between its attempts to cancel batch jobs.
+CLEAN_UP_PAUSES = (0, 1, 2, 4, 8, 15, 15, 20, 30, 30, 60, 60, 120, 240)
 
 
 class Blueprint:
@@ -65,18 +69,26 @@ def job_scripts(recipe: Recipe) -> str:
     example = security_in(blueprint.key_parent / "cluster-XXXXXXXX")
     security = example if blueprint.needs_keys else blueprint.given_security()
     address = f"{'tls' if security else 'tcp'}://SCHEDULER:PORT"
-    return "\n".join(pool.script(address, "worker0", _key_files(security)) for pool in blueprint.pools)
+    scripts = (
+        pool.example(address, _key_files(security)).job_script().replace(pool.mark, "XXXXXXXX")
+        for pool in blueprint.pools
+    )
+    return "\n".join(scripts)
 
 
 def start_batch_cluster(recipe: Recipe) -> "BatchCluster":
     blueprint = Blueprint(recipe)
     job_scripts(recipe)  # Whatever is wrong with them is refused before anything starts.
-    blueprint.pools[0].check_commands()
+    systems = [pool.system(pool.example("", {})) for pool in blueprint.pools]
+    if not shutil.which(command := systems[0].submit_command[0]):
+        raise ClusterError(f"There is no {command} on this machine; start the cluster on a login node.")
     with ExitStack() as undo:
         keys = Keys(blueprint.key_parent) if blueprint.needs_keys else None
         if keys:
             undo.callback(keys.remove)
-        cluster = BatchCluster(blueprint, keys)
+        watchdog = Watchdog()
+        undo.callback(watchdog.release)
+        cluster = BatchCluster(blueprint, systems, keys, watchdog)
         undo.callback(cluster.close)
         cluster.sync(cluster.launch)
         undo.pop_all()
@@ -88,14 +100,25 @@ class BatchCluster(SpecCluster):
 
     scheduler: Scheduler
 
-    def __init__(self, blueprint: Blueprint, keys: Keys | None) -> None:
-        self._blueprint, self._keys = blueprint, keys
+    def __init__(
+        self, blueprint: Blueprint, systems: Sequence[BatchSystem], keys: Keys | None, watchdog: Watchdog
+    ) -> None:
+        self._blueprint, self._keys, self._watchdog = blueprint, keys, watchdog
         self.dask_config = keys and keys.folder
         security = keys.security if keys else blueprint.given_security()
         self._key_files, self._serials = _key_files(security), count()
-        self._fleets = [Fleet(pool, partial(self._new_job, pool)) for pool in blueprint.pools]
-        self._ending, self._changing = False, asyncio.Lock()
+        self._fleets = [
+            Fleet(
+                pool,
+                Queue(system, pool.mark, self._brief_watchdog),
+                self._new_name,
+                partial(self._script, pool),
+            )
+            for pool, system in zip(blueprint.pools, systems, strict=True)
+        ]
         self._scaling: asyncio.Task[None] | None = None
+        self._ending: asyncio.Task[None] | None = None
+        self._brief_watchdog()
         options = {**blueprint.scheduler_options, "security": security, "protocol": security and "tls"}
         super().__init__(
             scheduler={"cls": Scheduler, "options": options}, security=security, silence_logs=logging.CRITICAL
@@ -111,7 +134,7 @@ class BatchCluster(SpecCluster):
 
     def job_script(self) -> str:
         return "\n".join(
-            pool.script(self._address, "worker0", self._key_files) for pool in self._blueprint.pools
+            pool.example(self._address, self._key_files).job_script() for pool in self._blueprint.pools
         )
 
     def scale(self, n: int | None = None, *, jobs: int = 0) -> None:  # type: ignore[override]
@@ -126,10 +149,9 @@ class BatchCluster(SpecCluster):
 
     async def launch(self) -> None:
         """Submit the first job of each pool that has a minimum, so that a refusal is raised at once."""
-        async with self._changing:
-            for fleet in self._fleets:
-                if fleet.pool.minimum and not self._ending:
-                    await fleet.submit()
+        if self._ending:
+            return
+        await asyncio.gather(*(fleet.launch() for fleet in self._fleets if fleet.pool.minimum))
         scaler = Scaler(self.scheduler, self._fleets, self._blueprint.target_seconds)
         self._scaling = asyncio.create_task(self._follow(scaler))
 
@@ -137,39 +159,41 @@ class BatchCluster(SpecCluster):
     def _address(self) -> str:
         return str(self.scheduler.contact_address or self.scheduler.address)
 
-    def _new_job(self, pool: Pool) -> Job:
-        return pool.job(self._address, f"worker{next(self._serials)}", self._key_files)
+    def _new_name(self) -> str:
+        return f"worker{next(self._serials)}"
 
-    def _is_running(self) -> bool:
-        return not self._ending and self.scheduler.status == Status.running
+    def _script(self, pool: Pool, name: str) -> str:
+        return str(pool.job(self._address, name, self._key_files).job_script())
+
+    def _brief_watchdog(self) -> None:
+        queues = [fleet.queue for fleet in self._fleets if not fleet.queue.is_clear]
+        keys = self._keys.folder if self._keys and self._keys.remove.alive else None
+        self._watchdog.set(partial(clean_up, queues, keys, CLEAN_UP_PAUSES) if queues or keys else None)
 
     async def _follow(self, scaler: Scaler) -> None:
-        while self._is_running():
-            async with self._changing:
-                with suppress(ClusterError):  # Jobs that could not be cancelled are tried again.
-                    await scaler.adjust(self._is_running)
+        while not self._ending and self.scheduler.status == Status.running:
+            scaler.adjust()
             await asyncio.sleep(STEP_SECONDS)
-        await self._cancel_jobs()  # A client may have shut the scheduler down.
+        await self._end()  # A client may have shut the scheduler down.
+
+    async def _end(self) -> None:
+        self._ending = self._ending or asyncio.create_task(self._cancel_jobs())
+        await asyncio.shield(self._ending)
 
     async def _cancel_jobs(self) -> None:
-        async with self._changing:  # A submission under way must first give its job's id.
-            for fleet in self._fleets:
-                try:
-                    await fleet.shrink(0, spare_started=False)
-                except ClusterError as error:
-                    logger.warning("%s", error)
-                    fleet.jobs.clear()
-
-    async def _close(self) -> None:
-        self._ending = True
         try:
-            await self._cancel_jobs()
-            if self._scaling:
-                await self._scaling
-            await super()._close()
+            await asyncio.gather(*(fleet.close() for fleet in self._fleets))
         finally:
             if self._keys:
                 self._keys.remove()
+            self._brief_watchdog()
+            self._watchdog.release()
+
+    async def _close(self) -> None:
+        await self._end()
+        if self._scaling:
+            await self._scaling
+        await super()._close()
 
 
 def _key_files(security: Security | None) -> dict[str, str]:
