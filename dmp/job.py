@@ -12,10 +12,11 @@ from time import monotonic
 
 from dmp.arguments import flag
 from dmp.cluster.checks import HasMemory
+from dmp.concurrency import Owner
 from dmp.engines import engine
 from dmp.engines.destination import Destination
 from dmp.engines.devices import Device, Devices
-from dmp.errors import DataWarning
+from dmp.errors import DataWarning, InputError
 from dmp.graphs.executors import POLL_SECONDS, Executor
 from dmp.kernels.rules import Floats
 from dmp.planning import plan_of
@@ -45,7 +46,7 @@ class Job:
         )
         self._prepared = Event()
         self._outcome: Future[Profile] = Future()
-        self._warned = 0
+        self._owner, self._warned = Owner(), 0
         with ExitStack() as cleanup:
             cleanup.callback(destination.close)
             cleanup.enter_context(executor)
@@ -80,11 +81,16 @@ class Job:
 
     def cancel(self) -> None:
         """Stop the job and release its store, which keeps what was committed."""
-        self._executor.cancel()
-        wait([self._outcome])
+        if not self._owner.is_elsewhere:
+            self._executor.cancel()
+            wait([self._outcome])
 
     def result(self, timeout: float | None = None) -> Profile:
         """Wait for the profile. Raises what stopped the job, `CancelledError`, or `TimeoutError`."""
+        if self._owner.is_elsewhere and not self.done():
+            raise InputError(
+                "The job runs in the process that submitted it, so a forked child cannot wait for it."
+            )
         started = monotonic()
         while not wait([self._outcome], POLL_SECONDS).done:
             self._raise_warnings()

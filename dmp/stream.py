@@ -4,7 +4,7 @@ import os
 import warnings
 import weakref
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from threading import RLock
@@ -14,6 +14,7 @@ import numpy as np
 
 from dmp.analysis.subspace import telling_dimensions
 from dmp.arguments import flag, whole_number
+from dmp.concurrency import Owner
 from dmp.engines.devices import Device
 from dmp.engines.exact import Exact
 from dmp.engines.findings import Findings
@@ -23,7 +24,7 @@ from dmp.engines.stream.growth import Appended, Growth
 from dmp.engines.stream.intake import Intake
 from dmp.engines.stream.leaders import Leader, Top
 from dmp.engines.stream.tiles import check_device
-from dmp.errors import DataWarning, InputError
+from dmp.errors import DataWarning, InputError, StoreError
 from dmp.io import Series, in_zone, is_key
 from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
@@ -113,6 +114,7 @@ class Stream:
         )
         self._intake = intake = Intake(resolve, engine.tile, client)
         self._lock, self._has_warned = RLock(), False
+        self._owner, self._is_stored = Owner(), store is not None
         self._top: Top | None = None
         with ExitStack() as cleanup:
             cleanup.callback(intake.close)
@@ -121,7 +123,7 @@ class Stream:
             if not intake.points and not timed_window:
                 intake.begin(*so_far, provisional=True)
             self._cleanup = cleanup.pop_all()
-        weakref.finalize(self, self._cleanup.close)
+        weakref.finalize(self, self._owner.run, self._cleanup.close)
 
     @property
     def points(self) -> int:
@@ -141,6 +143,8 @@ class Stream:
         `start` is the number of the segment's first point: those already held are skipped, and a gap is
         refused. `time` is the segment's times: a column, an array or `(start, step)`.
         """
+        if self._is_stored and self._owner.is_elsewhere:
+            raise StoreError("The stream belongs to the process that opened it; open it after the fork.")
         with self._lock:
             is_plain = start is None and time is None and self._columns is None and self._time is None
             appended = (is_plain and self._intake.append_plain(segment)) or self._take(segment, start, time)
@@ -166,7 +170,9 @@ class Stream:
         from dmp.io.stream import Feed
 
         column = self._time if is_key(self._time) else None if self._time is None else False
-        with closing(Feed(file, self._columns, column, follow=follow, batch=batch, seconds=seconds)) as feed:
+        feed = Feed(file, self._columns, column, follow=follow, batch=batch, seconds=seconds)
+        with ExitStack() as cleanup:
+            cleanup.callback(Owner().run, feed.close)
             start = (self.points if feed.is_pipe else 0) if start is None else whole_number("start", start, 0)
             self._intake.check_start(start)
             for segment in feed.batches(known=self.points - start):
@@ -184,8 +190,9 @@ class Stream:
 
     def close(self) -> None:
         """Let another writer have the store. Nothing is lost if this is never called."""
-        with self._lock:
-            self._cleanup.close()
+        if not self._owner.is_elsewhere:
+            with self._lock:
+                self._cleanup.close()
 
     def __enter__(self) -> Self:
         return self

@@ -6,12 +6,14 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import yaml
 from distributed import Security
 
+from dmp.concurrency import Owner
 from dmp.errors import ClusterError
 
 ROLES = ("client", "scheduler", "worker")
@@ -38,7 +40,9 @@ class Keys:
         try:
             parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder = Path(tempfile.mkdtemp(prefix="cluster-", dir=parent))
-            self.remove = weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+            self.remove = weakref.finalize(
+                self, Owner().run, partial(shutil.rmtree, self.folder, ignore_errors=True)
+            )
             cert, key = self._write("cert.pem", made["cert"]), self._write("key.pem", made["key"])
             tls = {"ca-file": cert, "client": {"cert": cert, "key": key}}
             self._write("client.yaml", yaml.safe_dump({"distributed": {"comm": {"tls": tls}}}))

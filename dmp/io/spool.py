@@ -1,5 +1,6 @@
 """An array that is written once, a chunk at a time, and then read by slices."""
 
+import mmap
 import weakref
 from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
@@ -36,15 +37,28 @@ class Spool:
     def __getitem__(self, points: slice) -> NDArray[Any]:
         rows = range(self.shape[0])[points]
         block = np.empty((len(rows), *self.shape[1:]), self.dtype)
-        with self._lock:
-            self._file.seek(rows.start * block[:1].nbytes)
-            self._file.readinto(_bytes(block))
+        start = rows.start * block[:1].nbytes
+        if self.shape[0] * block[:1].nbytes <= MEMORY_BYTES:
+            with self._lock:
+                self._file.seek(start)
+                self._file.readinto(_bytes(block))
+            return block
+        # Mapped, since forked children share the file's position, and move it as they read or exit.
+        before = start % mmap.ALLOCATIONGRANULARITY
+        with (
+            mmap.mmap(
+                self._file.fileno(), before + block.nbytes, access=mmap.ACCESS_READ, offset=start - before
+            ) as mapped,
+            memoryview(mapped) as view,
+        ):
+            _bytes(block)[:] = view[before:]
         return block
 
     def _write(self, start: int, block: NDArray[Any]) -> None:
         try:
             self._file.seek(start * block[:1].nbytes)
             self._file.write(_bytes(np.ascontiguousarray(block)))
+            self._file.flush()
         except OSError as error:
             raise InputError(
                 f"Cannot keep the series in {gettempdir()}: {error.strerror}; set TMPDIR to another folder."
