@@ -15,7 +15,9 @@ from dmp.errors import InputError
 
 def locate(path: str | os.PathLike[str]) -> str:
     """A name for the file that holds in any working directory."""
-    name = os.fspath(path).removeprefix("file://")
+    name = os.fspath(path)
+    if name.startswith("file://"):
+        _, name = _file_system(name)  # On Windows, a slash comes before the drive.
     # Unlike pathlib, this leaves a name such as ~draft.csv alone.
     return name if is_url(name) else str(Path(os.path.expanduser(name)).absolute())  # noqa: PTH111
 
@@ -49,7 +51,7 @@ def files_in(folder: str) -> list[str]:
 
 def split_part(path: str, suffixes: Container[str]) -> tuple[str, str]:
     """`plant.h5/pump/flow` is the part `pump/flow` of the file `plant.h5`. Other paths have the part ''."""
-    steps = path.split("/")
+    steps = path.replace(os.sep, "/").split("/")
     for count in range(1, len(steps)):
         file = "/".join(steps[:count])
         if suffix(file) in suffixes and not is_folder(file):

@@ -12,6 +12,7 @@ import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, register_model
 
 from dmp.kernels.rules import FloatType, Reals
@@ -19,7 +20,8 @@ from dmp.kernels.rules import FloatType, Reals
 # Vectors exist only inside compiled code, where Numba types them.
 Vector: TypeAlias = Any
 
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+# What Numba compiles for. LLVM itself cannot list the features of every CPU, and then raises.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 _NATIVE_BYTES = 64 if "+avx512f" in _FEATURES.split(",") else 32 if "+avx" in _FEATURES.split(",") else 16
 # Any width is correct on any CPU. The tests set this to run the widths of other machines.
 REGISTER_BYTES = int(os.environ.get("DMP_REGISTER_BYTES", _NATIVE_BYTES))

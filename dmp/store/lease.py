@@ -20,7 +20,7 @@ import psutil
 from dmp.concurrency import Owner
 from dmp.errors import StoreError
 from dmp.store.folder import Folder
-from dmp.store.names import WRITERS, lease_key
+from dmp.store.names import LEFT, WRITERS, lease_key
 
 HEARTBEAT_SECONDS = 10
 EXPIRY_SECONDS = 60
@@ -142,7 +142,7 @@ def _evict_dead_writers(folder: Folder) -> Holder | None:
     """Return a live rival, if there is one."""
     for writer in set(folder.own_names(WRITERS)) - {folder.writer}:
         holder = Holder.read(folder, writer)
-        if holder and holder.is_live():
+        if holder and not writer.endswith(LEFT) and holder.is_live():
             return holder
         folder.delete(f"{WRITERS}/{writer}")
     return None

@@ -23,7 +23,7 @@ from uuid import uuid4
 
 from dmp.errors import StoreError
 from dmp.store.folder import Folder, if_there
-from dmp.store.names import DRAFT, WORK, WRITERS, is_clutter, is_disposable, lease_key
+from dmp.store.names import DRAFT, LEFT, WORK, WRITERS, is_clutter, is_disposable, lease_key
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ class LocalFolder(Folder):
     def leave(self) -> None:
         with suppress(OSError):
             # A rename stops the tasks still writing, which could otherwise outrun the removal.
-            self._erase(_rename(self._own, self._own.with_suffix(".left")))
+            self._erase(_rename(self._own, self._own.with_suffix(LEFT)))
         with suppress(OSError):
             _remove_if_empty(self._path(WRITERS))
             _remove_if_empty(self._path(WORK))

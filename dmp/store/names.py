@@ -15,6 +15,8 @@ UNDO = f"{WORK}/undo"
 WRITERS = f"{WORK}/writers"
 # The ending of a file that is still being written.
 DRAFT = ".dmp-draft"
+# The ending of the folder of a writer that has given up its lease, while that is being deleted.
+LEFT = ".left"
 
 _WRITER = "[0-9a-f]{16}"
 # A scan has a store of its own for each window, in a folder that is named for it.
@@ -24,7 +26,7 @@ _OURS = re.compile(
         | ({"|".join(ALL_NAMES)})/c(/\d+)+
         | {LEDGER}
         | ({CHUNKS}/\d+-\w+|{UNDO}/\d+)-{_WRITER}
-        | {WRITERS}/{_WRITER}(\.left)?(/.*)?
+        | {WRITERS}/{_WRITER}({re.escape(LEFT)})?(/.*)?
         | .*{re.escape(DRAFT)}
     )""",
     re.VERBOSE,

@@ -122,6 +122,15 @@ def test_a_job_that_loses_its_lease_stops_and_leaves_the_new_job_alone(store, ga
     successor.release()
 
 
+def test_a_lease_that_could_not_be_deleted_holds_nobody_up(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "rmtree", lambda *_, **__: None)  # As when a file in it is open, on Windows.
+        Lease(folder_at(store)).release()
+    assert list(store.rglob("lease"))
+    Lease(folder_at(store)).release()
+    assert not contents(store)
+
+
 def test_the_heartbeat_renews_the_lease_until_it_is_released(folder, monkeypatch):
     monkeypatch.setattr(lease, "HEARTBEAT_SECONDS", 0.01)
     held = Lease(folder)
