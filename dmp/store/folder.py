@@ -54,9 +54,9 @@ class Folder(ABC):
             self._delete(key)
 
     def discard(self, keys: Sequence[str]) -> None:
-        """Remove many files that have just been listed, and whose names no later writer can use.
+        """Remove many files that no writer can need or write again, once this one is seen to hold the lease.
 
-        So one look at the lease covers them all, however late they go.
+        One look at it covers them all, however late they go.
         """
         if keys:
             with self._fenced():

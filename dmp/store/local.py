@@ -16,6 +16,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 from urllib.parse import quote, unquote
@@ -100,9 +101,9 @@ class LocalFolder(Folder):
         self._get(lease_key(self.writer))
         for key in keys:
             try:
-                self._path(key).unlink(missing_ok=True)
+                _patiently(partial(self._path(key).unlink, missing_ok=True), BRIEF_SECONDS)
             except OSError as error:
-                if error.errno not in IN_USE:  # Otherwise it is listed again next time.
+                if error.errno not in IN_USE:  # One that stays open is not worth the job, and goes later.
                     raise
 
     def _enter(self, lease: bytes) -> Self:

@@ -34,6 +34,7 @@ class Writer:
     def __init__(self, folder: Folder) -> None:
         self._lease = Lease(folder)
         self.folder = self._lease.folder
+        self._committed: set[str] | None = None
 
     def begin(self, header: Header) -> None:
         """Replace whatever dmp has written here by the empty arrays of a new job."""
@@ -47,8 +48,10 @@ class Writer:
     def commit(self, ledger: Ledger) -> None:
         """Enter what tasks have written and synced. None of them may be writing meanwhile."""
         write_ledger(self.folder, ledger)
-        superseded = set(self.folder.own_names(CHUNKS)) - set(ledger.chunks.values())
-        self.folder.discard([f"{CHUNKS}/{name}" for name in superseded])
+        # Only what an earlier writer left has to be listed, which takes long when there are many blocks.
+        before = set(self.folder.own_names(CHUNKS)) if self._committed is None else self._committed
+        self._committed = set(ledger.chunks.values())
+        self.folder.discard([f"{CHUNKS}/{name}" for name in before - self._committed])
 
     def reopen(self, ledger: Ledger) -> Header:
         """Go on with a complete tree search, whose profile the ledger's chunks hold."""

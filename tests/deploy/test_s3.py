@@ -120,20 +120,25 @@ def test_the_rightful_writer_outlasts_a_put_that_got_in_first(s3, monkeypatch):
     assert writer.get("chunk") == b"mine"
 
 
-def test_a_commit_takes_no_more_requests_for_many_chunks_than_for_one(s3, gateway):
-    counts = []
+def test_a_commit_takes_no_more_requests_for_many_chunks_than_for_one(s3, gateway, monkeypatch):
+    monkeypatch.setattr("dmp.store.lease.HEARTBEAT_SECONDS", 3600)  # Or one could be counted.
+    monkeypatch.setattr("dmp.store.lease.EXPIRY_SECONDS", -1)
+
+    def requests_of_commit(writer, blocks, tiles):
+        names = [f"{block}-{tiles}-{writer.folder.writer}" for block in range(blocks)]
+        s3.pipe({f"data/commit/{CHUNKS}/{name}": b"chunk" for name in [*names, "notes.txt"]})
+        gateway.requests.clear()
+        writer.commit(Ledger(tiles, 0, dict(enumerate(names))))
+        count = len(gateway.requests)
+        assert set(writer.folder.names(CHUNKS)) == {*names, "notes.txt"}
+        return count
+
     with closing(Writer(folder_at("s3://data/commit"))) as writer:
-        writer.commit(Ledger())
-        for blocks in (1, 60):
-            old, new = (
-                [f"{block}-{tiles}-{writer.folder.writer}" for block in range(blocks)] for tiles in "12"
-            )
-            s3.pipe({f"data/commit/{CHUNKS}/{name}": b"chunk" for name in [*old, *new, "notes.txt"]})
-            gateway.requests.clear()
-            writer.commit(Ledger(2, 0, dict(enumerate(new))))
-            counts.append(len(gateway.requests))
-            assert set(writer.folder.names(CHUNKS)) == {*new, "notes.txt"}
-    assert counts[0] == counts[1] <= 10
+        _, of_one, of_many = (requests_of_commit(writer, blocks, at) for at, blocks in enumerate((1, 50, 50)))
+        successor = Writer(folder_at("s3://data/commit"))
+    with closing(successor):
+        of_a_predecessors = requests_of_commit(successor, 50, 3)
+    assert of_one == of_many < of_a_predecessors <= 10
 
 
 def test_more_chunks_than_one_request_takes_all_go(s3, monkeypatch):
@@ -154,6 +159,7 @@ def test_a_server_that_takes_only_one_spelling_of_an_etag_still_fences(s3, gatew
         return refused[-1]
 
     monkeypatch.setattr(gateway, "refuses", refuses)
+    monkeypatch.setattr("dmp.store.lease.HEARTBEAT_SECONDS", 3600)
     with dmp.Stream(8, store=url, engine=dmp.Exact(tile=256)) as stream:
         stream.append(SERIES[:100])
         stream.append(SERIES[100:])
