@@ -102,6 +102,14 @@ class SchedulerState:
     def held_by(self, address: str) -> list[Key]:
         return [task.key for task in self._scheduler.workers[address].has_what]
 
+    def holders_of_inputs(self, address: str, keys: Iterable[Key]) -> Iterator[str]:
+        """The workers that have what these tasks need, and their own worker still lacks."""
+        worker = self._scheduler.workers[address]
+        for key in keys:
+            for needed in self._scheduler.tasks[key].dependencies:
+                if needed.who_has and worker not in needed.who_has:
+                    yield from (holder.address for holder in needed.who_has)
+
     def without_worker(self) -> list[Key]:
         return [task.key for task in self._scheduler.unrunnable]
 
@@ -150,6 +158,10 @@ class SchedulerState:
         if isinstance(result, Serialized):
             return deserialize(result.header, result.frames)
         return result.data if isinstance(result, Serialize) else result
+
+    async def reaches(self, address: str, peer: str) -> bool:
+        """Whether one worker gets an answer from another. Raises `OSError` if it is out of reach itself."""
+        return bool(await self.run_on(address, pickle.dumps(_is_answered), peer))
 
     def tell(self, address: str, handler: str, **arguments: Any) -> None:
         """Send a message that a worker will read in order with its tasks, however long it stalls."""
@@ -243,6 +255,15 @@ class AdaptiveCluster:
 
     async def remove(self, groups: Collection[Any]) -> None:
         await self._cluster.scale_down(groups)
+
+
+async def _is_answered(peer: str, dask_worker: Worker) -> bool:
+    try:
+        # Larger than any packet, since hosts that disagree on that size still exchange small ones.
+        await dask_worker.rpc(peer).echo(data=bytes(2**15))
+    except OSError:
+        return False
+    return True
 
 
 def _bokeh_applications(applications: Iterable[Any]) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from ..executors.base import Worker, action_and_token
 from ..internals import SchedulerState, WorkerState
 from .admission import Admission
 from .fairness import Clock
+from .links import Links
 from .stragglers import Stragglers
 
 # Once one worker has passed its checks, the others are waited for so long. They can still join later.
@@ -47,7 +48,7 @@ class News:
 
 
 class Job:
-    """While any worker is unchecked, unfit or a straggler, every task of the job is restricted to the rest.
+    """While any worker is unchecked or left out, every task of the job is restricted to the rest.
 
     `fault` stops the job, if anything sets it.
     """
@@ -55,6 +56,7 @@ class Job:
     def __init__(self, state: SchedulerState, client: str, on_verdict: Callable[[str], None]) -> None:
         self._state, self.client = state, client
         self.admission, self.stragglers, self.clock = Admission(state, on_verdict), Stragglers(), Clock()
+        self.links = Links(state)
         self.tasks: set[Key] = set()
         self.fault: str | None = None
         self._allowed: set[str] | None = None
@@ -73,7 +75,9 @@ class Job:
         verdicts = self.admission.verdicts
         silent = dict.fromkeys(self._unanswering - verdicts.keys(), _WHY["stalled"])
         stragglers = {address: _WHY[why] for address, why in self.stragglers.left_out.items()}
-        return silent | stragglers | {address: fault for address, (fault, _) in verdicts.items() if fault}
+        cut_off = {address: f"is cut off from {peer}" for address, peer in self.links.left_out.items()}
+        unfit = {address: fault for address, (fault, _) in verdicts.items() if fault}
+        return silent | stragglers | cut_off | unfit
 
     def add_task(self, key: Key) -> None:
         self.tasks.add(key)
@@ -98,6 +102,8 @@ class Job:
         self._note_unanswering(workers, SILENT_SECONDS)
         fit = {a: worker for a, worker in workers.items() if self.admission.is_fit(a) and not worker.is_new}
         self.stragglers.review(fit, self._running(fit), self._state.heartbeat_seconds, monotonic())
+        prompt = {a: worker for a, worker in fit.items() if a not in self.stragglers.left_out}
+        self.links.review(prompt, self.tasks, monotonic())
         self.confine()
         left_out = self.left_out()
         usable = [
@@ -113,12 +119,17 @@ class Job:
     def confine(self, starting: str | None = None) -> None:
         """Restrict the tasks anew, if the workers have changed. One may be `starting` to take tasks."""
         present = {a for a, worker in self._state.workers().items() if not worker.is_new or a == starting}
-        good = {a for a in present if self.admission.is_fit(a) and a not in self.stragglers.left_out}
+        good = {a for a in present if self.admission.is_fit(a)} - self._dropped
         if (allowed := None if good == present else good) != self._allowed:
             self._allowed = allowed
             for key in self.tasks:
                 self._restrict(key)
             self._state.place_again(self.tasks)
+
+    @property
+    def _dropped(self) -> set[str]:
+        """The fit workers that are left out. They may still have tasks and results of the job."""
+        return self.stragglers.left_out.keys() | self.links.left_out.keys()
 
     def _restrict(self, key: Key) -> None:
         named, strict = self._state.placement(key)
@@ -153,7 +164,7 @@ class Job:
         """Dask would wait for a straggler for minutes, and for a task's only worker for ever."""
         state, stranded, movable = self._state, [], []
         dead: list[Key] = []
-        for address in self.stragglers.left_out:
+        for address in self._dropped:
             stranded += [
                 key for key in (*state.assigned_to(address), *state.held_by(address)) if key in self.tasks
             ]

@@ -107,6 +107,7 @@ class Jobs(SchedulerPlugin):
         for job in self.jobs.values():
             job.admission.forget(worker)
             job.stragglers.forget(worker)
+            job.links.forget(worker)
 
     def remove_client(self, scheduler: Scheduler, client: str) -> None:
         self._shared.release_all(client)
@@ -135,6 +136,7 @@ class Jobs(SchedulerPlugin):
     def _close(self, token: str) -> None:
         if job := self.jobs.pop(token, None):
             job.admission.close()
+            job.links.close()
             for key in job.tasks:
                 del self._owners[key]
         self._shared.release_all(token)
