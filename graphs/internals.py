@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator,
 from time import time
 from typing import Any, NamedTuple
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from dask.task_spec import Task
 from dask.typing import Key
@@ -22,6 +23,7 @@ Undo = Callable[[], object]
 
 # To Dask, an empty set of workers means any.
 _NOBODY = {"tcp://nobody.invalid:1"}
+_connections: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
 def as_queued_root(task: Task) -> Task:
@@ -32,6 +34,11 @@ def as_queued_root(task: Task) -> Task:
 def event_loop(node: Client | Worker) -> asyncio.AbstractEventLoop:
     loop: asyncio.AbstractEventLoop = node.loop.asyncio_loop  # type: ignore[union-attr]
     return loop
+
+
+def connection_of(client: Client) -> str:
+    """A name that changes when a client reconnects. Its id does not, though the scheduler had dropped it."""
+    return _connections.setdefault(client.scheduler_comm or client, uuid4().hex)
 
 
 def ask(node: Client | Worker, handler: str, **arguments: Any) -> Awaitable[Any]:

@@ -9,6 +9,7 @@ import concurrent.futures
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from threading import Event, Lock, Thread
 from time import monotonic
@@ -53,6 +54,8 @@ IN_TURN, URGENT, OUTSIDE_POOL = 0, 1, 2
 NEWS_SECONDS = 0.25
 # Workers that are merely restarting are back within this time.
 QUIET_SECONDS = 3
+# Without news, a job would wait for ever for workers and for lost results.
+MOST_FAILED_REQUESTS = 3
 
 
 class ClusterExecutor(Executor):
@@ -62,7 +65,7 @@ class ClusterExecutor(Executor):
 
     def __init__(self, client: Client, has_software: Check) -> None:
         super().__init__()
-        self.client, self.owner, self._has_software = client, client.id, has_software
+        self.client, self.owner, self._has_software = client, internals.connection_of(client), has_software
         self._futures: WeakValueDictionary[Key, _Future] = WeakValueDictionary()
         self._probe: GpuProbe | None = None
         self._news = News()
@@ -70,10 +73,10 @@ class ClusterExecutor(Executor):
 
     def __enter__(self) -> Self:
         client = self.client
-        if fault := self.call(lambda: client.run_on_scheduler(self._has_software, None, {})):
+        if fault := self._request(lambda: client.run_on_scheduler(self._has_software, None, {})):
             raise ClusterError(f"The scheduler {fault}.")
         try:
-            self.call(lambda: client.run_on_scheduler(jobs.open_job, self.token, client.id))
+            self._request(lambda: client.run_on_scheduler(jobs.open_job, self.token, client.id))
             self.require(self._has_software)
         except BaseException:
             self.close()
@@ -138,6 +141,10 @@ class ClusterExecutor(Executor):
         except ClusterError:
             watch()  # Dask cancels a graph whose input has just been given up.
             raise
+        except OSError as error:
+            if any(future.remote.status == "error" for future in futures):  # A task raised it.
+                raise
+            raise ClusterError(News.GONE) from error
         finally:
             for future in futures:
                 future.release()
@@ -189,12 +196,17 @@ class ClusterExecutor(Executor):
 
     def _follow_news(self) -> None:
         asked = staffed = monotonic()
-        has_told = False
+        has_told, failures = False, 0
         while not self._has_closed.wait(NEWS_SECONDS):
             now = monotonic()
             work, asked = self.work_left(self.threads() * (now - asked)), now
-            with suppress(Exception):  # The job's own calls will find that the cluster is lost.
+            try:
                 self._ask_for_news(work if self._needs_workers else None)
+                failures = 0
+            except Exception:
+                if (failures := failures + 1) == MOST_FAILED_REQUESTS:
+                    self._news = replace(self._news, fault=News.GONE)
+                    return
             if self.workers() or not self._needs_workers:
                 staffed, has_told = now, False
             elif not has_told and now - staffed > QUIET_SECONDS:
@@ -213,13 +225,20 @@ class ClusterExecutor(Executor):
             logger.warning(warning)
 
     def _send(self, request: str, watch: Callable[[], None] | None = None, **arguments: Any) -> Any:
-        return self.call(
+        return self._request(
             lambda: internals.ask(self.client, jobs.HANDLER, request=request, **arguments), watch
         )
 
     def _send_quietly(self, request: str, **arguments: Any) -> None:
         with suppress(Exception):  # Whatever the client had there has gone with its connection.
             self._send(request, **arguments)
+
+    def _request(self, start: Callable[[], Awaitable[T]], watch: Callable[[], None] | None = None) -> T:
+        """A call that runs no task. A new connection for it may fail while the client's own survives."""
+        try:
+            return self.call(start, watch)
+        except OSError as error:
+            raise ClusterError(News.GONE) from error
 
     def call(self, start: Callable[[], Awaitable[T]], watch: Callable[[], None] | None = None) -> T:
         """Await a call of the client. On its own, that never returns if the client is closed meanwhile."""

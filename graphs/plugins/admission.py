@@ -10,6 +10,9 @@ from ..internals import SchedulerState, WorkerState
 from .checks import run_checks
 
 RETRY_SECONDS = 1.0
+# A worker is unfit once so many calls in a row have failed while its own heartbeats still came.
+MOST_FAILED_CALLS = 2
+UNREACHABLE = "cannot be reached from the scheduler; check its interface and any firewall"
 
 
 class Verdict(NamedTuple):
@@ -53,11 +56,15 @@ class Admission:
 
     async def _ask(self, address: str, worker: WorkerState) -> None:
         facts = {"threads": worker.threads, "memory_limit": worker.memory_limit}
+        failures = 0
         while address not in self.verdicts:
             try:
                 answer = await self._state.run_on(address, _RUN_CHECKS, self._checks, self._probe, facts)
-            except OSError:  # It is stalled, or dead and soon to be removed.
+            except OSError:  # If it is silent too, it is stalled, or dead and soon to be removed.
                 await asyncio.sleep(RETRY_SECONDS)
+                is_heard = self._state.worker(address).silence < 2 * self._state.heartbeat_seconds
+                if (failures := failures + 1 if is_heard else 0) == MOST_FAILED_CALLS:
+                    self.verdicts[address] = Verdict(UNREACHABLE, None)
             except Exception as error:  # Such as another Python, which cannot load the function.
                 self.verdicts[address] = Verdict(f"cannot be checked ({error})", None)
             else:

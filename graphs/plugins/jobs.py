@@ -120,14 +120,15 @@ class Jobs(SchedulerPlugin):
         return await reply if inspect.isawaitable(reply) else reply
 
     async def _require(self, token: str, checks: Sequence[bytes] = (), probe: bytes | None = None) -> None:
-        await self.jobs[token].require(checks, probe)
+        if job := self.jobs.get(token):  # Or else its client was dropped, as its next news will say.
+            await job.require(checks, probe)
 
     def _news(self, token: str, work: float | None) -> bytes:
         return (self.jobs[token].news(work) if token in self.jobs else News(fault=News.GONE)).encode()
 
     def _share(self, token: str, name: str, value: Any, keep: bool) -> None:
-        job = self.jobs[token]
-        self._shared.add(name, value, job.client if keep else token)
+        if job := self.jobs.get(token):
+            self._shared.add(name, value, job.client if keep else token)
 
     def _release(self, name: str) -> None:
         self._shared.release(name)

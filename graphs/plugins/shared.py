@@ -6,6 +6,7 @@ Unlike a worker plugin, it is never broadcast, so it waits for no worker and bur
 
 import asyncio
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -15,6 +16,7 @@ from distributed import get_worker
 from .. import internals
 
 HANDLER, DROP = "dmp_fetch", "dmp-drop"
+RETRY_SECONDS = 1.0
 
 _fetched: dict[str, Future[Any]] = {}
 _fetching = Lock()
@@ -71,7 +73,11 @@ def fetch(name: str) -> Any:
 
 
 async def _ask(worker: Any, name: str) -> Any:
-    return (await internals.ask(worker, HANDLER, name=name, worker=worker.address))["value"]
+    """A cut link is no fault of the task. If it lasts, the worker closes, which ends this loop."""
+    while True:
+        with suppress(OSError):
+            return (await internals.ask(worker, HANDLER, name=name, worker=worker.address))["value"]
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 def _drop(name: str) -> None:
