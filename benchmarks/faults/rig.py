@@ -1,17 +1,19 @@
-"""A scheduler, workers and a client, each a process that can be killed. What lives serves the next run."""
+"""A scheduler, workers and clients, each a process that can be killed. What lives serves the next run."""
 
 import multiprocessing
 import os
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from ctypes import c_double
 from pathlib import Path
 from typing import Any
 
 from benchmarks.faults import roles
+from benchmarks.faults.network import LOOPBACK, Host, Network, why_no_network
 
-# Nothing in a run takes a tenth of this on an idle machine.
+# Nothing in a run takes a fifth of this on an idle machine.
 HANG_SECONDS = 120
 NOT_STARTED = -1.0
 
@@ -23,23 +25,27 @@ class HangError(Exception):
 
 
 class Member:
-    """A process, once it is ready, and the pipe to it."""
+    """A process on a host, once it is ready, and the pipe to it."""
 
-    def __init__(self, role: Callable[..., None], folder: Path, *arguments: Any) -> None:
+    def __init__(self, role: Callable[..., None], folder: Path, host: Host, *arguments: Any) -> None:
         _FORKS.set_forkserver_preload(["benchmarks.faults.warm", roles.__name__])
-        self.pipe, theirs = _FORKS.Pipe()
-        self.process = _FORKS.Process(target=roles.play, args=(role, folder, theirs, *arguments), daemon=True)
+        self.host, (self.pipe, theirs) = host, _FORKS.Pipe()
+        arguments = (role, folder, host, theirs, *arguments)
+        self.process = _FORKS.Process(target=roles.play, args=arguments, daemon=True)
         with theirs:
             self.process.start()
         self.address: str = self.answer()
 
     def answer(self) -> Any:
         if not self.pipe.poll(HANG_SECONDS):
-            assert self.process.pid
-            os.kill(self.process.pid, signal.SIGUSR1)
+            self.signal(signal.SIGUSR1)
             time.sleep(1)  # For its stacks to reach the log.
             raise HangError
         return self.pipe.recv()
+
+    def signal(self, number: int) -> None:
+        if self.process.pid and self.process.is_alive():
+            os.kill(self.process.pid, number)
 
     def kill(self) -> None:
         self.process.kill()
@@ -47,35 +53,16 @@ class Member:
         self.pipe.close()
 
 
-class Rig:
-    """`progress` is the share of its job that the client has seen done."""
+class Client(Member):
+    """A member that runs jobs. `progress` is the share of its job that it has seen done."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, host: Host, scheduler: str) -> None:
         self.progress = _FORKS.RawValue(c_double)
-        self.scheduler: Member | None = None
-        self.client: Member | None = None
-        self.workers: list[Member] = []
-
-    @property
-    def members(self) -> list[Member]:
-        return [member for member in (self.client, *self.workers, self.scheduler) if member]
-
-    def staff(self, workers: int) -> None:
-        """Start whatever is missing. Workers and a client are of no use without their scheduler."""
-        if self.scheduler is None:
-            self.close()
-            self.scheduler = Member(roles.scheduler, self.folder)
-        while len(self.workers) > workers:
-            self.kill(self.workers[0])
-        while len(self.workers) < workers:
-            self.workers.append(Member(roles.worker, self.folder, self.scheduler.address))
-        self.client = self.client or Member(roles.client, self.folder, self.scheduler.address, self.progress)
+        super().__init__(roles.client, folder, host, scheduler, self.progress)
 
     def send(self, order: roles.Order) -> None:
-        assert self.client
         self.progress.value = NOT_STARTED
-        self.client.pipe.send(order)
+        self.pipe.send(order)
 
     def wait_for(self, fraction: float) -> None:
         deadline = time.monotonic() + HANG_SECONDS
@@ -84,13 +71,38 @@ class Rig:
                 raise HangError
             time.sleep(0.02)
 
+
+class Rig:
+    """The members of one cluster. Each has a host of its own, unless there is no `network`."""
+
+    def __init__(self, folder: Path, network: Network | None) -> None:
+        self.folder, self.network = folder, network
+        self.scheduler: Member | None = None
+        self.clients: list[Client] = []
+        self.workers: list[Member] = []
+
+    @property
+    def members(self) -> list[Member]:
+        return [member for member in (*self.clients, *self.workers, self.scheduler) if member]
+
+    def staff(self, workers: int, clients: int = 1) -> None:
+        """Start whatever is missing. Workers and clients are of no use without their scheduler."""
+        if self.scheduler is None:
+            self.close()
+            self.scheduler = Member(roles.scheduler, self.folder, self._free_host())
+        for member in (*self.workers[workers:], *self.clients[clients:]):
+            self.kill(member)
+        while len(self.workers) < workers:
+            self.workers.append(Member(roles.worker, self.folder, self._free_host(), self.scheduler.address))
+        while len(self.clients) < clients:
+            self.clients.append(Client(self.folder, self._free_host(), self.scheduler.address))
+
     def kill(self, member: Member | None) -> None:
         assert member
         member.kill()
         self.workers = [worker for worker in self.workers if worker is not member]
-        self.client, self.scheduler = (
-            None if one is member else one for one in (self.client, self.scheduler)
-        )
+        self.clients = [client for client in self.clients if client is not member]
+        self.scheduler = None if self.scheduler is member else self.scheduler
 
     def log_tail(self) -> str:
         """What the processes wrote last."""
@@ -99,3 +111,18 @@ class Rig:
     def close(self) -> None:
         for member in self.members:
             self.kill(member)
+
+    def _free_host(self) -> Host:
+        if self.network is None:
+            return LOOPBACK
+        free = set(self.network.hosts) - {member.host for member in self.members}
+        return min(free) if free else self.network.add_host()
+
+
+@contextmanager
+def open_rig(folder: Path) -> Iterator[Rig]:
+    """On a network of its own, where one can be made."""
+    with ExitStack() as cleanup:
+        rig = Rig(folder, None if why_no_network() else cleanup.enter_context(Network()))
+        cleanup.callback(rig.close)
+        yield rig

@@ -18,11 +18,17 @@ from distributed import Client, Scheduler, Worker
 
 import dmp
 from benchmarks.faults.jobs import Job, Result
+from benchmarks.faults.network import Host
+from dmp.store import lease
 
-HOST = "127.0.0.1"
+# The shortest that Dask allows, in place of 30.
+TCP_TIMEOUT_SECONDS = 11
+# In place of a minute.
+LEASE_SECONDS = 6
 CONFIG = {
     # Dask tries a dead address for 30 seconds, and a run would be little but that wait.
     "distributed.comm.timeouts.connect": "5s",
+    "distributed.comm.timeouts.tcp": f"{TCP_TIMEOUT_SECONDS}s",
     # Its watch on itself would cost more than the jobs.
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
@@ -46,26 +52,28 @@ class Failure(NamedTuple):
     text: str
 
 
-def play(role: Callable[..., None], folder: Path, *arguments: Any) -> None:
+def play(role: Callable[..., None], folder: Path, host: Host, *arguments: Any) -> None:
     """The body of a process. It logs to the folder, its stacks too on SIGUSR1, and ends with its parent."""
+    host.enter()
     log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(log, 2)
     faulthandler.register(signal.SIGUSR1, log)
     Thread(target=_end_with_parent, daemon=True).start()
     dask.config.set(CONFIG | {"temporary-directory": str(folder)})
-    role(*arguments)
+    lease.EXPIRY_SECONDS, lease.HEARTBEAT_SECONDS = LEASE_SECONDS, LEASE_SECONDS / 6
+    role(host.address, *arguments)
 
 
-def scheduler(pipe: Connection) -> None:
-    asyncio.run(_serve(pipe, lambda: Scheduler(host=HOST, dashboard=False, dashboard_address=f"{HOST}:0")))
+def scheduler(host: str, pipe: Connection) -> None:
+    asyncio.run(_serve(pipe, lambda: Scheduler(host=host, dashboard=False, dashboard_address=f"{host}:0")))
 
 
-def worker(pipe: Connection, address: str) -> None:
-    options = {"nthreads": 1, "memory_limit": 0, "host": HOST, "dashboard_address": f"{HOST}:0"}
+def worker(host: str, pipe: Connection, address: str) -> None:
+    options = {"nthreads": 1, "memory_limit": 0, "host": host, "dashboard_address": f"{host}:0"}
     asyncio.run(_serve(pipe, lambda: Worker(address, **options)))
 
 
-def client(pipe: Connection, address: str, progress: c_double) -> None:
+def client(_: str, pipe: Connection, address: str, progress: c_double) -> None:
     """Answer each order with a `Result` or a `Failure`."""
 
     def report(fraction: float) -> None:

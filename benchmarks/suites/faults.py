@@ -4,26 +4,29 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from itertools import count, islice
 from pathlib import Path
 
 from benchmarks.cases import Case
 from benchmarks.faults.jobs import KINDS
-from benchmarks.faults.rig import Rig
-from benchmarks.faults.trial import FAULTS, Outcome, Trial
+from benchmarks.faults.network import why_no_network
+from benchmarks.faults.rig import open_rig
+from benchmarks.faults.trial import CUTS, FAULTS, Outcome, Trial
 from benchmarks.report import Row
 from benchmarks.workloads import Settings
 
 PAGE = "faults.md"
 
-RUNS = 200
+RUNS = 500
 # Much of a run is spent waiting, so several clusters take turns on the cores.
 RIGS = 3
 
 
 def faults(settings: Settings) -> list[Row]:
-    every = ((kind, fault, seed) for seed in count() for fault in FAULTS for kind in KINDS)
+    if obstacle := why_no_network():
+        print(f"No link is cut, since hosts cannot be made here: {obstacle}", flush=True)
+    possible = [fault for fault in FAULTS if not (obstacle and fault in CUTS)]
+    every = ((kind, fault, seed) for seed in count() for fault in possible for kind in KINDS)
     runs = list(islice(every, max(RUNS // settings.shrink, RIGS)))
     with ThreadPoolExecutor(RIGS) as pool:
         outcomes = [one for some in pool.map(_run, (runs[n::RIGS] for n in range(RIGS))) for one in some]
@@ -34,7 +37,7 @@ def faults(settings: Settings) -> list[Row]:
 
 def _run(runs: Sequence[tuple[str, str, int]]) -> list[Outcome]:
     outcomes = []
-    with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as rig:
+    with tempfile.TemporaryDirectory() as folder, open_rig(Path(folder)) as rig:
         for run in runs:
             outcomes.append(Trial(rig, *run).run())
             print(outcomes[-1], flush=True)

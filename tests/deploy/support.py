@@ -9,6 +9,8 @@ import psutil
 import pytest
 import yaml
 
+from benchmarks.faults.network import why_no_network
+
 DEPLOY = Path(__file__).parents[2] / "deploy"
 # The commands that submit, list and cancel.
 COMMANDS = {
@@ -63,8 +65,16 @@ def processes_in(folder):
 
 def require(found, name):
     if not found:
-        stop = pytest.fail if os.environ.get("DMP_REQUIRE_TOOLCHAINS") == "1" else pytest.skip
-        stop(f"{name} is not installed; .ci/install-services installs it")
+        _do_without(f"{name} is not installed; .ci/install-services installs it")
+
+
+def require_network():
+    if obstacle := why_no_network():
+        _do_without(f"Network namespaces need root, iproute2 and nftables ({obstacle})")
+
+
+def _do_without(reason):
+    (pytest.fail if os.environ.get("DMP_REQUIRE_TOOLCHAINS") == "1" else pytest.skip)(reason)
 
 
 def trial(**changes):

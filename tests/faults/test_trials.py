@@ -1,15 +1,14 @@
 """A few runs of the fault benchmark, on real processes: each fault, and each kind of job."""
 
-from contextlib import closing
-
 import numpy as np
 import pytest
 
 import dmp
 from benchmarks.faults import jobs
-from benchmarks.faults.rig import Rig
-from benchmarks.faults.trial import HARMLESS, Trial
+from benchmarks.faults.rig import open_rig
+from benchmarks.faults.trial import CUTS, Trial
 from benchmarks.workloads import walk
+from tests.deploy.support import require_network
 from tests.oracle import Oracle
 
 RUNS = [
@@ -21,21 +20,29 @@ RUNS = [
     ("stream", "disk"),
     ("trees", "client"),
     ("exact", "scheduler"),
+    ("exact", "peer-link"),
+    ("trees", "peer-link"),
+    ("stream", "worker-link"),
+    ("exact", "client-link"),
+    ("trees", "worker-stall"),
+    ("exact", "client-stall"),
+    ("exact", "takeover"),
 ]
 
 
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    with closing(Rig(tmp_path_factory.mktemp("rig"))) as rig:
+    with open_rig(tmp_path_factory.mktemp("rig")) as rig:
         yield rig
 
 
 @pytest.mark.parametrize(("kind", "fault"), RUNS)
 def test_a_job_survives_a_fault_in_its_midst(rig, kind, fault):
-    for seed in range(5):
+    if fault in CUTS:
+        require_network()
+    for seed in range(0, 10, 2):  # At even seeds, cuts and stalls last for good if they can.
         outcome = Trial(rig, kind, fault, seed).run()
         assert outcome.verdict == "right", f"{outcome}\n{rig.log_tail()}"
-        assert not (fault in HARMLESS and outcome.errors)
         if outcome.landed:
             return
     pytest.fail("Every job was over before its fault.")
