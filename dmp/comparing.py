@@ -32,7 +32,7 @@ def mpdist(
         raise InputError("mpdist takes two series, as its first two arguments.")
     asked = request(a, window, against=b, store=store, **keywords)
     first, second = asked.inputs["series"], asked.inputs["against"]
-    keywords |= {"columns": None, "time": None, "include": asked.join.rules.include or None}
+    keywords |= {"columns": None, "time": None, "read": None, "include": asked.join.rules.include or None}
     with warnings.catch_warnings():
         # The cap that flat windows put on distances hides discords, but none are sought here.
         warnings.filterwarnings("ignore", "Flat windows", DataWarning)

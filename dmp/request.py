@@ -14,7 +14,7 @@ from dmp.engines.join import Join
 from dmp.engines.trees.options import Trees, refuse_unsupported
 from dmp.engines.trees.search import Search
 from dmp.errors import InputError
-from dmp.io import ColumnNames, Series, check_same_step, is_key, open_series, window_points
+from dmp.io import ColumnNames, Series, check_read, check_same_step, is_key, open_series, window_points
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_NEIGHBORS, Rules
 from dmp.store.layout import Layout, Outline
 
@@ -48,6 +48,7 @@ def request(
     against: Any = None,
     columns: Column | Iterable[Column] | None = None,
     time: Any = None,
+    read: Mapping[str, Any] | None = None,
     exclusion: int | None = None,
     history: int | None = None,
     neighbors: int = 1,
@@ -70,6 +71,7 @@ def request(
         against: The second series of an AB-join, in which the neighbours are sought.
         columns: The columns that are the series, by name or position.
         time: The series' times: a column, an array or `(start, step)`.
+        read: Options of `pandas.read_csv` for a series that is text. What they state is not guessed.
         exclusion: A pair counts only if `abs(i - j) > exclusion`. By default `ceil(window / 4)`.
         history: A pair counts only if `abs(i - j) <= history`.
         neighbors: How many nearest neighbours to keep.
@@ -86,12 +88,13 @@ def request(
         progress: Whether to show a bar. By default on a terminal and in a notebook.
     """
     exact, search = _checked_engine(engine)
-    first = open_series(series, columns=columns, time=time)
+    check_read(read, series, against)
+    first = open_series(series, columns=columns, time=time, read=read)
     points = window_points(window, first)
     inputs = {"series": first}
     if against is not None:
         _refuse_in_ab_join(exclusion=exclusion is not None, history=history is not None, sides=sides)
-        inputs["against"] = _open_against(against, first, points, columns, time)
+        inputs["against"] = _open_against(against, first, points, columns, time, read)
         if inputs["against"] is not against:  # Otherwise the caller has opened both, and checked them.
             check_same_step(first, inputs["against"], "the second series", window)
     elif exclusion is None:
@@ -129,8 +132,8 @@ def _refuse_in_ab_join(**given: object) -> None:
             raise InputError(f"{name} applies only to a self-join, so it cannot be used with against.")
 
 
-def _open_against(source: Any, first: Series, window: int, columns: Any, time: Any) -> Series:
-    second = _open_like(source, columns, time if is_key(time) else None)
+def _open_against(source: Any, first: Series, window: int, columns: Any, time: Any, read: Any) -> Series:
+    second = _open_like(source, columns, time if is_key(time) else None, read)
     if second.dimensions != first.dimensions:
         raise InputError(
             f"The two series must have the same dimensions, but their shapes are {first.array.shape} "
@@ -146,14 +149,14 @@ def _open_against(source: Any, first: Series, window: int, columns: Any, time: A
     return second
 
 
-def _open_like(source: Any, columns: Any, time: Any) -> Series:
+def _open_like(source: Any, columns: Any, time: Any, read: Any) -> Series:
     """The choice of columns holds for the second series too, as far as it has columns to choose from."""
     try:
-        return open_series(source, columns=columns, time=time)
+        return open_series(source, columns=columns, time=time, read=read)
     except InputError:
         for fewer in ({"columns": columns}, {}):
             with suppress(InputError):
-                bare = open_series(source, **fewer)
+                bare = open_series(source, read=read, **fewer)
                 if bare.names is None or fewer:
                     return bare
         raise

@@ -110,7 +110,7 @@ def scan(
     # A duration is checked more strictly than a count of points, against the step of a second series.
     first = next(filter(nanoseconds, listed), listed[0])
     inputs = request(series, first, store=store, overwrite=overwrite, **keywords).inputs
-    keywords |= {"columns": None, "time": None, "against": inputs.get("against")}
+    keywords |= {"columns": None, "time": None, "read": None, "against": inputs.get("against")}
     lengths = sorted({window_points(window, inputs["series"]) for window in listed})
     asked = {window: request(inputs["series"], window, **keywords) for window in lengths}
 

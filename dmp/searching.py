@@ -1,6 +1,6 @@
 """`dmp.search`: the best matches of one query in a series."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
@@ -14,7 +14,7 @@ from dmp.cluster import executor_for
 from dmp.errors import InputError
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
-from dmp.io import Series, check_same_step, open_series
+from dmp.io import Series, check_read, check_same_step, open_series
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, MIN_MAGNITUDE, Floats, Integers, Rules
 from dmp.progress import Tracker
@@ -42,6 +42,7 @@ def search(
     separation: int | None = None,
     columns: Column | Iterable[Column] | None = None,
     time: Any = None,
+    read: Mapping[str, Any] | None = None,
     normalize: bool = True,
     flat: Literal["match", "missing"] = "match",
     client: "Client | None" = None,
@@ -58,12 +59,14 @@ def search(
         separation: No two matches are closer than this many rows. By default, the length of the query.
         columns: The columns that are the series, and the query too if it has them.
         time: The series' times: a column, an array or `(start, step)`.
+        read: Options of `pandas.read_csv`, for those of the two that are text.
         normalize: False gives plain Euclidean distance.
         flat: "missing" leaves out windows whose values are all equal.
         client: By default the current `distributed` client, or else this machine's threads.
     """
-    searched = open_series(series, columns=columns, time=time)
-    sought = _open_query(query, searched, columns)
+    check_read(read, query, series)
+    searched = open_series(series, columns=columns, time=time, read=read)
+    sought = _open_query(query, searched, columns, read)
     rules = Rules(
         sought.points,
         None,
@@ -84,8 +87,8 @@ def search(
     ]
 
 
-def _open_query(source: Any, series: Series, columns: Any) -> Series:
-    query = _matching_columns(source, series, columns)
+def _open_query(source: Any, series: Series, columns: Any, read: Any) -> Series:
+    query = _matching_columns(source, series, columns, read)
     if query.dimensions != series.dimensions:
         raise InputError(
             f"The query and the series must have the same dimensions, but their shapes are "
@@ -104,17 +107,17 @@ def _open_query(source: Any, series: Series, columns: Any) -> Series:
     return query
 
 
-def _matching_columns(source: Any, series: Series, columns: Any) -> Series:
+def _matching_columns(source: Any, series: Series, columns: Any, read: Any) -> Series:
     """The query's columns of the same names as the series', or else in the same places."""
     if series.names:
         with suppress(InputError):
-            query = open_series(source, columns=list(series.names))
+            query = open_series(source, columns=list(series.names), read=read)
             # A name such as "1" is also a position, in a query that has no column of that name.
             if list(map(str.casefold, query.names or ())) == list(map(str.casefold, series.names)):
                 return query
-    query = open_series(source)
+    query = open_series(source, read=read)
     if columns is not None and query.dimensions > series.dimensions:
-        query = open_series(source, columns=columns)
+        query = open_series(source, columns=columns, read=read)
     if query.names and series.names and query.dimensions > 1:
         raise InputError(
             f"The query has the columns {list(query.names)}, and the series {list(series.names)}."

@@ -3,7 +3,7 @@
 import os
 import warnings
 import weakref
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,6 +26,7 @@ from dmp.engines.stream.leaders import Leader, Top
 from dmp.engines.stream.tiles import check_device
 from dmp.errors import DataWarning, InputError, StoreError
 from dmp.io import Series, in_zone, is_key
+from dmp.io.options import checked_options
 from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
@@ -76,6 +77,7 @@ class Stream:
         *,
         columns: Column | Iterable[Column] | None = None,
         time: Column | tuple[Any, Any] | None = None,
+        read: Mapping[str, Any] | None = None,
         exclusion: int | None = None,
         history: int | None = None,
         neighbors: int = 1,
@@ -93,6 +95,7 @@ class Stream:
     ) -> None:
         engine, timed_window = _engine(engine, precision), nanoseconds(window) is not None
         self._columns, self._time = _reusable(columns), _checked_time(time)
+        self._read = checked_options(read)
         shapeless = partial(
             _resolve,
             exclusion=exclusion,
@@ -167,10 +170,10 @@ class Stream:
         A batch has `batch` points, or what has come within `seconds`. `follow` waits for a file to grow.
         A file starts at point 0 and a pipe at the stream's end, unless `start` says otherwise.
         """
-        from dmp.io.stream import Feed
+        from dmp.io.text.feed import Feed
 
         column = self._time if is_key(self._time) else None if self._time is None else False
-        feed = Feed(file, self._columns, column, follow=follow, batch=batch, seconds=seconds)
+        feed = Feed(file, self._columns, column, self._read, follow=follow, batch=batch, seconds=seconds)
         with ExitStack() as cleanup:
             cleanup.callback(Owner().run, feed.close)
             start = (self.points if feed.is_pipe else 0) if start is None else whole_number("start", start, 0)
@@ -216,7 +219,8 @@ class Stream:
         start = intake.points if start is None else whole_number("start", start, 0)
         intake.check_start(start)
         regular = clock if time is None and isinstance(clock, tuple) else None
-        opened = segments.open_segment(segment, intake.outline, self._columns, None if regular else clock)
+        given = None if regular else clock
+        opened = segments.open_segment(segment, intake.outline, self._columns, given, self._read)
         if opened and regular:
             opened = segments.with_regular_times(opened, start, *regular)
         return intake.append(opened, start, asked_for_times=clock is not None) if opened else None

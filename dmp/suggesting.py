@@ -1,25 +1,32 @@
 """`dmp.suggest_window`: a first window to try."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dmp.analysis.period import MIN_REPEATS, SHORTEST, Sampled
 from dmp.errors import DataWarning, InputError
-from dmp.io import open_series
+from dmp.io import check_read, open_series
 from dmp.request import Column
 
 # With no period, a window spans this many times the lag at which the series forgets its past.
 MEMORIES = 4
 
 
-def suggest_window(series: Any, *, columns: Column | Iterable[Column] | None = None, time: Any = None) -> int:
+def suggest_window(
+    series: Any,
+    *,
+    columns: Column | Iterable[Column] | None = None,
+    time: Any = None,
+    read: Mapping[str, Any] | None = None,
+) -> int:
     """The period of a series in points, or its first multiple of at least 8: a first window to try.
 
     It warns if no period stands out, and then gives a guess from how fast the series forgets its past.
     The arguments are those of `join`.
     """
-    opened = open_series(series, columns=columns, time=time)
+    check_read(read, series)
+    opened = open_series(series, columns=columns, time=time, read=read)
     if opened.points < MIN_REPEATS * SHORTEST:
         raise InputError(
             f"The series has {opened.points:,} points, and a suggestion needs {MIN_REPEATS * SHORTEST}."

@@ -46,7 +46,7 @@ def test_a_part_of_a_file_is_found_by_a_windows_path(tmp_path, monkeypatch, name
         file["pump/flow"], file["pump/heat"] = walk(60), walk(60, seed=1)
     monkeypatch.chdir(tmp_path)
     windows = mock.Mock(wraps=os, sep="\\", PathLike=os.PathLike)
-    for module in ("dmp.io.locations", "fsspec.implementations.local"):
+    for module in ("dmp.io.paths", "dmp.io.formats", "fsspec.implementations.local"):
         monkeypatch.setattr(f"{module}.os", windows)
     profile = dmp.join(name, 8)
     Oracle(walk(60), 8).check(profile.distance, profile.index)

@@ -42,7 +42,7 @@ def _ours(path: Path) -> None:
 
 def _added_megabytes(ours: bool, path: Path) -> float:
     """The peak of a fresh process, less what it held with its libraries loaded."""
-    import dmp.io.text  # noqa: F401
+    import dmp.io.formats.csv  # noqa: F401
 
     before = psutil.Process().memory_info().rss
     (_ours if ours else pd.read_csv)(path)

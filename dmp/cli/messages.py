@@ -21,6 +21,7 @@ OPTIONS = {
     "follow=True": "--follow",
     "overwrite=True": "--overwrite",
     "partial=True": "--partial",
+    "read=": "--read",
     "store=": "--out",
     "time=": "--time",
     "time=(start, step)": "--start with --step",

@@ -1,5 +1,7 @@
 """The options that define a join."""
 
+import ast
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
@@ -23,6 +25,10 @@ class Request:
     time: Annotated[str | None, Option(metavar="NAME", help="The column of times.")] = None
     start: Annotated[str | None, Option(metavar="TIME", help="The first point's date or number.")] = None
     step: Annotated[str | None, Option(metavar="TIME", help="The time between points, with --start.")] = None
+    read: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=VALUE", help="An option of pandas.read_csv, such as sep=';'. Repeatable."),
+    ] = None
     exclusion: Annotated[
         int | None, Option(metavar="N", help="Skip pairs up to N apart; by default, M / 4.")
     ] = None
@@ -71,6 +77,7 @@ class Request:
             "against": self.against,
             "columns": self.column[0] if self.column and len(self.column) == 1 else self.column or None,
             "time": self._time(),
+            "read": _read_options(self.read or []),
             "exclusion": self.exclusion,
             "history": self.history,
             "neighbors": self.neighbors,
@@ -112,6 +119,25 @@ class Request:
         if self.start is None or self.step is None or self.time is not None:
             raise dmp.InputError("Give the times either with --time, or with both --start and --step.")
         return _number_or_text(self.start), _number_or_text(self.step)
+
+
+def _read_options(settings: list[str]) -> dict[str, Any] | None:
+    """A value is a Python literal if it can be, and otherwise text. Repeating an option makes a list."""
+    options: dict[str, Any] = {}
+    for setting in settings:
+        name, equals, text = setting.partition("=")
+        if not equals:
+            raise dmp.InputError(f"--read takes NAME=VALUE, such as sep=';', not {setting!r}.")
+        value: Any = {"true": True, "false": False, "none": None}.get(text, text)
+        with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(text)
+        name = name.replace("-", "_")
+        options[name] = [*_listed(options[name]), *_listed(value)] if name in options else value
+    return options or None
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _number_or_text(text: str) -> float | str:

@@ -18,7 +18,7 @@ from dmp.cli.report import plain_time, record
 from dmp.cli.request import Request
 
 _OPTIONS = {"window", "column", "time", "exclusion", "history", "neighbors", "sides", "normalize", "flat"}
-_OPTIONS |= {"include", "worst_first", "precision", "tile", "device"}
+_OPTIONS |= {"read", "include", "worst_first", "precision", "tile", "device"}
 _KEYWORDS = _OPTIONS | {"columns", "engine"}
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Arrays that give up their points a slice at a time, wherever they lie."""
+"""Arrays that are read a slice at a time, and views of their columns that copy nothing."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from dmp.errors import InputError
 
 
-class Array(Protocol):
-    """What NumPy, Zarr and xarray arrays share with the classes below."""
+class Sliceable(Protocol):
+    """An array as the readers need it: what NumPy, Zarr and xarray share with the classes below."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
@@ -30,7 +30,7 @@ def is_a(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
-def read_floats(array: Array, points: slice) -> NDArray[np.float64]:
+def read_floats(array: Sliceable, points: slice) -> NDArray[np.float64]:
     """A fresh float64 copy, with NaN for what is masked."""
     block = array[points]
     values = np.array(block, np.float64, order="C")
@@ -53,7 +53,7 @@ def reading(path: str) -> Iterator[None]:
         raise InputError(f"Cannot read {path}: {cause}.") from error
 
 
-def real_numbers(array: Array, label: str, first: int = 0) -> Array:
+def real_numbers(array: Sliceable, label: str, first: int = 0) -> Sliceable:
     """The array, if it holds nothing but real numbers and missing values. It starts at point `first`."""
     if array.dtype.kind in "biuf":
         return array
@@ -113,10 +113,10 @@ class DaskArray:
         return block.compute(scheduler=futures[0].client if futures else "synchronous")
 
 
-class Picked:
+class ColumnView:
     """One column of a two-dimensional array, or a list of them."""
 
-    def __init__(self, array: Array, positions: int | list[int]) -> None:
+    def __init__(self, array: Sliceable, positions: int | list[int]) -> None:
         self.array, self.positions, self.dtype = array, positions, array.dtype
         self.shape = (array.shape[0], *np.shape(positions))
 
@@ -124,10 +124,10 @@ class Picked:
         return np.asanyarray(self.array[points])[:, self.positions]
 
 
-class Field:
+class FieldView:
     """One field of an array of records."""
 
-    def __init__(self, array: Array, name: str) -> None:
+    def __init__(self, array: Sliceable, name: str) -> None:
         self.array, self.name = array, name
         self.shape, self.dtype = (*array.shape, *array.dtype[name].shape), array.dtype[name].base
 
@@ -135,12 +135,12 @@ class Field:
         return self.array[points][self.name]
 
 
-class Stacked:
+class StackedColumns:
     """One-dimensional arrays of one length, side by side."""
 
     dtype = np.dtype(np.float64)
 
-    def __init__(self, arrays: list[Array]) -> None:
+    def __init__(self, arrays: list[Sliceable]) -> None:
         self.arrays, self.shape = arrays, (arrays[0].shape[0], len(arrays))
 
     def __getitem__(self, points: slice) -> Any:

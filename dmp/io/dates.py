@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
 from dmp.errors import InputError
-from dmp.io.arrays import Array, spells_number
+from dmp.io.arrays import Sliceable, spells_number
 from dmp.io.spool import Spool
 from dmp.io.times import INSTANT, AmbiguousDates, Times
 
@@ -45,6 +45,10 @@ def date_formats(cell: str) -> tuple[str, ...]:
     return tuple(guess.replace("%Y", "%y") if short_year else guess for guess in formats)
 
 
+def fits_format(cell: str, name: str) -> bool:
+    return not np.isnat(_instants(np.array([cell], object), name)[0])
+
+
 def has_offset(date: str) -> bool:
     return bool(_OFFSET.search(date))
 
@@ -53,24 +57,24 @@ def is_time_of_day(cell: str) -> bool:
     return bool(_TIME_OF_DAY.fullmatch(cell))
 
 
-def parse_dates(array: Array, label: str) -> Times:
-    dates = Dates(label)
+def parse_dates(array: Sliceable, label: str) -> Times:
+    dates = DateParser(label)
     for start in range(0, max(array.shape[0], 1), 2**18):
         dates.add_text(pd.Series(np.asarray(array[start : start + 2**18], object)))
-    return dates.times()
+    return dates.take()
 
 
-class Dates:
-    """Reads chunks of cells in the format of the first, which must be the only format that fits them all.
+class DateParser:
+    """A parser of one column's dates, in the format of the first, which must be the only one that fits all.
 
-    Day-first and month-first readings are both kept, until a cell rules one out.
-    If more cells may follow, as `is_growing` says, it is not enough that the two agree so far.
+    Day-first and month-first readings are both kept, until a cell rules one out, unless the user has
+    stated the format or the order.
     """
 
-    def __init__(self, label: str, *, is_growing: bool = False) -> None:
-        self._label, self._first, self._points = label, "", 0
+    def __init__(self, label: str, stated: str | None = None, dayfirst: bool | None = None) -> None:
+        self._label, self._stated, self._dayfirst = label, stated, dayfirst
+        self._first, self._points, self._differ = "", 0, False
         self._readings: dict[str, Spool] = {}
-        self._may_differ = is_growing
         self._zone: str | None = None
 
     def add_instants(self, times: Times) -> None:
@@ -86,25 +90,29 @@ class Dates:
         cells = cells.astype("string").str.strip().replace("", None)
         if not self._readings and cells.count():
             first = cells.dropna().iloc[0]
-            if not (formats := date_formats(first)):
+            if not (formats := (self._stated,) if self._stated else date_formats(first)):
                 raise InputError(self._no_date(first))
+            if len(formats) > 1 and self._dayfirst is not None:
+                formats = (formats[bool(self._dayfirst)],)
             # Offsets name no zone, and change with the season, so such dates are shown in UTC.
-            self._begin(formats, first, "UTC" if has_offset(first) else None)
+            self._begin(formats, first, "UTC" if has_offset(first) or "%z" in formats[0] else None)
         if self._readings:
             self._extend(cells)
         self._points += len(cells)
 
-    def times(self) -> Times:
+    def take(self, *, is_growing: bool = False) -> Times:
+        """The dates since the last call. If more may follow, readings that agree so far settle nothing."""
         if not self._readings:
             raise InputError(self._no_date(""))
         # Where points part the numbers of a date, the day comes first.
         names = [name for name in self._readings if name.startswith("%d.")] or list(self._readings)
-        if len(names) > 1 and self._may_differ:
+        if len(names) > 1 and (self._differ or is_growing):
             raise AmbiguousDates(
                 f"{self._label} holds dates like {self._first!r}, whose day and month could be either way "
-                "round; write them as year-month-day."
+                "round; write them as year-month-day, or state dayfirst with read=."
             )
-        return Times(self._readings[names[0]], self._zone)
+        times, self._readings = Times(self._readings[names[0]], self._zone), {names[0]: Spool()}
+        return times
 
     def _begin(self, formats: tuple[str, ...], first: str, zone: str | None) -> None:
         self._first, self._zone = first, zone
@@ -113,20 +121,20 @@ class Dates:
             self._readings[name].append(np.full(self._points, "NaT", INSTANT))
 
     def _extend(self, cells: "pd.Series[str]") -> None:
-        if "," in self._first:
+        if "," in self._first and not self._stated:
             cells = cells.str.replace(_COMMA_IN_SECONDS, r"\1.", regex=True)
         text = cells.to_numpy(object, na_value=np.nan)  # pandas converts Python's strings fastest.
-        read = {name: _instants(text, name) for name in self._readings}
+        read = {name: _instants(text, name, bool(self._dayfirst)) for name in self._readings}
         unread = {name: np.isnat(dates) & cells.notna().to_numpy() for name, dates in read.items()}
         fitting = [name for name in read if not unread[name].any()]
         if not fitting:
             at = max(int(mask.argmax()) for mask in unread.values())
             raise InputError(
                 f"{self._label} holds {text[at]!r:.60} at point {self._points + at}, "
-                f"among dates like {self._first!r}."
+                f"among dates like {self._stated or self._first!r}."
             )
         self._readings = {name: self._readings[name] for name in fitting}
-        self._may_differ |= not np.array_equal(read[fitting[0]], read[fitting[-1]], equal_nan=True)
+        self._differ |= not np.array_equal(read[fitting[0]], read[fitting[-1]], equal_nan=True)
         for name, reading in self._readings.items():
             reading.append(read[name])
 
@@ -134,13 +142,20 @@ class Dates:
         return f"{self._label} holds {cell!r:.60}, which is not a date such as '2024-03-31 09:00'."
 
 
-def _instants(text: NDArray[Any], name: str) -> NDArray[Any]:
+def _instants(text: NDArray[Any], name: str, dayfirst: bool = False) -> NDArray[Any]:
     """In UTC, and NaT where a cell does not fit. Spreadsheets drop the zeros at the end of a time of day."""
     day, _, clock = name.partition(" %H")
     endings = () if name == ISO or "%z" in clock.lower() else ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f")
     instants, unread = np.full(len(text), "NaT", INSTANT), pd.notna(text)
     for spelling in dict.fromkeys([name, *(day + ending for ending in endings if day.count("%") == 3)]):
-        dates = pd.to_datetime(text[unread], format=spelling, utc=True, errors="coerce", cache=False)
+        dates = pd.to_datetime(
+            text[unread],
+            format=spelling,
+            utc=True,
+            errors="coerce",
+            cache=False,
+            dayfirst=dayfirst and name == "mixed",
+        )
         instants[unread] = Times(dates.tz_localize(None).to_numpy()).read(0, len(dates))
         unread &= np.isnat(instants)
     return instants

@@ -14,22 +14,26 @@ MAX_PORTABLE_BYTES = 2**20
 
 
 class Footprint(NamedTuple):
+    """The paths that an array reads, and whether a worker that is sent the array could read them."""
+
     paths: frozenset[str]
     portable: bool
 
 
 def footprint(subject: object) -> Footprint:
-    survey = _Survey()
+    seen = _Inspector()
     pickled = False
     # Users' objects refuse to be pickled with errors of any type; they are then read by the client.
     with suppress(Exception):
-        survey.walk(subject)
+        seen.walk(subject)
         pickled = True
-    portable = pickled and survey.lazy and not survey.tied and survey.size <= MAX_PORTABLE_BYTES
-    return Footprint(frozenset(survey.paths), portable)
+    portable = pickled and seen.lazy and not seen.tied and seen.size <= MAX_PORTABLE_BYTES
+    return Footprint(frozenset(seen.paths), portable)
 
 
-class _Survey:
+class _Inspector:
+    """The file that an array is pickled to, and the hook that sees each object on the way."""
+
     def __init__(self) -> None:
         self.paths: set[str] = set()
         self.size = 0

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dmp.errors import InputError
-from dmp.io.arrays import Array, DaskArray, is_a
-from dmp.io.columns import Column, Matrix, Table
-from dmp.io.header import Names
+from dmp.io.arrays import DaskArray, Sliceable, is_a
+from dmp.io.names import Names
+from dmp.io.tables import Column, Matrix, Table
 from dmp.io.times import Times
 from dmp.io.zones import zone_name
 
@@ -62,7 +62,7 @@ def _numpy_column(array: Any) -> Column:
     return Column(array)
 
 
-def _from_sequence(source: Any) -> Array:
+def _from_sequence(source: Any) -> Sliceable:
     if not isinstance(source, Sequence) and not hasattr(source, "__array__"):
         raise InputError(f"Expected an array, a table, a list or a path, not {type(source).__name__}.")
     try:

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.errors import InputError
-from dmp.io.arrays import Array, read_floats, reading
+from dmp.io.arrays import Sliceable, read_floats, reading
 from dmp.io.footprint import Footprint, footprint
 from dmp.io.times import Times
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Real numbers shaped (point,) or (point, dimension). `file` is where they were loaded from."""
+    """A time series: real numbers shaped (point,) or (point, dimension). It was loaded from `file`."""
 
-    array: Array
+    array: Sliceable
     names: tuple[str, ...] | None = None
     time: Times | None = None
     file: str | None = None

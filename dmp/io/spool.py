@@ -16,7 +16,7 @@ MEMORY_BYTES = 2**22
 
 
 class Spool:
-    """Holds float64, int64 or datetime64[ns]. Integers become floats once a chunk of floats joins them."""
+    """A growing array of 8-byte values, in a temporary file. Integers become floats if floats join them."""
 
     def __init__(self) -> None:
         self.shape: tuple[int, ...] = (0,)

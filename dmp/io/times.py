@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.errors import InputError
-from dmp.io.arrays import Array, is_a
+from dmp.io.arrays import Sliceable, is_a
 from dmp.io.zones import zone_name
 
 INSTANT = np.dtype("datetime64[ns]")
@@ -22,14 +22,14 @@ STEP_SAMPLE = 2**20
 
 
 class AmbiguousDates(InputError):
-    """Every date can be read with the day first and with the month first."""
+    """The error for dates that can all be read with the day first and with the month first."""
 
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """Instants or plain numbers. With a `zone` the instants are in UTC, and it says how to show them."""
+    """A time for each point: instants or plain numbers. Instants that have a `zone` are held in UTC."""
 
-    array: Array
+    array: Sliceable
     zone: str | None = None
 
     def __post_init__(self) -> None:
@@ -58,7 +58,7 @@ class Times:
 
 @dataclass(frozen=True)
 class _Regular:
-    """start + step * point, worked out only where it is read."""
+    """The array start + step * point, worked out only where it is read."""
 
     start: Any
     step: Any

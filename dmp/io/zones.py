@@ -4,6 +4,7 @@ import os
 import re
 import warnings
 import zoneinfo
+from contextlib import suppress
 from datetime import datetime, timezone, tzinfo
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -57,7 +58,11 @@ def _known_names() -> set[str]:
 
 @lru_cache(8)
 def _zone_with(readings: bytes) -> str | None:
-    return next((name for name in sorted(_known_names()) if _clock_readings(name) == readings), None)
+    for name in sorted(_known_names()):
+        with suppress(KeyError):  # pandas 2 knows only the zones of pytz.
+            if _clock_readings(name) == readings:
+                return name
+    return None
 
 
 def _clock_readings(zone: tzinfo | str) -> bytes:

@@ -71,8 +71,20 @@ def test_other_files_are_followed_from_a_path_and_never_read_as_zeros(
         dmp.join(path, 8)
 
 
-def test_a_source_that_lacks_its_dataset_or_is_its_own_source_is_refused(tmp_path):
+def test_a_virtual_dataset_that_grows_with_its_source(tmp_path):
+    layout, whole = h5py.VirtualLayout((40,), float, maxshape=(None,)), slice(h5py.h5s.UNLIMITED)
+    layout[whole] = h5py.VirtualSource("source.h5", "level", (40,), maxshape=(None,))[whole]
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_virtual_dataset("level", layout)
+    assert_array_equal(values(open_series(path))[:, 0], LEVEL)
+
+
+def test_a_source_that_is_short_or_absent_or_its_own_source_is_refused(tmp_path):
     path = write(tmp_path / "a.h5", "virtual")
+    with h5py.File("source.h5", "w") as file:
+        file["level"] = LEVEL[:30]
+    with pytest.raises(dmp.InputError, match="cut short"):
+        dmp.join(path, 8)
     h5py.File("source.h5", "w").close()
     with pytest.raises(dmp.InputError, match=r"'level' in source\.h5"):
         dmp.join(path, 8)

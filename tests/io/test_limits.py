@@ -2,10 +2,14 @@
 
 import gzip
 import json
+import os
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
+from threading import Thread
 
+import numpy as np
 import openpyxl
 import pytest
 
@@ -86,3 +90,45 @@ def test_values_followed_by_nul(outcome, tmp_path):
 @pytest.mark.parametrize("filler", [b"1", b"1,", b" "])
 def test_an_endless_line(outcome, tmp_path, filler):
     assert "over a million characters" in outcome(packed(tmp_path / "a.csv.gz", VALUES, filler))
+
+
+@pytest.mark.parametrize(
+    ("start", "filler", "message"),
+    [
+        (VALUES, b"\n", "empty lines"),
+        (b"", b",,,\r\n", "empty lines"),
+        (VALUES + b'"', b"1.25\n", "never closed"),
+        (b"", b"\0", "is not text"),
+    ],
+    ids=["blank", "separators", "quote", "nul"],
+)
+def test_a_gigabyte_that_holds_no_values(outcome, tmp_path, start, filler, message):
+    assert message in outcome(packed(tmp_path / "a.csv.gz", start, filler))
+
+
+def test_long_lines_are_parsed_a_few_at_a_time(outcome, tmp_path):
+    line = b"-1.5," + b"x" * (10**5 - 6) + b"\n"
+    (path := tmp_path / "a.csv.gz").write_bytes(gzip.compress(line * 100) * 30)
+    assert outcome(path) == 3000
+
+
+def test_an_endless_pipe_is_refused_as_it_comes(outcome, tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+
+    def send():
+        with suppress(BrokenPipeError), path.open("wb", 0) as pipe:
+            pipe.write(VALUES)
+            while True:
+                pipe.write(bytes(2**16))
+
+    Thread(target=send, daemon=True).start()
+    assert "NUL bytes" in outcome(path)
+
+
+def test_an_archive_of_arrays_that_memory_cannot_hold(outcome, tmp_path):
+    with (
+        zipfile.ZipFile(tmp_path / "a.npz", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("level.npy", "w") as member,
+    ):
+        np.save(member, np.broadcast_to(0.0, 2**26))
+    assert "too many for memory" in outcome(tmp_path / "a.npz")

@@ -47,6 +47,7 @@ def test_every_float_comes_back_exactly(read, table, separator, newline, named):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        ("Report\n\n" + CLEAN).replace("\n", "\r"),
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace(",", "\t"),
@@ -164,7 +165,7 @@ def test_labels_beside_a_missing_first_value_are_no_second_header(read):
         (CLEAN.replace(".", ","), "Line 2 has 3 cells, but the table has 2"),
         ("1,\n" * 1500 + "1,2\n", "Column 1 is empty at first but has values further down"),
         ("1," * 20000 + "1", "more than 16,384 columns"),
-        ("1," * 600000, "first line of over a million"),
+        ("1," * 600000, "a line of over a million"),
         ("level\n1,5\n2,5\nERR\n", "the text 'ERR' at point 2"),
         (CLEAN + "Total,-1.5\n", "'Total' at point 3, among dates"),
         ("a,b\n1,2,3\n4,5,6\n", "Line 2 has 3 cells, but the table has 2"),
@@ -268,10 +269,11 @@ class TestAcrossChunks:
     @pytest.fixture(autouse=True)
     def _small(self, monkeypatch):
         for name, size in {
-            "text.CHUNK_CELLS": 8,
-            "text.SAMPLE_LINES": 6,
+            "text.reader.CHUNK_CELLS": 8,
+            "text.settings.SAMPLE_LINES": 6,
+            "text.reader.SAMPLE_BYTES": 60,
             "spool.MEMORY_BYTES": 64,
-            "decoding._BLOCK": 5,
+            "text.lines.PIECE": 5,
         }.items():
             monkeypatch.setattr(f"dmp.io.{name}", size)
 
@@ -314,10 +316,10 @@ class TestAcrossChunks:
 
 def test_memory_does_not_hold_the_text(tmp_path, monkeypatch):
     for name, size in {
-        "text.CHUNK_CELLS": 2**13,
-        "text.SAMPLE_BYTES": 2**14,
+        "text.reader.CHUNK_CELLS": 2**13,
+        "text.reader.SAMPLE_BYTES": 2**14,
         "spool.MEMORY_BYTES": 2**16,
-        "decoding._BLOCK": 2**14,
+        "text.lines.PIECE": 2**14,
     }.items():
         monkeypatch.setattr(f"dmp.io.{name}", size)
     path, points = tmp_path / "long.csv", 2**19

@@ -151,7 +151,7 @@ def test_nearly_even_times_pass(times):
 
 @pytest.mark.parametrize("seed", range(20))
 def test_faults_are_counted_across_blocks(seed, monkeypatch):
-    monkeypatch.setattr("dmp.io.regularity.BLOCK", 7)
+    monkeypatch.setattr("dmp.io.time_faults.BLOCK", 7)
     random = np.random.default_rng(seed)
     times = random.choice([2.0, 0, -1, 9], 80, p=[0.91, 0.03, 0.03, 0.03]).cumsum()
     times[random.random(80) < 0.03] = np.nan

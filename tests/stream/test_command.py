@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 import dmp
-from dmp.io import stream_lines
 from tests.browser import chromium, column, page, show  # noqa: F401
 from tests.cli.conftest import run  # noqa: F401
 from tests.stream.checks import assert_is_batch
@@ -74,7 +73,7 @@ def test_a_text_means_what_it_does_to_a_join(file, name, piped):
 @pytest.mark.parametrize("piece", [2**18, 300])
 @pytest.mark.parametrize("bad", ["2024-03-23 07:00:00,oops", "2024-03-23 07:00:00,1,2", "yesterday,1"])
 def test_a_bad_line_is_reported_by_number_and_all_before_it_is_kept(run, file, monkeypatch, bad, piece):  # noqa: F811
-    monkeypatch.setattr(stream_lines, "PIECE", piece)
+    monkeypatch.setattr("dmp.io.text.lines.PIECE", piece)
     lines = TEXTS["csv"].splitlines(keepends=True)
     file.write_text("".join([*lines[:80], f"{bad}\n", *lines[81:]]))
     result = run("stream in.csv -w 8 -o s.zarr --batch 30")
@@ -156,7 +155,7 @@ def test_an_open_file_is_read_from_where_it_stands(file):
 
 def test_input_that_outruns_the_stream_is_warned_of(monkeypatch):
     lag = [0.0]
-    monkeypatch.setattr("dmp.io.stream.monotonic", lambda: time.monotonic() + lag[0])
+    monkeypatch.setattr("dmp.io.text.feed.monotonic", lambda: time.monotonic() + lag[0])
     updates = dmp.Stream(8).feed(io.BytesIO(PLAIN.encode()), batch=10, seconds=1000)
     for _ in range(6):
         next(updates)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dmp.errors import InputError
-from dmp.io import Series, Times, open_series
+from dmp.io import Options, Series, Times, open_series
 from dmp.io.times import regular_times
 from dmp.store.layout import Array, Arrays, Outline
 
@@ -17,14 +17,16 @@ from dmp.store.layout import Array, Arrays, Outline
 ENDLESS = 2**40
 
 
-def open_segment(source: Any, outline: Outline | None, columns: Any, time: Any) -> Series | None:
+def open_segment(
+    source: Any, outline: Outline | None, columns: Any, time: Any, read: Options
+) -> Series | None:
     """None if it is empty. A number is one point, and so is one number for each of several dimensions."""
     if isinstance(source, Real) or getattr(source, "shape", None) == () or _is_one_point(source, outline):
         source = np.ma.asarray(source)[None] if np.ma.is_masked(source) else np.asarray(source)[None]
         time = time if time is None or isinstance(time, tuple) or np.ndim(time) else [time]
     elif isinstance(source, Sized) and not isinstance(source, str) and not len(source):
         return None
-    return open_series(source, columns=columns, time=time, check_times=False)
+    return open_series(source, columns=columns, time=time, read=read, check_times=False)
 
 
 def plain_values(source: object, outline: Outline) -> Array | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dmp.errors import DataWarning
 from dmp.io import Times
-from dmp.io.regularity import TimeFaults, usual_step
+from dmp.io.time_faults import TimeFaults, usual_step
 from dmp.store.layout import Array, Arrays, Layout
 
 # The usual step is judged by this many first times, which are kept for that.
@@ -15,7 +15,7 @@ SAMPLE = 2**16
 
 
 class TimeCheck:
-    """Warns of each kind of fault once. It starts after the times in `stored`, of which it says nothing.
+    """A check of a stream's times, which warns of each kind of fault once, and not of those `stored`.
 
     A few points say little of the usual step. So that is first judged when they fill a window, and
     again whenever they have doubled, and the times so far are then looked through anew.

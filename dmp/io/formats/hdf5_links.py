@@ -6,12 +6,13 @@ zeros, with no error, so they are looked for here first.
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from dmp.errors import InputError
-from dmp.io.locations import is_url, open_bytes, optional
+from dmp.io.formats import optional
+from dmp.io.paths import is_url, open_bytes
 
 # Virtual datasets that nest deeper than this are taken to refer to themselves.
 _MAX_DEPTH = 16
@@ -49,6 +50,31 @@ def node_at(file: Any, name: str, path: str) -> Any:
     raise _unreachable(file, name, path, file.get(links[0], getlink=True).filename)
 
 
+def datasets_under(file: Any, part: str, path: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those at or under `part`, by their whole names: its own, and those that external links lead to."""
+    node, whole = node_at(file, part, path), f"/{part.strip('/')}".rstrip("/")
+    if not hasattr(node, "visititems"):
+        return {whole: node} if getattr(node, "shape", None) else {}, {}
+    nodes: dict[str, Any] = {}
+    node.visititems(nodes.__setitem__)
+    own = {f"{whole}/{name}": each for name, each in nodes.items() if getattr(each, "shape", None)}
+    linked: dict[str, Any] = {}
+    for link in external_links(node) if node.id.fileno == file.id.fileno else ():
+        with suppress(InputError) if own else nullcontext():
+            linked |= datasets_under(file, f"{whole}/{link}", path)[0]
+    return own, linked
+
+
+def check_links(path: str) -> None:
+    """Refuse a file if any of it cannot be found."""
+    with opened(path) as file:
+        for link in external_links(file):
+            node_at(file, link, path)
+        own, linked = datasets_under(file, "/", path)
+        for dataset in (own | linked).values():
+            check_sources(dataset, path)
+
+
 def check_sources(dataset: Any, path: str, points: slice = slice(None), depth: int = 0) -> None:
     """Refuse a dataset if the values of these points are not all to be found."""
     file, rows = dataset.file, range(len(dataset) if dataset.shape else 1)[points]
@@ -74,7 +100,8 @@ def _is_whole(source: Any, file: Any, path: str, depth: int) -> bool:
         if (dataset := holder.get(source.dset_name)) is None or depth > _MAX_DEPTH:
             return False
         check_sources(dataset, path, depth=depth + 1)
-        return True
+        _, last = _bounds(source.src_space)
+        return all(at < length for at, length in zip(last, dataset.shape, strict=False))
 
     if name == "." or file.driver == "fileobj":
         return name == "." and is_in(file)
@@ -95,11 +122,17 @@ def _candidates(name: str, variable: str, file: Any) -> list[Path]:
 
 
 def _overlaps(selection: Any, rows: range) -> bool:
-    try:
-        (first, *_), (last, *_) = selection.get_select_bounds()
-    except (RuntimeError, TypeError, ValueError):  # It is unlimited, or has no axes.
-        return True
-    return bool(first < rows.stop and rows.start <= last)
+    first, last = _bounds(selection)
+    return not first or (first[0] < rows.stop and rows.start <= last[0])
+
+
+def _bounds(selection: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The first and last place that it selects along each axis. They are empty if it has no limits."""
+    with suppress(RuntimeError, ValueError):
+        first, last = selection.get_select_bounds() or ((), ())
+        if max(last, default=0) < 2**62:
+            return first, last
+    return (), ()
 
 
 def _unreachable(file: Any, name: str, path: str, target: str) -> InputError:

@@ -1,24 +1,26 @@
-"""Choosing which columns are the series, and which is its time."""
+"""Tables of arrays, and the choice of which columns are the series and which is its time."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 from dmp.errors import DataWarning, InputError
-from dmp.io.arrays import Array, Field, Picked, Stacked, real_numbers
-from dmp.io.header import ColumnNames, Key, Keys, Names, is_key
+from dmp.io.arrays import ColumnView, FieldView, Sliceable, StackedColumns, real_numbers
 from dmp.io.kinds import counts, holds_dates, holds_days, holds_hours, holds_labels, is_text, numbers_rows
+from dmp.io.names import ColumnNames, Key, Keys, Names, is_key
 from dmp.io.series import Series
 from dmp.io.times import AmbiguousDates, Times
 
 # The column of times; None to find one, or False when the caller has others.
-Clock = Key | Literal[False] | None
+TimeKey = Key | Literal[False] | None
 
 
 class Column(NamedTuple):
-    array: Array
+    """The values of one column. Dates that have a `zone` are in UTC."""
+
+    array: Sliceable
     zone: str | None = None
 
 
@@ -26,33 +28,33 @@ class Column(NamedTuple):
 class Matrix:
     """One array, shaped (point,) or (point, column)."""
 
-    array: Array
+    array: Sliceable
     names: Names = None
     time: Times | None = None
 
-    def select(self, columns: Keys, time: Clock) -> Series:
+    def select(self, columns: Keys, time: TimeKey) -> Series:
         array = _checked(self.array, "The series")
         if columns is None and not is_key(time):
             return Series(array, self.names, self.time)
         if len(array.shape) == 1:
             return Table([Column(array)], self.names, [self.time]).select(columns, time)
         header = ColumnNames(self.names, array.shape[1])
-        clock = header.position(time) if is_key(time) else None
-        chosen = header.choose(columns, [at for at in range(header.width) if at != clock])
-        times = self.time if clock is None else Times(Picked(array, clock))
-        return Series(Picked(array, chosen), header.names_of(chosen), times)
+        time_at = header.position(time) if is_key(time) else None
+        chosen = header.choose(columns, [at for at in range(header.width) if at != time_at])
+        times = self.time if time_at is None else Times(ColumnView(array, time_at))
+        return Series(ColumnView(array, chosen), header.names_of(chosen), times)
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """The positions of the series' columns, of its times, and of the times of day that go with its dates.
 
-    `found` says that the user left the series' columns to be found.
+    `is_found` says that the user left the series' columns to be found.
     """
 
     values: int | list[int]
-    clock: int | None
+    time: int | None
     hours: int | None
-    found: bool
+    is_found: bool
 
     @property
     def dimensions(self) -> list[int]:
@@ -60,7 +62,7 @@ class Choice(NamedTuple):
 
     @property
     def positions(self) -> list[int]:
-        return sorted({at for at in (*self.dimensions, self.clock, self.hours) if at is not None})
+        return sorted({at for at in (*self.dimensions, self.time, self.hours) if at is not None})
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,7 @@ class Table:
     times: Sequence[Times | None] = ()
     from_file: bool = False
     aside: frozenset[int] = frozenset()
+    stated_dates: frozenset[int] = frozenset()
 
     @property
     def header(self) -> ColumnNames:
@@ -83,12 +86,14 @@ class Table:
     @cached_property
     def dates(self) -> list[int]:
         """The positions of the columns that hold dates."""
-        return [at for at, column in enumerate(self.columns) if holds_dates(column.array)]
+        return [
+            at for at, each in enumerate(self.columns) if at in self.stated_dates or holds_dates(each.array)
+        ]
 
-    def choose(self, columns: Keys, time: Clock) -> Choice:
+    def choose(self, columns: Keys, time: TimeKey) -> Selection:
         header = self.header
-        clock = header.position(time) if is_key(time) else None
-        candidates = [at for at in range(header.width) if at not in {clock, *self.dates, *self.aside}]
+        time_at = header.position(time) if is_key(time) else None
+        candidates = [at for at in range(header.width) if at not in {time_at, *self.dates, *self.aside}]
         if self.from_file:
             candidates = self._without_labels(candidates)
         found = columns is None or header.means_all(columns)
@@ -99,50 +104,60 @@ class Table:
                 warnings.warn(f"{problem}; if it is the series, name it with columns=.", DataWarning, 2)
         chosen = header.choose(columns, candidates)
         if time is None and self.dates and not any(self.times):
-            clock = header.only_clock(self.dates)
+            time_at = header.only_dates(self.dates)
         elif time is None and self.from_file and not any(self.times):
             for at in (at for at, column in enumerate(self.columns) if holds_hours(column.array)):
                 problem = f"{header.label(at)} has times of day but no dates, so the results have no times"
                 warnings.warn(f"{problem}; give them with time=(start, step).", DataWarning, 2)
-        return Choice(chosen, clock, self._hours(clock), found)
+        return Selection(chosen, time_at, self._hours(time_at), found)
 
-    def select(self, columns: Keys, time: Clock) -> Series:
+    def select(self, columns: Keys, time: TimeKey) -> Series:
         choice = self.choose(columns, time)
-        chosen, clock = choice.values, choice.clock
+        chosen, time_at = choice.values, choice.time
         header, array = self.header, self._values(chosen)
-        if clock is not None:
-            read = partial(column_times, self.columns[clock], header.label(clock))
+        if time_at is not None:
+            read = partial(column_times, self.columns[time_at], header.label(time_at))
             times = times_unless_doubtful(read, asked=time is not None)
         else:
             times = self.times[choice.dimensions[0]] if self.times else None
         is_matrix = isinstance(chosen, int) and len(array.shape) == 2
         return Series(array, None if is_matrix else header.names_of(chosen), times)
 
-    def _values(self, chosen: int | list[int]) -> Array:
+    def _values(self, chosen: int | list[int]) -> Sliceable:
         if isinstance(chosen, int):
             return _checked(self.columns[chosen].array, self.header.label(chosen))
         arrays = [_checked(self.columns[at].array, self.header.label(at)) for at in chosen]
         if any(array.shape != arrays[0].shape[:1] for array in arrays):
             shapes = ", ".join(str(array.shape) for array in arrays)
             raise InputError(f"Columns must be one-dimensional and equally long, but have shapes {shapes}.")
-        return Stacked(arrays)
+        return StackedColumns(arrays)
 
     def _without_labels(self, candidates: list[int]) -> list[int]:
         """Words are no series. But if only a counter would be left, the user must see the columns."""
         numbers = [at for at in candidates if not holds_labels(self.columns[at].array)]
         return candidates if all(counts(self.columns[at].array) for at in numbers) else numbers
 
-    def _hours(self, clock: int | None) -> int | None:
+    def _hours(self, time_at: int | None) -> int | None:
         """The times of day, if they are in the column after dates that have none."""
-        if clock is None or clock not in self.dates or clock + 1 == len(self.columns):
+        if time_at is None or time_at not in self.dates or time_at + 1 == len(self.columns):
             return None
-        days, hours = (column.array for column in self.columns[clock : clock + 2])
-        return clock + 1 if holds_days(days) and holds_hours(hours) else None
+        days, hours = (column.array for column in self.columns[time_at : time_at + 2])
+        return time_at + 1 if holds_days(days) and holds_hours(hours) else None
 
 
-def table_of(records: Array) -> Table:
-    names = records.dtype.names or ()
-    return Table([Column(Field(records, name)) for name in names], names, from_file=True)
+def file_of_array(array: Sliceable) -> Matrix | Table:
+    """A file that is one array: of numbers, or of records whose fields are the columns."""
+    if names := array.dtype.names:
+        return Table([Column(FieldView(array, name)) for name in names], names, from_file=True)
+    return Matrix(array)
+
+
+def file_of_arrays(arrays: Mapping[str, Sliceable], aside: frozenset[int] = frozenset()) -> Matrix | Table:
+    """A file of named arrays, which are its columns, unless a lone one has columns of its own."""
+    lone = next(iter(arrays.values())) if len(arrays) == 1 else None
+    if lone is not None and (lone.dtype.names or len(lone.shape) == 2):
+        return file_of_array(lone)
+    return Table([Column(array) for array in arrays.values()], tuple(arrays), from_file=True, aside=aside)
 
 
 def column_times(column: Column, label: str) -> Times:
@@ -160,11 +175,11 @@ def times_unless_doubtful(read: Callable[[], Times], *, asked: bool) -> Times | 
     except AmbiguousDates as doubt:
         if asked:
             raise
-        warnings.warn(f"{str(doubt).removesuffix('.')} to have times in the results.", DataWarning, 2)
+        warnings.warn(f"{doubt} The results have no times.", DataWarning, 2)
         return None
 
 
-def _checked(array: Array, label: str) -> Array:
+def _checked(array: Sliceable, label: str) -> Sliceable:
     if len(array.shape) not in (1, 2):
         raise InputError(f"{label} has shape {array.shape}, but must be (points,) or (points, dimensions).")
     if 0 in array.shape:

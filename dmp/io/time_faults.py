@@ -39,7 +39,7 @@ def usual_step(times: NDArray[Any]) -> float:
 
 
 class TimeFaults:
-    """Counts the faults of each kind in consecutive blocks of times, from point `since` on.
+    """A tally of the faults of each kind in consecutive blocks of times, from point `since` on.
 
     `last` holds the last time that was not missing, as a number, if there has been one.
     """

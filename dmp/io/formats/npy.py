@@ -1,4 +1,4 @@
-"""NumPy's own files."""
+"""NumPy's .npy files, which any process reads a range at a time."""
 
 from dataclasses import dataclass
 from math import prod
@@ -9,13 +9,14 @@ import numpy as np
 from dmp.concurrency import NPY_HEADER_LOCK
 from dmp.errors import InputError
 from dmp.io.arrays import FileArray
-from dmp.io.columns import Column, Matrix, Table, table_of
-from dmp.io.locations import is_url, open_bytes
+from dmp.io.formats import File, Source
+from dmp.io.paths import is_url, open_bytes
+from dmp.io.tables import file_of_array
 
 
 @dataclass(frozen=True)
 class NpyFile(FileArray):
-    """Mapped anew for each slice, so that the pages read do not stay resident."""
+    """A local file. It is mapped anew for each slice, so that the pages read do not stay resident."""
 
     def __getitem__(self, points: slice) -> Any:
         with NPY_HEADER_LOCK:
@@ -25,7 +26,7 @@ class NpyFile(FileArray):
 
 @dataclass(frozen=True)
 class RemoteNpyFile(FileArray):
-    """Read by ranges of bytes. The values start at `offset`."""
+    """A file at a URL, which is read by ranges of bytes. The values start at `offset`."""
 
     offset: int
     by_column: bool
@@ -45,24 +46,11 @@ class RemoteNpyFile(FileArray):
         return np.frombuffer(content, self.dtype).reshape(shape, order="F" if self.by_column else "C")
 
 
-def open_npy(path: str) -> Matrix | Table:
+def open_file(file: File) -> Source:
     try:
-        array = _remote(path) if is_url(path) else _local(path)
+        return file_of_array(_remote(file.path) if is_url(file.path) else _local(file.path))
     except ValueError as error:
-        raise InputError(f"{path} is not a whole .npy file of numbers.") from error
-    return table_of(array) if array.dtype.names else Matrix(array)
-
-
-def open_npz(path: str) -> Matrix | Table:
-    try:
-        with open_bytes(path) as file, np.lib.npyio.NpzFile(file) as archive:
-            arrays = {name: np.asarray(array) for name, array in archive.items()}
-    except ValueError as error:
-        raise InputError(f"{path} is not a whole .npz file of numbers.") from error
-    arrays = {name: array for name, array in arrays.items() if array.ndim}
-    if [array.ndim for array in arrays.values()] == [2]:
-        return Matrix(arrays.popitem()[1])
-    return Table([Column(array) for array in arrays.values()], tuple(arrays), from_file=True)
+        raise InputError(f"{file.path} is not a whole .npy file of numbers.") from error
 
 
 def _local(path: str) -> FileArray:

@@ -11,10 +11,10 @@ import numpy as np
 
 from dmp.errors import DataWarning, InputError
 from dmp.io.dates import parse_dates
-from dmp.io.locations import files_in, open_bytes, suffix
+from dmp.io.formats import PARQUET
+from dmp.io.paths import files_in, open_bytes, suffix
 from dmp.io.times import Times
 
-SUFFIXES = (".parquet", ".parq", ".pq")
 # Partitions with these words in their keys follow one another in time. The longest come first.
 _UNITS = ("year", "quarter", "month", "week", "date", "day", "hour", "minute", "second")
 _IN_ORDER = {*_UNITS, "time", "timestamp", "dt", "ts", "part", "partition", "chunk", "batch"}
@@ -26,7 +26,7 @@ _MONTHS = {
 _YEAR_FIRST = re.compile(r"(19|20)\d\d(\d\d){0,3}")
 
 
-class Parts:
+class ParquetParts:
     """The files of a folder that pyarrow would read, in the order of time.
 
     A folder such as `year=2024` is a partition, with a key and a value. Those with words for values
@@ -90,8 +90,10 @@ def _part_names(folder: str) -> list[str]:
         problem = f"{folder} is a Delta table, and every part in it is read, even those that it has dropped."
         warnings.warn(problem, DataWarning, stacklevel=2)
     names = [name for name in everything if not re.search(r"(^|/)[_.]", name)]
-    named = [name for name in names if suffix(name) in SUFFIXES]
-    others = [name for name in names if suffix(name) not in SUFFIXES and _is_parquet(f"{folder}/{name}")]
+    named = [name for name in names if suffix(name) in PARQUET.suffixes]
+    others = [
+        name for name in names if suffix(name) not in PARQUET.suffixes and _is_parquet(f"{folder}/{name}")
+    ]
     if named and others:
         problem = f"{others[0]} in {folder} is left out, since its name does not end in .parquet."
         warnings.warn(problem, DataWarning, stacklevel=2)

@@ -3,48 +3,61 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 from dmp.errors import DataWarning, InputError
 from dmp.io.cells import MISSING, is_value, is_word
 from dmp.io.dates import date_formats, is_time_of_day
-from dmp.io.dialect import COMMENT, Row
+from dmp.io.options import Options, as_list
+from dmp.io.text.dialect import COMMENT, Row
 
 # A column is judged by this many of its cells, since telling a date from a word is slow.
 _VOTES = 5
 
 
 class Heading(NamedTuple):
-    """The values start at row `start`. There is a name for each of the `width` columns, or there are none."""
+    """What is above a table's values, which start at row `start`: a name for each of its columns, or none."""
 
     start: int
     width: int
     names: tuple[str, ...] | None
 
 
-def find_heading(rows: list[Row], *, spaced: bool) -> Heading:
-    """`rows` are the first of a text. If they are `spaced`, a name with a space in it has come apart."""
-    sample = _Sample(rows, spaced)
-    start = sample.start()
-    names = sample.names_above(start)
-    if names:
-        start = sample.first_empty_above(start)
-    elif start < len(rows) and sample.is_numbered_header(start):
-        names, start = rows[start], start + 1
+def find_heading(rows: list[Row], options: Options, line: int, *, spaced: bool) -> Heading:
+    """`rows` are a text's first, from `line` on. If they are `spaced`, a name with a space has come apart."""
+    stated = options.get("na_values", ())
+    lists = stated.values() if isinstance(stated, Mapping) else [stated]
+    missing = {str(cell) for cells in lists for cell in as_list(cells)} - {""}
+    rows = [["NaN" if cell in missing else cell for cell in row] for row in rows] if missing else rows
+    start, names = (
+        _stated(rows, options["header"]) if "header" in options else _FirstRows(rows, line, spaced).guess()
+    )
+    names = options.get("names", names)
     lengths = Counter(len(row) for row in rows[start:] if any(row))
     width = len(names) if names else max(lengths, key=lengths.__getitem__, default=1)
-    for at, row in enumerate(rows[start:], start + 1):
-        if any(row[width:]):
+    for at, row in enumerate(rows[start:], start + line):
+        if any(row[width:]) and options.get("on_bad_lines", "error") == "error" and "usecols" not in options:
             raise InputError(f"Line {at} has {len(row)} cells, but the table has {width} columns.")
     # A separator at the end of a line adds a column with no name and no values.
-    width = max([width, *map(len, rows[start:])])
+    width = max([width, *(len(row) for row in rows[start:] if not any(row[width:]))])
     return Heading(start, width, tuple(names + [""] * (width - len(names))) if names else None)
 
 
-class _Sample:
-    def __init__(self, rows: list[Row], spaced: bool) -> None:
-        self.rows, self.spaced = rows, spaced
+def _stated(rows: list[Row], header: int | None) -> tuple[int, Row | None]:
+    """As pandas counts, passing over blank lines."""
+    filled = [at for at, row in enumerate(rows) if row not in ([], [""])][header or 0 :]
+    if not filled:
+        return len(rows), None
+    return (filled[0], None) if header is None else (filled[0] + 1, rows[filled[0]])
+
+
+class _FirstRows:
+    """A text's first rows, and which of their columns hold values, dates and times of day."""
+
+    def __init__(self, rows: list[Row], line: int, spaced: bool) -> None:
+        self.rows, self.line, self.spaced = rows, line, spaced
         self.comments = {at for at, row in enumerate(rows) if _is_comment(row, spaced)}
         filled = [row for at, row in enumerate(rows) if _filled(row) and at not in self.comments]
         # The lower half is taken to be all table.
@@ -55,6 +68,14 @@ class _Sample:
         self.valued = [at for at in self.used if 2 * sum(map(is_value, votes[at])) >= len(votes[at])]
         self.dated = [at for at in self.valued if date_formats(votes[at][0])]
         self.hours = [at for at in self.valued if is_time_of_day(votes[at][0])]
+
+    def guess(self) -> tuple[int, Row | None]:
+        """The first row of values, and their names."""
+        start = self.start()
+        if names := self.names_above(start):
+            return self.first_empty_above(start), names
+        is_header = start < len(self.rows) and self.is_numbered_header(start)
+        return (start + 1, self.rows[start]) if is_header else (start, None)
 
     def start(self) -> int:
         """The row after the last line of words above the values. A bad cell among values is no such line."""
@@ -92,7 +113,7 @@ class _Sample:
         if best is None or (len(self.used) > 1 and not any(lines[best][1:])):
             return None
         if best < last and not self.dated and last not in self.comments:
-            _warn(f"Line {last + 1}, {_quote(self.rows[last])}, is skipped as part of the header.")
+            _warn(f"Line {self.line + last}, {_quote(self.rows[last])}, is skipped as part of the header.")
         return lines[best]
 
     def first_empty_above(self, start: int) -> int:

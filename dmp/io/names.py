@@ -1,4 +1,4 @@
-"""Columns by name or position."""
+"""The one rule by which a name or a position finds a column."""
 
 import warnings
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ def is_key(value: object) -> bool:
 
 @dataclass(frozen=True)
 class ColumnNames:
-    """Finds columns by name or position, and speaks of them."""
+    """The names of `width` columns, if they have any. It finds columns, and labels them in messages."""
 
     names: Names
     width: int
@@ -70,7 +70,7 @@ class ColumnNames:
             )
         return candidates[0]
 
-    def only_clock(self, dates: list[int]) -> int | None:
+    def only_dates(self, dates: list[int]) -> int | None:
         if len(dates) > 1:
             problem = f"Several columns hold dates ({self._list(dates)}); name one with time= to have times."
             warnings.warn(problem, DataWarning, stacklevel=2)

@@ -1,16 +1,9 @@
-"""Paths, URLs and pipes, as seekable bytes."""
+"""Local paths and fsspec URLs, behind one set of functions."""
 
-import importlib
 import os
-import shutil
-from collections.abc import Container, Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePath
-from tempfile import TemporaryFile
 from typing import IO, Any
 from urllib.parse import urlsplit
-
-from dmp.errors import InputError
 
 
 def locate(path: str | os.PathLike[str]) -> str:
@@ -49,45 +42,12 @@ def files_in(folder: str) -> list[str]:
     return [found.removeprefix(name).lstrip("/") for found in files.find(name)]
 
 
-def split_part(path: str, suffixes: Container[str]) -> tuple[str, str]:
-    """`plant.h5/pump/flow` is the part `pump/flow` of the file `plant.h5`. Other paths have the part ''."""
-    steps = path.replace(os.sep, "/").split("/")
-    for count in range(1, len(steps)):
-        file = "/".join(steps[:count])
-        if suffix(file) in suffixes and not is_folder(file):
-            return file, "/".join(steps[count:])
-    return path, ""
-
-
 def open_bytes(path: str) -> IO[bytes]:
     if not is_url(path):
         return Path(path).open("rb")
     files, name = _file_system(path)
     file: IO[bytes] = files.open(name, "rb")
     return file
-
-
-@contextmanager
-def rewindable(path: str) -> Iterator[IO[bytes]]:
-    """What can be read only once, as a pipe can, is first copied to a temporary file."""
-    with open_bytes(path) as file:
-        if file.seekable():
-            yield file
-            return
-        with TemporaryFile() as copy:
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            yield copy
-
-
-def optional(module: str, kind: str) -> Any:
-    """Import a library that only some kinds of file need."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise InputError(
-            f"{kind} files need {module.partition('.')[0]}; run pip install '.[files]' in a clone of dmp."
-        ) from None
 
 
 def _file_system(url: str) -> tuple[Any, str]:
