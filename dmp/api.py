@@ -10,7 +10,7 @@ from dmp.engines.devices import Device
 from dmp.engines.in_memory import InMemory
 from dmp.errors import StoreError
 from dmp.job import Job
-from dmp.planning import Plan, check_memory, plan_for
+from dmp.planning import Plan, check_memory, plan_for, plan_of
 from dmp.profile import Profile
 from dmp.request import Request, Store, request
 
@@ -64,7 +64,9 @@ def resume(
     from dmp.engines.in_store import InStore
     from dmp.store.location import folder_at
 
-    return _wait_for(Job(InStore.resuming(folder_at(store)), executor_for(client), device, progress))
+    destination = InStore.resuming(folder_at(store))
+    executor = executor_for(client, plan_of(destination.join, stored=True).task_bytes)
+    return _wait_for(Job(destination, executor, device, progress))
 
 
 def open(store: Store, *, partial: bool = False) -> Profile:
@@ -86,8 +88,9 @@ def open(store: Store, *, partial: bool = False) -> Profile:
 
 
 def _start(asked: Request) -> Job:
-    executor = executor_for(asked.client)
-    planned = plan_for(asked)
+    planned, inputs = plan_for(asked), asked.join.layout.inputs
+    shared_bytes = 0 if asked.store else sum(inputs[name].nbytes for name in asked.inputs)
+    executor = executor_for(asked.client, planned.task_bytes, shared_bytes)
     check_memory(planned, runs_tiles_here=executor.shares_memory)
     if planned.store_fault:
         raise StoreError(planned.store_fault)

@@ -11,7 +11,6 @@ from threading import Event, Thread
 from time import monotonic
 
 from dmp.arguments import flag
-from dmp.cluster.checks import HasMemory
 from dmp.concurrency import Owner
 from dmp.engines import engine
 from dmp.engines.destination import Destination
@@ -19,7 +18,6 @@ from dmp.engines.devices import Device, Devices
 from dmp.errors import DataWarning, InputError
 from dmp.graphs.executors import POLL_SECONDS, Executor
 from dmp.kernels.rules import Floats
-from dmp.planning import plan_of
 from dmp.plot.subject import CHUNK_VALUES, describe
 from dmp.profile import Profile
 from dmp.progress import Progress, Tracker
@@ -51,7 +49,6 @@ class Job:
             cleanup.callback(destination.close)
             cleanup.enter_context(executor)
             executor.work_left = tracker.work_left
-            executor.require(HasMemory(plan_of(join, stored=True).task_bytes, destination.shared_bytes))
             if destination.needs_workers:
                 self._devices.check()
             if not destination.prepares_slowly:

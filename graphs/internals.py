@@ -1,10 +1,9 @@
-"""Every use that dmp makes of Dask's private names, and of the state of its scheduler.
+"""Every use that dmp makes of the private names of Dask and dask-jobqueue, and of a scheduler's state.
 
 Dask may change any of these in any release. tests/graphs/test_internals.py tries each.
 """
 
 import asyncio
-import math
 import pickle
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping
 from time import time
@@ -237,28 +236,17 @@ class SchedulerState:
 
 
 class AdaptiveCluster:
-    """A `SpecCluster` that adapts. It starts and stops workers in groups: those of one batch job."""
+    """A `SpecCluster` that adapts. It starts and stops workers in `groups`: those of one batch job."""
 
     def __init__(self, cluster: Any) -> None:
         self._cluster = cluster
-
-    @property
-    def most_workers(self) -> float:
-        return float(self._cluster._adaptive.maximum)
-
-    @property
-    def group_size(self) -> int:
-        return len((self._cluster.new_spec or {}).get("group") or [None])
-
-    @property
-    def threads_per_worker(self) -> int:
-        options = (self._cluster.new_spec or {}).get("options", {})
-        return int(options.get("nthreads") or math.ceil(options.get("cores", 1) / self.group_size))
-
-    def groups(self) -> dict[Any, set[str]]:
-        """The names of each group's workers."""
-        specs = self._cluster.worker_spec.items()
-        return {name: {f"{name}{end}" for end in spec["group"]} for name, spec in specs if "group" in spec}
+        self.most_workers: float = cluster._adaptive.maximum
+        self.groups: list[Any] = list(cluster.worker_spec)
+        # dask-jobqueue tells Dask of its groups only if `processes` was given.
+        job, spec = getattr(cluster, "_dummy_job", None), cluster.new_spec or {}
+        self.group_size: int = job.worker_processes if job else len(spec.get("group") or [None])
+        threads = job.worker_process_threads if job else spec.get("options", {}).get("nthreads")
+        self.threads_per_worker: int = threads or 1
 
     async def remove(self, groups: Collection[Any]) -> None:
         await self._cluster.scale_down(groups)

@@ -47,7 +47,7 @@ class HasMemory:
     def __call__(self, _: object, facts: Mapping[str, Any]) -> str | None:
         limit, threads = facts["memory_limit"], facts["threads"]
         needed = round((IDLE_BYTES + self.shared_bytes + threads * self.task_bytes) / USABLE_SHARE)
-        if not limit or limit >= needed:
+        if not (limit and self.task_bytes) or limit >= needed:
             return None
         return (
             f"has {format_bytes(limit)} of memory, and needs {format_bytes(needed)} to run "

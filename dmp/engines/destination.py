@@ -39,11 +39,6 @@ class Destination(ABC):
         """False if it is known, before `prepare`, that no tile will be run."""
         return True
 
-    @property
-    def shared_bytes(self) -> int:
-        """What `inputs_for_tasks` puts in the memory of each worker."""
-        return 0
-
     @abstractmethod
     def prepare(self, executor: Executor) -> None:
         """Check and stage the inputs, and take up any committed work."""

@@ -28,10 +28,6 @@ class InMemory(SearchDestination):
         self._outputs_lock = Lock()
         self._complete = False
 
-    @property
-    def shared_bytes(self) -> int:
-        return sum(self._inputs[name].nbytes for name in self._sources)
-
     def prepare(self, executor: Executor) -> None:
         found = survey(self._sources, self.join.layout, self._stage)
         self.warnings += constant_warnings(self.join, found.constant)

@@ -59,13 +59,17 @@ MOST_FAILED_REQUESTS = 3
 
 
 class ClusterExecutor(Executor):
-    """Runs tasks through a client. The scheduler and every worker must first pass `has_software`."""
+    """Runs tasks through a client. The scheduler and every worker must pass `has_software`.
+
+    Workers first get the `checks`, which must do without dmp: one may lack the memory even to import it.
+    """
 
     shares_memory = False
 
-    def __init__(self, client: Client, has_software: Check) -> None:
+    def __init__(self, client: Client, has_software: Check, checks: Sequence[Check]) -> None:
         super().__init__()
         self.client, self.owner, self._has_software = client, internals.connection_of(client), has_software
+        self._checks = checks
         self._futures: WeakValueDictionary[Key, _Future] = WeakValueDictionary()
         self._probe: GpuProbe | None = None
         self._news = News()
@@ -77,7 +81,7 @@ class ClusterExecutor(Executor):
             raise ClusterError(f"The scheduler {fault}.")
         try:
             self._request(lambda: client.run_on_scheduler(jobs.open_job, self.token, client.id))
-            self.require(self._has_software)
+            self.require(*self._checks, self._has_software)
         except BaseException:
             self.close()
             raise

@@ -9,9 +9,10 @@ from typing import Any, TypeVar, cast
 
 import dask.config
 import dask.threaded
-from dask.system import CPU_COUNT
 from dask.task_spec import DataNode, GraphNode, Task
 from dask.typing import Key
+
+from dmp.limits import cores
 
 from .base import Check, Executor, Future, GpuProbe, Graph, Shared, Worker
 
@@ -26,7 +27,7 @@ class ThreadExecutor(Executor):
     def __init__(self) -> None:
         super().__init__()
         self.owner = self.token
-        self._threads: int = dask.config.get("num_workers", None) or CPU_COUNT
+        self._threads: int = dask.config.get("num_workers", None) or cores()
         self._gpus = 0
         self._tile_pool = ThreadPoolExecutor(self._threads, "dmp-tile")
         self._graph_pool = ThreadPoolExecutor(self._threads, "dmp-graph")

@@ -2,7 +2,7 @@ import os
 import shlex
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from benchmarks.faults.network import why_no_network
+from tests.support import wait_until
 
 DEPLOY = Path(__file__).parents[2] / "deploy"
 # The commands that submit, list and cancel.
@@ -93,3 +94,22 @@ def queued(states="PENDING,RUNNING"):
 def listening_hosts(pids):
     sockets = [socket for pid in pids for socket in psutil.Process(pid).net_connections()]
     return {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+
+@contextmanager
+def worker(client, first="", memory="4GB"):
+    """One more worker process, which runs some code `first`."""
+    before = len(client.nthreads())
+    code = f"import sys, types\n{first}\nfrom distributed.cli.dask_worker import main\nmain()"
+    options = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--nthreads=2", f"--memory-limit={memory}"]
+    command = [sys.executable, "-c", code, client.scheduler.address, *options]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+    wait_until(lambda: len(client.nthreads()) == before)
+
+
+NO_DMP = {"first": "sys.modules['dmp'] = None"}
+OLD_DMP = {"first": "sys.modules['dmp'] = types.SimpleNamespace(__version__='0.0.1')"}

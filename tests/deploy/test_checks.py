@@ -1,16 +1,13 @@
 """Workers that cannot run a job are named, whenever they join."""
 
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
 
 import dmp
 from dmp.cluster import placement
-from tests.support import wait_until, walk
+from tests.deploy.support import NO_DMP, OLD_DMP, worker
+from tests.support import walk
 
 
 @pytest.fixture(scope="module")
@@ -18,23 +15,6 @@ def empty():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 60}
     with LocalCluster(n_workers=0, **options) as cluster, Client(cluster, set_as_default=False) as client:
         yield client
-
-
-@contextmanager
-def worker(client, first="", memory="4GB"):
-    code = f"import sys, types\n{first}\nfrom distributed.cli.dask_worker import main\nmain()"
-    options = ["--no-nanny", "--no-dashboard", "--host=127.0.0.1", "--nthreads=2", f"--memory-limit={memory}"]
-    command = [sys.executable, "-c", code, client.scheduler.address, *options]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-        try:
-            yield
-        finally:
-            process.kill()
-    wait_until(lambda: not client.nthreads())
-
-
-NO_DMP = {"first": "sys.modules['dmp'] = None"}
-OLD_DMP = {"first": "sys.modules['dmp'] = types.SimpleNamespace(__version__='0.0.1')"}
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,20 @@ def test_a_task_that_prefers_a_worker_runs_on_a_new_one_after_all_have_gone(clus
         assert computing.result(60) == list(executor.client.nthreads())
 
 
+def test_another_programs_task_keeps_the_worker_that_it_prefers(cluster, executor):
+    graph, preferred = (
+        where(executor, executor.workers()[:1], 0, strict=False),
+        min(cluster.scheduler.workers),
+    )
+    cluster.scale(0)
+    wait_until(lambda: not cluster.scheduler.workers)
+    theirs = executor.client.submit(int, workers=preferred, allow_other_workers=True)
+    wait_until(lambda: cluster.scheduler.unrunnable)
+    cluster.scale(1)
+    executor.compute(graph)
+    assert cluster.scheduler.tasks[theirs.key].worker_restrictions == {preferred}
+
+
 def test_a_job_can_be_cancelled_while_its_results_are_lost(cluster, executor, monkeypatch):
     lost = lose_before_gather(monkeypatch, cluster, executor.client, 2)
     with ThreadPoolExecutor() as pool:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.cluster import executor_for
-from dmp.cluster.checks import HasMemory
 from dmp.engines.destination import Destination
 from dmp.engines.devices import Device, Devices
 from dmp.engines.exact import task_bytes, tile_side
@@ -58,8 +57,8 @@ class Tiles:
         )
         points = min(side, held.rows) + rules.window
         tracker = Tracker("Segment of a stream", describe(join.layout, rules), join.tiling.pairs)
-        with executor_for(self._client) as executor, tracker.until_end():
-            executor.require(HasMemory(task_bytes(points, points, dimensions, rules.neighbors), 0))
+        needed = task_bytes(points, points, dimensions, rules.neighbors)
+        with executor_for(self._client, needed) as executor, tracker.until_end():
             executor.work_left = tracker.work_left
             devices = Devices(self._device, join, executor)
             devices.check()
