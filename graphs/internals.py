@@ -46,7 +46,7 @@ def ask(node: Client | Worker, handler: str, **arguments: Any) -> Awaitable[Any]
     return reply
 
 
-def listen(worker: Worker, handler: str, function: Callable[..., None]) -> None:
+def listen(worker: Worker, handler: str, function: Callable[..., object]) -> None:
     """Let a worker take what `SchedulerState.tell` sends."""
     worker.stream_handlers[handler] = function
 

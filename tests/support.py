@@ -29,8 +29,8 @@ def wait_until(condition, seconds=60):
         time.sleep(0.01)
 
 
-def values_held():
+def values_held(dask_worker):
     """Run it on a worker, to count the values of dmp's jobs in its memory."""
     from dmp.graphs.plugins import shared
 
-    return len(shared._fetched)
+    return len(shared._fetched.get(dask_worker, ()))

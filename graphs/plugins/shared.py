@@ -6,19 +6,19 @@ Unlike a worker plugin, it is never broadcast, so it waits for no worker and bur
 
 import asyncio
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from distributed import get_worker
+from distributed import Worker, get_worker
 
 from .. import internals
 
 HANDLER, DROP = "dmp_fetch", "dmp-drop"
 RETRY_SECONDS = 1.0
 
-_fetched: dict[str, Future[Any]] = {}
+_fetched: WeakKeyDictionary[Worker, dict[str, Future[Any]]] = WeakKeyDictionary()
 _fetching = Lock()
 
 
@@ -59,26 +59,19 @@ class SharedValues:
 
 def fetch(name: str) -> Any:
     """The worker's side, called by a task."""
+    worker = get_worker()
     with _fetching:
-        if (value := _fetched.get(name)) is None:
-            worker = get_worker()
-            internals.listen(worker, DROP, _drop)
-            value = asyncio.run_coroutine_threadsafe(_ask(worker, name), internals.event_loop(worker))
-            _fetched[name] = value
+        values = _fetched.setdefault(worker, {})
+        if (value := values.get(name)) is None:
+            internals.listen(worker, DROP, lambda name: values.pop(name, None))
+            asking = _ask(worker, name)
+            value = values[name] = asyncio.run_coroutine_threadsafe(asking, internals.event_loop(worker))
     try:
         return value.result()
     except BaseException:
-        _drop(name)
+        values.pop(name, None)
         raise
 
 
-async def _ask(worker: Any, name: str) -> Any:
-    """A cut link is no fault of the task. If it lasts, the worker closes, which ends this loop."""
-    while True:
-        with suppress(OSError):
-            return (await internals.ask(worker, HANDLER, name=name, worker=worker.address))["value"]
-        await asyncio.sleep(RETRY_SECONDS)
-
-
-def _drop(name: str) -> None:
-    _fetched.pop(name, None)
+async def _ask(worker: Worker, name: str) -> Any:
+    return (await internals.ask(worker, HANDLER, name=name, worker=worker.address))["value"]

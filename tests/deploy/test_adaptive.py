@@ -131,7 +131,7 @@ def test_dask_jobqueues_own_cluster_runs_a_join_through_the_end_of_a_batch_job(
 def test_a_batch_job_that_waits_in_the_queue_keeps_its_place(slurm, monkeypatch):
     """Asked for one of its two workers, Dask would cancel it at every third look."""
     monkeypatch.setenv("DASK_DISTRIBUTED__ADAPTIVE__INTERVAL", "10ms")
-    with run_script(100, jobs=2, processes=2, job_extra_directives=["--hold"]) as script:
+    with run_script(100, jobs=1, processes=2, job_extra_directives=["--hold"]) as script:
         wait_until(queued, 200)
         (first,) = queued()
         subprocess.run(["scontrol", "release", first], check=True)

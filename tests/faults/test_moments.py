@@ -109,13 +109,18 @@ def test_what_a_client_shared_goes_with_it_and_no_other_clients(cluster, executo
     def read(each, shared):
         return each.compute(Graph([task := Task(each.key("read", each.label()), shared.get)], [task.key]))
 
+    def held():
+        return sum(executor.client.run(values_held).values())
+
+    cluster.scale(1)
+    wait_until(lambda: len(cluster.scheduler.workers) == 1)
     kept = executor.share(7)
     assert read(executor, kept) == [7]
     with Client(cluster, set_as_default=False) as client:
         abandoned = executor_for(client).__enter__()
         for outlives_job in (False, True):
             assert read(abandoned, abandoned.share(8, outlives_job=outlives_job)) == [8]
-        assert values_held() == 3
-    wait_until(lambda: values_held() == 1)
+        assert held() == 3
+    wait_until(lambda: held() == 1)
     assert read(executor, kept) == [7]
     abandoned.close()
