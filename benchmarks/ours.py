@@ -10,9 +10,13 @@ from benchmarks.timing import DMP_PATIENCE, best_time
 from benchmarks.workloads import Workload
 
 
-def join(workload: Workload, **keywords: Any) -> dmp.Profile:
+def submit(workload: Workload, **keywords: Any) -> dmp.Job:
     keywords |= workload.options
-    return dmp.join(workload.series, workload.window, against=workload.against, progress=False, **keywords)
+    return dmp.submit(workload.series, workload.window, against=workload.against, progress=False, **keywords)
+
+
+def join(workload: Workload, **keywords: Any) -> dmp.Profile:
+    return submit(workload, **keywords).result()
 
 
 def join_fp32(workload: Workload) -> dmp.Profile:

@@ -3,7 +3,7 @@
 from dmp.api import join, open, plan, resume, submit
 from dmp.cluster import start_cluster
 from dmp.comparing import mpdist
-from dmp.engines.exact import Exact
+from dmp.engines.exact.options import Exact
 from dmp.engines.trees.options import Trees
 from dmp.errors import ClusterError, DataWarning, InputError, StoreError
 from dmp.job import Job

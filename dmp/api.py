@@ -5,11 +5,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from dmp.cluster import executor_for
-from dmp.engines.destination import Destination
+from dmp.engines.destinations.base import Destination
+from dmp.engines.destinations.memory import InMemory
 from dmp.engines.devices import Device
-from dmp.engines.in_memory import InMemory
+from dmp.engines.registry import stored_engine
 from dmp.errors import StoreError
 from dmp.job import Job
+from dmp.model.join import Join
 from dmp.planning import Plan, check_memory, plan_for, plan_of
 from dmp.profile import Profile
 from dmp.request import Request, Store, request
@@ -61,17 +63,23 @@ def resume(
     store: Store, *, device: Device = "auto", client: "Client | None" = None, progress: bool | None = None
 ) -> Profile:
     """Finish the job in a store, which is all that it needs."""
-    from dmp.engines.in_store import InStore
+    from dmp.engines.destinations.store import InStore, stored_record
+    from dmp.store.header import require_header
     from dmp.store.location import folder_at
 
-    destination = InStore.resuming(folder_at(store))
-    executor = executor_for(client, plan_of(destination.join, stored=True).task_bytes)
-    return _wait_for(Job(destination, executor, device, progress))
+    folder = folder_at(store)
+    header = require_header(folder)
+    join = Join.restore(header.parameters, header.layout)
+    engine = stored_engine(header.parameters, stored_record(folder, header))
+    executor = executor_for(client, plan_of(join, engine, stored=True).task_bytes)
+    return _wait_for(
+        Job(engine, InStore(join, engine, {}, folder, overwrite=False), executor, device, progress)
+    )
 
 
 def open(store: Store, *, partial: bool = False) -> Profile:
     """Open a stored profile. With `partial=True`, an unfinished job gives its best neighbours so far."""
-    from dmp.engines.in_store import stored_join
+    from dmp.engines.destinations.store import stored_record
     from dmp.store.header import require_header
     from dmp.store.location import folder_at
     from dmp.store.reader import StoredArrays
@@ -84,7 +92,9 @@ def open(store: Store, *, partial: bool = False) -> Profile:
             f"The job in {folder} is still running or was stopped; resume it, or open it with partial=True."
         )
     arrays = StoredArrays.open(folder, header)  # A stream may have grown meanwhile.
-    return Profile(stored_join(folder, arrays.header), arrays, complete)
+    header, record = arrays.header, stored_record(folder, arrays.header)
+    recall = stored_engine(header.parameters, record).recall(record)
+    return Profile(Join.restore(header.parameters, header.layout), arrays, complete, recall)
 
 
 def _start(asked: Request) -> Job:
@@ -94,16 +104,16 @@ def _start(asked: Request) -> Job:
     check_memory(planned, runs_tiles_here=executor.shares_memory)
     if planned.store_fault:
         raise StoreError(planned.store_fault)
-    return Job(_destination(asked), executor, asked.device, asked.progress)
+    return Job(asked.engine, _destination(asked), executor, asked.device, asked.progress)
 
 
 def _destination(asked: Request) -> Destination:
     if asked.store is None:
-        return InMemory(asked.join, asked.inputs)
-    from dmp.engines.in_store import InStore
+        return InMemory(asked.join, asked.engine, asked.inputs)
+    from dmp.engines.destinations.store import InStore
     from dmp.store.location import folder_at
 
-    return InStore(asked.join, asked.inputs, folder_at(asked.store), overwrite=asked.overwrite)
+    return InStore(asked.join, asked.engine, asked.inputs, folder_at(asked.store), overwrite=asked.overwrite)
 
 
 def _wait_for(job: Job) -> Profile:

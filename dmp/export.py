@@ -9,10 +9,10 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from dmp.engines.join import Join
 from dmp.io import in_zone
-from dmp.store.layout import TIME_OF, Array, Arrays, Layout, Spec
-from dmp.store.memory import MemoryArrays
+from dmp.model.join import Join
+from dmp.model.layout import TIME_OF, Array, Arrays, Layout, Spec
+from dmp.model.memory import MemoryArrays
 
 if TYPE_CHECKING:
     import xarray as xr

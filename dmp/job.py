@@ -12,8 +12,8 @@ from time import monotonic
 
 from dmp.arguments import flag
 from dmp.concurrency import Owner
-from dmp.engines import engine
-from dmp.engines.destination import Destination
+from dmp.engines.base import Engine
+from dmp.engines.destinations.base import Destination
 from dmp.engines.devices import Device, Devices
 from dmp.errors import DataWarning, InputError
 from dmp.graphs.executors import POLL_SECONDS, Executor
@@ -31,7 +31,12 @@ class Job:
     """A join that a thread of this process drives. If the process exits it stops, and can be resumed."""
 
     def __init__(
-        self, destination: Destination, executor: Executor, device: Device, progress: bool | None
+        self,
+        engine: Engine,
+        destination: Destination,
+        executor: Executor,
+        device: Device,
+        progress: bool | None,
     ) -> None:
         join, is_shown = destination.join, _wants_progress(progress)
         self._destination, self._executor, self._devices = (
@@ -42,7 +47,7 @@ class Job:
         self._tracker = tracker = Tracker(
             destination.name, describe(join.layout, join.rules), join.tiling.pairs
         )
-        self._prepared = Event()
+        self._engine, self._prepared = engine, Event()
         self._outcome: Future[Profile] = Future()
         self._owner, self._warned = Owner(), 0
         with ExitStack() as cleanup:
@@ -74,7 +79,9 @@ class Job:
         while not self._prepared.wait(POLL_SECONDS):
             if self.done():
                 return self._outcome.result()
-        return Profile(self._destination.join, *self._destination.snapshot())
+        destination = self._destination
+        recall = self._engine.recall(destination.record)
+        return Profile(destination.join, *destination.snapshot(), recall)
 
     def cancel(self) -> None:
         """Stop the job and release its store, which keeps what was committed."""
@@ -127,7 +134,7 @@ class Job:
         destination = self._destination
         if not self._prepared.is_set():
             self._prepare()
-        engine.run(destination, self._devices, self._tracker)
+        self._engine.run(destination, self._devices, self._tracker)
         destination.complete()
         destination.warnings += destination.findings.warnings(destination.join)
 

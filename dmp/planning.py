@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from dmp.engines.exact import task_bytes, waiting_bytes
-from dmp.engines.gpu import host_bytes
-from dmp.engines.join import Join
-from dmp.engines.trees.terrain import search_bytes, span_bytes
+from dmp.engines.base import Engine
+from dmp.engines.exact.groups import host_bytes
+from dmp.engines.exact.sizes import task_bytes, waiting_bytes
 from dmp.errors import InputError, StoreError
 from dmp.limits import free_memory
+from dmp.model.join import Join
+from dmp.model.layout import CHUNK_VALUES, Layout
 from dmp.request import Request, Store
-from dmp.store.layout import CHUNK_VALUES, Layout
 
 # Reading, hashing and writing one chunk of a series makes about eight copies of it.
 STAGING_BYTES = 8 * 8 * CHUNK_VALUES
@@ -73,20 +73,20 @@ class Plan:
 
 def plan_for(asked: Request) -> Plan:
     """The plan of a join, with a look at the disk of its store."""
-    plan = plan_of(asked.join, stored=asked.store is not None)
+    plan = plan_of(asked.join, asked.engine, stored=asked.store is not None)
     if asked.store is None:
         return plan
     return replace(plan, store_fault=store_fault(asked.store, {asked.store: asked.join.layout}))
 
 
-def plan_of(join: Join, *, stored: bool) -> Plan:
+def plan_of(join: Join, engine: Engine, *, stored: bool) -> Plan:
     layout, tiling = join.layout, join.tiling
     rows, columns = len(tiling.rows_of(0)), len(tiling.columns_of(0))
     # A self-join tile brings about one merge, for its columns. The tiles of an AB-join share theirs.
     merges = tiling.count if join.rules.self_join else tiling.blocks
     task = task_bytes(rows + layout.window, columns + layout.window, join.dimensions, layout.neighbors)
-    if join.search:
-        task = max(task, span_bytes(join))
+    other_task, spread = engine.memory(join)
+    task = max(task, other_task)
     return Plan(
         rows=layout.rows,
         dimensions=join.dimensions,
@@ -100,7 +100,7 @@ def plan_of(join: Join, *, stored: bool) -> Plan:
         gpu_host_bytes=host_bytes(join),
         client_bytes=STAGING_BYTES + (0 if stored else sum(spec.nbytes for spec in layout.specs.values())),
         store_bytes=layout.stored_bytes if stored else 0,
-        search_bytes=search_bytes(join) if join.search else 0,
+        search_bytes=spread,
     )
 
 

@@ -6,13 +6,14 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from dmp import analysis
-from dmp.engines.join import Join
 from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
+from dmp.model.join import Join
+from dmp.model.layout import Array, Arrays
+from dmp.model.memory import MemoryArrays
+from dmp.progress import RecallEstimate
 from dmp.reading import Reading
 from dmp.records import Chain, Match, Regime, Subspace
-from dmp.store.layout import Array, Arrays
-from dmp.store.memory import MemoryArrays
 
 if TYPE_CHECKING:
     import numpy as np
@@ -28,8 +29,10 @@ class Profile:
     Arrays are read-only and shaped (row[, subspace size][, neighbour]). Stored ones load on first use.
     """
 
-    def __init__(self, join: Join, arrays: Arrays, complete: bool) -> None:
-        self._join, self._arrays, self._complete = join, arrays, complete
+    def __init__(
+        self, join: Join, arrays: Arrays, complete: bool, recall: RecallEstimate | None = None
+    ) -> None:
+        self._join, self._arrays, self._complete, self._recall = join, arrays, complete, recall
         self._loaded: dict[str, Array] = {}
 
     @property
@@ -79,7 +82,7 @@ class Profile:
     @property
     def recall(self) -> float | None:
         """Of a join by trees, the estimated share of rows that have their true nearest neighbours."""
-        return self._join.search.last.estimate if self._join.search else None
+        return self._recall.estimate if self._recall else None
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -234,7 +237,7 @@ class Profile:
         if name not in self._loaded:
             # A job may move on between two reads, as trees can even once they are complete,
             # and leave an index that is not its distance's.
-            names = [name] if self._complete and not self._join.search else list(outputs)
+            names = [name] if self._complete and not self._recall else list(outputs)
             for key, array in zip(names, self._arrays.read(names, 0, self.rows), strict=True):
                 array.flags.writeable = False
                 self._loaded[key] = array
@@ -243,7 +246,9 @@ class Profile:
     @property
     def _reading(self) -> Reading:
         loaded = self._loaded.keys() >= self._join.layout.outputs.keys()
-        return Reading(self._join, self._arrays, MemoryArrays(self._loaded) if loaded else self._arrays)
+        outputs = MemoryArrays(self._loaded) if loaded else self._arrays
+        # An engine that ended in an exact join is certain of every row.
+        return Reading(self._join, self._arrays, outputs, self._recall is not None and self._recall.bound < 1)
 
     def _joined(self) -> analysis.Joined:
         return self._reading.joined

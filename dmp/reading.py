@@ -11,11 +11,11 @@ import numpy as np
 from dmp.analysis import Finding, Joined
 from dmp.analysis.regimes import Boundary
 from dmp.arguments import whole_number
-from dmp.engines.join import Join
 from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
+from dmp.model.join import Join
+from dmp.model.layout import TIME_OF, Array, Arrays
 from dmp.records import Chain, Match, Regime, Subspace, times_at
-from dmp.store.layout import TIME_OF, Array, Arrays
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Reading:
     join: Join
     inputs: Arrays
     outputs: Arrays
+    approximate: bool
 
     @property
     def joined(self) -> Joined:
@@ -38,8 +39,7 @@ class Reading:
             series,
             against=against if layout.against else None,
             against_rows=layout.against.points - layout.window + 1 if layout.against else 0,
-            # Trees that ended in an exact join are certain of every row.
-            approximate=join.search is not None and join.search.last.bound < 1,
+            approximate=self.approximate,
         )
 
     def indices(self, name: str, start: int, stop: int) -> Integers:
@@ -96,7 +96,7 @@ class Reading:
         return [array.reshape(shape) for array in self.outputs.read(names, start, stop)]
 
     def _times(self, name: str, rows: Iterable[int]) -> list[Any]:
-        outline, wanted = self.join.layout.outlines[name], np.fromiter(rows, np.int64)
-        if outline.time_dtype is None:
+        metadata, wanted = self.join.layout.metadata[name], np.fromiter(rows, np.int64)
+        if metadata.time_dtype is None:
             return [None] * len(wanted)
-        return times_at(lambda *span: self.inputs.read([TIME_OF[name]], *span)[0], wanted, outline.time_zone)
+        return times_at(lambda *span: self.inputs.read([TIME_OF[name]], *span)[0], wanted, metadata.time_zone)

@@ -11,7 +11,7 @@ import numpy as np
 
 from dmp.io import in_zone
 from dmp.kernels.rules import Integers
-from dmp.store.layout import CHUNK_VALUES, Array
+from dmp.model.layout import CHUNK_VALUES, Array
 
 Subspace = tuple[str, ...] | tuple[int, ...]
 

@@ -8,15 +8,17 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from dmp.arguments import flag, one_of, whole_number
+from dmp.engines.base import Engine
 from dmp.engines.devices import Device, settled
-from dmp.engines.exact import Exact, tile_side
-from dmp.engines.join import Join
-from dmp.engines.trees.options import Trees, refuse_unsupported
-from dmp.engines.trees.search import Search
+from dmp.engines.exact.options import Exact
+from dmp.engines.exact.sizes import tile_side
+from dmp.engines.registry import engine_for
+from dmp.engines.trees.options import Trees
 from dmp.errors import InputError
 from dmp.io import ColumnNames, Series, check_read, check_same_step, is_key, open_series, window_points
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_NEIGHBORS, Rules
-from dmp.store.layout import Layout, Outline
+from dmp.model.join import Join
+from dmp.model.layout import Layout, SeriesMetadata
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -33,6 +35,7 @@ class Request:
     """A join, the series that it is to run on, and how to run it."""
 
     join: Join
+    engine: Engine
     inputs: Mapping[str, Series]
     device: Device
     store: Store | None
@@ -87,7 +90,7 @@ def request(
         client: By default the current `distributed` client, or else this machine's threads.
         progress: Whether to show a bar. By default on a terminal and in a notebook.
     """
-    exact, search = _checked_engine(engine)
+    chosen = engine_for(engine)
     check_read(read, series, against)
     first = open_series(series, columns=columns, time=time, read=read)
     points = window_points(window, first)
@@ -108,22 +111,16 @@ def request(
         flat=one_of("flat", flat, ("match", "missing")),
         include=_positions(include, first),
         worst_first=flag("worst_first", worst_first),
-        precision=exact.precision,
+        precision=chosen.precision,
     )
     _check_dimensions(first, rules)
     if store is not None and not (isinstance(store, str | os.PathLike) and os.fspath(store)):
         raise InputError(f"The store must be a path or a URL, not {store!r}.")
-    join = Join(rules, _layout(inputs, rules, flag("sides", sides), exact.tile), search=search)
-    if search:
-        refuse_unsupported(rules, join.layout)
-    return Request(join, inputs, settled(device, join), store, flag("overwrite", overwrite), client, progress)
-
-
-def _checked_engine(engine: object) -> tuple[Exact, Search | None]:
-    """Trees have an exact engine too, which they may give way to."""
-    if not isinstance(engine, Exact | Trees | None):
-        raise InputError(f"engine must be a dmp.Exact(...) or a dmp.Trees(...), not {engine!r}.")
-    return (Exact(), Search(engine)) if isinstance(engine, Trees) else (engine or Exact(), None)
+    join = Join(rules, _layout(inputs, rules, flag("sides", sides), chosen.tile), engine=chosen.parameters)
+    chosen.check(join)
+    return Request(
+        join, chosen, inputs, settled(device, join), store, flag("overwrite", overwrite), client, progress
+    )
 
 
 def _refuse_in_ab_join(**given: object) -> None:
@@ -190,12 +187,12 @@ def _check_dimensions(series: Series, rules: Rules) -> None:
 
 
 def _layout(inputs: Mapping[str, Series], rules: Rules, sides: bool, tile: int | None) -> Layout:
-    outlines = {name: _outline(series) for name, series in inputs.items()}
+    metadata = {name: _metadata_of(series) for name, series in inputs.items()}
     longest = max(series.points for series in inputs.values()) - rules.window + 1
     tile = tile or tile_side(longest, rules.window, inputs["series"].dimensions, rules.neighbors)
-    return Layout(outlines["series"], outlines.get("against"), rules.window, rules.neighbors, sides, tile)
+    return Layout(metadata["series"], metadata.get("against"), rules.window, rules.neighbors, sides, tile)
 
 
-def _outline(series: Series) -> Outline:
+def _metadata_of(series: Series) -> SeriesMetadata:
     dtype, zone = (str(series.time.dtype), series.time.zone) if series.time else (None, None)
-    return Outline(series.points, series.dimensions, series.ndim, series.names, dtype, zone)
+    return SeriesMetadata(series.points, series.dimensions, series.ndim, series.names, dtype, zone)

@@ -15,25 +15,25 @@ import numpy as np
 from dmp.analysis.subspace import telling_dimensions
 from dmp.arguments import flag, whole_number
 from dmp.concurrency import Owner
+from dmp.engines.destinations.counts import RowCounts
 from dmp.engines.devices import Device
-from dmp.engines.exact import Exact
-from dmp.engines.findings import Findings
-from dmp.engines.join import Join
+from dmp.engines.exact.options import Exact
 from dmp.engines.stream import segments
-from dmp.engines.stream.growth import Appended, Growth
-from dmp.engines.stream.intake import Intake
-from dmp.engines.stream.leaders import Leader, Top
+from dmp.engines.stream.append import Appended, Appender
+from dmp.engines.stream.lifecycle import OpenStream
 from dmp.engines.stream.tiles import check_device
+from dmp.engines.stream.top_pairs import Top, TopPair
 from dmp.errors import DataWarning, InputError, StoreError
 from dmp.io import Series, in_zone, is_key
 from dmp.io.options import checked_options
 from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
+from dmp.model.join import Join
+from dmp.model.layout import Array
 from dmp.profile import Profile
 from dmp.records import Match
 from dmp.request import Column, Store, request
-from dmp.store.layout import Array
 
 if TYPE_CHECKING:
     from datetime import timedelta
@@ -115,16 +115,16 @@ class Stream:
         resolve = partial(
             shapeless, window=window, include=_reusable(include), worst_first=flag("worst_first", worst_first)
         )
-        self._intake = intake = Intake(resolve, engine.tile, client)
+        self._stream = stream = OpenStream(resolve, engine.tile, client)
         self._lock, self._has_warned = RLock(), False
         self._owner, self._is_stored = Owner(), store is not None
         self._top: Top | None = None
         with ExitStack() as cleanup:
-            cleanup.callback(intake.close)
+            cleanup.callback(stream.close)
             if store is not None:
-                intake.open(store, overwrite=overwrite, timed_window=timed_window)
-            if not intake.points and not timed_window:
-                intake.begin(*so_far, provisional=True)
+                stream.open(store, overwrite=overwrite, timed_window=timed_window)
+            if not stream.points and not timed_window:
+                stream.begin(*so_far, provisional=True)
             self._cleanup = cleanup.pop_all()
         weakref.finalize(self, self._owner.run, self._cleanup.close)
 
@@ -132,13 +132,13 @@ class Stream:
     def points(self) -> int:
         """How many points the stream has taken, whether or not they are still in memory."""
         with self._lock:
-            return self._intake.points
+            return self._stream.points
 
     @property
     def profile(self) -> Profile:
         """The profile as it is now. Later appends do not change it."""
         with self._lock:
-            return Profile(*self._growth.snapshot(), True)
+            return Profile(*self._appender.snapshot(), True)
 
     def append(self, segment: Any, *, start: int | None = None, time: Any = None) -> Update:
         """Take one point or any number of them. With a store, they are in it when this returns.
@@ -150,7 +150,7 @@ class Stream:
             raise StoreError("The stream belongs to the process that opened it; open it after the fork.")
         with self._lock:
             is_plain = start is None and time is None and self._columns is None and self._time is None
-            appended = (is_plain and self._intake.append_plain(segment)) or self._take(segment, start, time)
+            appended = (is_plain and self._stream.append_plain(segment)) or self._take(segment, start, time)
             update = self._update(appended)
             if appended and not self._has_warned:
                 self._warn_of_flats(appended)
@@ -177,7 +177,7 @@ class Stream:
         with ExitStack() as cleanup:
             cleanup.callback(Owner().run, feed.close)
             start = (self.points if feed.is_pipe else 0) if start is None else whole_number("start", start, 0)
-            self._intake.check_start(start)
+            self._stream.check_start(start)
             for segment in feed.batches(known=self.points - start):
                 known, update = self.points, self.append(segment, start=start)
                 start += segment.points
@@ -188,7 +188,7 @@ class Stream:
         """Show a live page on 127.0.0.1 until the stream is closed, and return its URL. Port 0 is any."""
         from dmp.plot.stream import serving
 
-        look = partial(_glance, self._intake)
+        look = partial(_glance, self._stream)
         return self._cleanup.enter_context(serving(look, whole_number("port", port, 0, 2**16 - 1)))
 
     def close(self) -> None:
@@ -204,45 +204,45 @@ class Stream:
         self.close()
 
     def __repr__(self) -> str:
-        growth = self._intake.growth
-        window = f", window {growth.join.rules.window:,}" if growth else ""
-        return f"<dmp.Stream: {self._intake.points:,} points{window}>"
+        appender = self._stream.appender
+        window = f", window {appender.join.rules.window:,}" if appender else ""
+        return f"<dmp.Stream: {self._stream.points:,} points{window}>"
 
     @property
-    def _growth(self) -> Growth:
-        if self._intake.growth is None:
+    def _appender(self) -> Appender:
+        if self._stream.appender is None:
             raise InputError("The window is a duration, so the stream has no profile until it has points.")
-        return self._intake.growth
+        return self._stream.appender
 
     def _take(self, segment: Any, start: int | None, time: Any) -> Appended | None:
-        intake, clock = self._intake, self._time if time is None else time
-        start = intake.points if start is None else whole_number("start", start, 0)
-        intake.check_start(start)
+        stream, clock = self._stream, self._time if time is None else time
+        start = stream.points if start is None else whole_number("start", start, 0)
+        stream.check_start(start)
         regular = clock if time is None and isinstance(clock, tuple) else None
         given = None if regular else clock
-        opened = segments.open_segment(segment, intake.outline, self._columns, given, self._read)
+        opened = segments.open_segment(segment, stream.metadata, self._columns, given, self._read)
         if opened and regular:
             opened = segments.with_regular_times(opened, start, *regular)
-        return intake.append(opened, start, asked_for_times=clock is not None) if opened else None
+        return stream.append(opened, start, asked_for_times=clock is not None) if opened else None
 
     def _update(self, appended: Appended | None) -> Update:
-        growth = self._growth
-        _, (distance, index), rows, (left_distance, left_index) = appended or growth.nothing()
-        join, (held, points, top) = growth.join, growth.settled
-        outline, count = join.layout.series, len(rows)
+        appender = self._appender
+        _, (distance, index), rows, (left_distance, left_index) = appended or appender.nothing()
+        join, (buffer, points, top) = appender.join, appender.settled
+        metadata, count = join.layout.series, len(rows)
         if top is not self._top:
-            self._top, self._matches = top, [leader and _as_match(leader, join) for leader in top]
+            self._top, self._matches = top, [pair and _as_match(pair, join) for pair in top]
         # A profile has no axis for its one dimension, or for its one neighbour.
-        sizes = 0 if outline.ndim == 1 else slice(None)
+        sizes = 0 if metadata.ndim == 1 else slice(None)
         new = slice(len(index) - count, None), sizes, 0 if join.rules.neighbors == 1 else slice(None)
         left = left_distance[:, sizes, 0].copy(), left_index[:, sizes, 0].copy()
-        time = _index(held.read(["time"], rows.start, rows.stop)[0], join) if outline.time_dtype else None
+        time = _index(buffer.read(["time"], rows.start, rows.stop)[0], join) if metadata.time_dtype else None
         return Update(points, rows, distance[new], index[new], *left, time, *self._matches)
 
     def _warn_of_flats(self, appended: Appended) -> None:
-        if capped := self._growth.count_capped(appended):
+        if capped := self._appender.count_capped(appended):
             self._has_warned = True
-            for message in Findings(matched_rows=capped, capped_rows=capped).warnings(self._growth.join):
+            for message in RowCounts(matched_rows=capped, capped_rows=capped).warnings(self._appender.join):
                 warnings.warn(message, DataWarning, stacklevel=3)
 
 
@@ -273,29 +273,29 @@ def _resolve(series: Series, window: Any, **keywords: Any) -> tuple[Join, Device
     return asked.join, asked.device
 
 
-def _as_match(leader: Leader, join: Join) -> Match:
-    outline, subspace = join.layout.series, None
-    if outline.ndim == 2:
-        subspace = telling_dimensions(leader.own, leader.other, outline.dimensions, join.rules)
-    names = subspace and outline.columns and tuple(outline.columns[at] for at in subspace)
-    time, neighbor_time = (None, None) if leader.times is None else _index(leader.times, join).tolist()
-    return Match(leader.row, leader.neighbor, leader.distance, time, neighbor_time, names or subspace)
+def _as_match(pair: TopPair, join: Join) -> Match:
+    metadata, subspace = join.layout.series, None
+    if metadata.ndim == 2:
+        subspace = telling_dimensions(pair.own, pair.other, metadata.dimensions, join.rules)
+    names = subspace and metadata.columns and tuple(metadata.columns[at] for at in subspace)
+    time, neighbor_time = (None, None) if pair.times is None else _index(pair.times, join).tolist()
+    return Match(pair.row, pair.neighbor, pair.distance, time, neighbor_time, names or subspace)
 
 
 def _index(times: Array, join: Join) -> Any:
     return in_zone(times.copy(), join.layout.series.time_zone).rename("time")
 
 
-def _glance(intake: Intake) -> "Glance | None":
+def _glance(stream: OpenStream) -> "Glance | None":
     """For the page's thread, which must not wait for an append. A row may be one append ahead."""
     from dmp.plot.stream import Glance, Pair
 
-    if not intake.growth:
+    if not stream.appender:
         return None
-    join, (held, points, top) = intake.growth.join, intake.growth.settled
+    join, (buffer, points, top) = stream.appender.join, stream.appender.settled
     rows = max(points - join.rules.window + 1, 0)
     first = 0 if join.rules.history is None else max(rows - join.rules.history, 0)
-    distance = held.partials[0].distance[first - held.first_row : rows - held.first_row, -1, 0]
-    motif, discord = (leader and Pair(*leader[:5], time=_as_match(leader, join).time) for leader in top)
-    values = held.values_from(first)[: points - first]
+    distance = buffer.partials[0].distance[first - buffer.first_row : rows - buffer.first_row, -1, 0]
+    motif, discord = (pair and Pair(*pair[:5], time=_as_match(pair, join).time) for pair in top)
+    values = buffer.values_from(first)[: points - first]
     return Glance(join.rules, join.layout.series.columns, first, values, distance, motif, discord)

@@ -5,8 +5,8 @@ from collections import Counter
 
 from distributed.utils import thread_state
 
-from dmp.engines.join import Join
 from dmp.kernels import cpu, cuda
+from dmp.model.join import Join
 from tests.cuda.shim import Shim
 
 

@@ -14,7 +14,7 @@ from distributed import Client, LocalCluster, get_task_stream
 
 import dmp
 from dmp.cluster import executor_for
-from dmp.engines import staging
+from dmp.engines.destinations import staging
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, contents, values_held, wait_until, walk
 

@@ -17,7 +17,7 @@ import pytest
 import xarray as xr
 
 import dmp
-from dmp.engines import staging
+from dmp.engines.destinations import staging
 from dmp.kernels import cpu
 from dmp.store import reader
 from dmp.store.location import folder_at

@@ -5,11 +5,12 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from threading import Event, Thread
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -20,7 +21,7 @@ from benchmarks.measures.cluster import local_client
 from benchmarks.report import Row
 from benchmarks.timing import DMP_PATIENCE, best_time, timed
 from benchmarks.workloads import Settings, Workload, walk
-from dmp.engines.trees.search import Search
+from dmp.engines.trees.record import SearchRecord
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Floats, Rules
 from dmp.kernels.trees.recipe import Glance, Recipe
@@ -35,11 +36,7 @@ SLICE, EXACT_OVER_PEER = 2**16, 3
 class Run(NamedTuple):
     seconds: float
     profile: dmp.Profile
-
-    @property
-    def search(self) -> Search:
-        assert self.profile._join.search
-        return self.profile._join.search
+    search: SearchRecord
 
     def __str__(self) -> str:
         then = ", then exact" if self.search.exact else ""
@@ -53,12 +50,19 @@ def warm_up(workload: Workload) -> None:
 
 
 def run(workload: Workload, **options: float) -> Run:
-    return Run(*timed(lambda: ours.join(workload, engine=dmp.Trees(**options))))
+    return _run(workload, engine=dmp.Trees(**options))
+
+
+def _run(workload: Workload, **keywords: Any) -> Run:
+    started, job = time.perf_counter(), ours.submit(workload, **keywords)
+    profile = job.result()
+    return Run(time.perf_counter() - started, profile, SearchRecord.from_json(job._destination.record))
 
 
 def best_run(workload: Workload) -> Run:
     """Repeated while it is short, as the peers are. Each run does the same work."""
-    return Run(*best_time(lambda: ours.join(workload, engine=dmp.Trees()), DMP_PATIENCE))
+    seconds, last = best_time(lambda: run(workload), DMP_PATIENCE)
+    return last._replace(seconds=seconds)
 
 
 def recall_of(workload: Workload, distance: Floats, nearest: Floats) -> float:
@@ -176,7 +180,7 @@ def shapes(workload: Workload) -> list[Row]:
         ours.join(workload, client=client, engine=dmp.Trees(iterations=2))
         for pipeline, forest in ((1, 1), (2, 1), (4, 1), (1, 2), (2, 2)):
             engine, store = dmp.Trees(pipeline=pipeline, forest=forest), Path(scratch, f"{len(rows)}.zarr")
-            trees = Run(*timed(lambda: ours.join(workload, client=client, engine=engine, store=store)))  # noqa: B023
+            trees = _run(workload, client=client, engine=engine, store=store)
             each = f"{trees.seconds / trees.search.last.iterations:.2f} s an iteration"
             answers = f"estimate {trees.profile.recall:.2%}"
             work = f"`pipeline={pipeline}`, `forest={forest}`"
@@ -205,7 +209,8 @@ def published(key: str) -> Callable[[Workload], list[Row]]:
             ]
             command += ["--engine", "trees", "--recall", str(TARGET), "--workers", "2", "--out", store]
             seconds, printed = timed(lambda: subprocess.check_output(command))
-            trees, report = Run(seconds, dmp.open(store)), json.loads(printed)
+            record = json.loads((store / "zarr.json").read_text())["attributes"]["dmp"]["recall"]
+            trees, report = Run(seconds, dmp.open(store), SearchRecord.from_json(record)), json.loads(printed)
         top = report["motifs"][0]
         found = f"{trees}; motif {top['row'], top['neighbor']} at {top['distance']:.7f}"
         theirs, answers = f"{tuple(pair)} at {distance:.7f}", f"estimate {report['recall']:.2%}"

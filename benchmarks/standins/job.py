@@ -16,10 +16,10 @@ from benchmarks.standins import tasks
 from benchmarks.standins.cluster import Counters, Kind, counted_cluster
 from benchmarks.timing import in_fresh_process
 from dmp.cluster import executor_for
-from dmp.engines import tiles
 from dmp.engines.devices import Devices
-from dmp.engines.join import Join
+from dmp.engines.exact.engine import waves
 from dmp.graphs.shapes.policies import GROUP_SECONDS
+from dmp.model.join import Join
 from dmp.request import request
 
 WINDOW = 256
@@ -113,7 +113,7 @@ def _drive(join: Join, client: Client, ledger: _Ledger) -> None:
     model = join.tiling, join.layout.block_bytes
     with executor_for(client) as executor:
         executor.use_gpus(tasks.StandInGpus())
-        real = tiles.waves(join, dict, Devices("cpu", join, executor), ledger.on_pairs)
+        real = waves(join, dict, Devices("cpu", join, executor), ledger.on_pairs)
         on_cpu, on_gpu = partial(tasks.join_tile, *model), partial(tasks.join_group, *model)
         replace(real, join_tile=on_cpu, join_group=on_gpu, merge=tasks.merge).run(ledger)
 

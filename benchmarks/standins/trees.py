@@ -18,8 +18,8 @@ from dmp import Trees
 from dmp.cluster import executor_for
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import SAMPLED, Iterations
-from dmp.engines.trees.search import Search
-from dmp.engines.trees.terrain import Spans
+from dmp.engines.trees.record import SearchRecord
+from dmp.engines.trees.spans import Spans
 from dmp.graphs.shapes.forest import Forest
 from dmp.kernels.trees import costs
 from dmp.kernels.trees.recipe import FEWEST_FEATURES, Recipe
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Post:
-    """In place of mail: `each` items for every one of some addresses, of `item_bytes` each."""
+    """In place of batch: `each` items for every one of some addresses, of `item_bytes` each."""
 
     addresses: range
     each: float
@@ -88,21 +88,21 @@ class Sleepers:
         _work(self._marking(state.rows))
         return Post(range(self.subtrees(t)), landmarks / self.subtrees(t), MEMBER_BYTES)
 
-    def search(self, t: int, subtree: int, mail: Post) -> Post:
-        _work(self._searching(t, mail.each))
-        return Post(range(self.spans), SEEDS_PER_LANDMARK * mail.each / self.spans, SEED_BYTES)
+    def search(self, t: int, subtree: int, batch: Post) -> Post:
+        _work(self._searching(t, batch.each))
+        return Post(range(self.spans), SEEDS_PER_LANDMARK * batch.each / self.spans, SEED_BYTES)
 
-    def extend(self, t: int, span: int, mail: Post, state: Profile) -> Profile:
-        _work(self._extending(state.rows, mail.each))
-        return replace(state, seeds=state.seeds + mail.each)
+    def extend(self, t: int, span: int, batch: Post, state: Profile) -> Profile:
+        _work(self._extending(state.rows, batch.each))
+        return replace(state, seeds=state.seeds + batch.each)
 
-    def cut(self, mail: Post, addresses: range) -> Post:
-        assert addresses[0] in mail.addresses
-        assert addresses[-1] in mail.addresses
-        return replace(mail, addresses=addresses)
+    def cut(self, batch: Post, addresses: range) -> Post:
+        assert addresses[0] in batch.addresses
+        assert addresses[-1] in batch.addresses
+        return replace(batch, addresses=addresses)
 
-    def join(self, *mail: Post) -> Post:
-        joined = replace(mail[0], each=sum(post.each for post in mail))
+    def join(self, *batch: Post) -> Post:
+        joined = replace(batch[0], each=sum(post.each for post in batch))
         time.sleep(joined.__sizeof__() / MERGE_RATE)
         return joined
 
@@ -139,7 +139,10 @@ def _run(points: int, kinds: Sequence[Kind]) -> Outcome:
     loads = [partial(_load, len(spans[span])) for span in range(len(spans))]
     with counted_cluster(kinds, import_modules) as (client, used), executor_for(client) as executor:
         pacing = Pacing(
-            join, Search(Trees(), (RecallEstimate(DONE, 0, 0, 0),)), executor.threads(), join.tiling.pairs
+            join,
+            SearchRecord(Trees(), (RecallEstimate(DONE, 0, 0, 0),)),
+            executor.threads(),
+            join.tiling.pairs,
         )
         groups, depth = pacing.shape(phases.parts, len(executor.workers()))
         iterations = range(DONE, DONE + pacing.round_length(phases.parts, groups, depth))

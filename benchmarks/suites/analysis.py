@@ -1,4 +1,4 @@
-"""Findings from a stored profile of 10⁸ rows, and a search beside STUMPY's."""
+"""RowCounts from a stored profile of 10⁸ rows, and a search beside STUMPY's."""
 
 from collections.abc import Callable
 from pathlib import Path

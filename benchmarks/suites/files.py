@@ -16,7 +16,7 @@ from benchmarks.report import Row
 from benchmarks.timing import in_fresh_process, in_turn, timed
 from benchmarks.workloads import Settings, walk
 from dmp.io import open_series
-from dmp.store.layout import CHUNK_VALUES
+from dmp.model.layout import CHUNK_VALUES
 
 PAGE = "inputs.md"
 ROWS = 10**7

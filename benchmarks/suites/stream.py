@@ -18,7 +18,7 @@ from benchmarks.cases import FOLDER, WINDOW, Case, real
 from benchmarks.report import Row
 from benchmarks.timing import timed
 from benchmarks.workloads import Settings, Workload, walk
-from dmp.engines.exact import tile_side
+from dmp.engines.exact.sizes import tile_side
 from dmp.kernels import cpu
 from dmp.kernels.rules import Block, Floats, Rules
 

@@ -6,12 +6,12 @@ from time import monotonic
 from typing import Literal, get_args
 
 from dmp.arguments import one_of
-from dmp.engines import gpu
-from dmp.engines.join import Join
+from dmp.engines import gpus
 from dmp.errors import ClusterError, InputError
 from dmp.graphs.executors import Executor, Worker
 from dmp.kernels import cuda
 from dmp.kernels.rules import HALF_PRECISIONS
+from dmp.model.join import Join
 
 Device = Literal["auto", "cpu", "gpu"]
 
@@ -93,13 +93,13 @@ class _Probe:
         if not (self.need or self.is_worth_it):
             return 0
         count = max(cuda.device_count(), 1 if self.need else 0)
-        if reason := gpu.why_no_gpu(count):
+        if reason := gpus.why_no_gpu(count):
             if self.need:
                 raise ClusterError(f"{self.need}, and this machine cannot use one: {reason}.")
             raise ClusterError(f"This machine's GPU cannot be used, so give device='cpu': {reason}.")
         return count
 
     def in_worker(self) -> int:
-        if reason := gpu.why_no_gpu():
+        if reason := gpus.why_no_gpu():
             raise ClusterError(f"cannot use its GPU: {reason}")
         return 0  # dask-cuda shows each worker every GPU, with its own first.

@@ -55,8 +55,8 @@ def digest(
     pool: Pool | None,
 ) -> Digest:
     """Read `columns` of the inputs and `sizes` of the profile. The arcs and the pool get the last size."""
-    outlines, window = subject.layout.outlines, subject.rules.window
-    spans = {name: range(outline.points) for name, outline in outlines.items()}
+    metadata, window = subject.layout.metadata, subject.rules.window
+    spans = {name: range(metadata.points) for name, metadata in metadata.items()}
     spans["series"] = range(rows.start, rows.stop + window - 1)
     marked = [place for mark in marks for place in subject.placed(mark)]
     lines = len(spans) * len(columns) + len(sizes)

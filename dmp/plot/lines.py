@@ -154,7 +154,7 @@ class Track:
         return plot
 
     def _shade(self, plot: figure) -> None:
-        """The outline keeps a window in sight where it is narrower than a pixel."""
+        """The metadata keeps a window in sight where it is narrower than a pixel."""
         rows = np.array([flag.row for flag in self.flags])
         plot.vstrip(
             x0=self.timeline.x(rows),

@@ -111,7 +111,7 @@ def _heading(title: str, caption: str) -> Div:
 
 def _lanes(subject: Subject, found: Digest, name: str, track: Track) -> list[figure]:
     lanes = {lane.dimension: trace for lane, trace in found.lanes.items() if lane.name == name}
-    prefix = "Second series: " if name == "against" and subject.layout.outlines[name].columns else ""
+    prefix = "Second series: " if name == "against" and subject.layout.metadata[name].columns else ""
     height = max(190 // len(lanes), 70)
     return [track.series(prefix + subject.label(name, k), trace, height) for k, trace in lanes.items()]
 

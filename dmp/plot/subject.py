@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.model.layout import Array, Arrays, Layout
 from dmp.plot.cards import card
-from dmp.store.layout import Array, Arrays, Layout
 
 # Values that are in memory at once.
 CHUNK_VALUES = 2**20
@@ -44,13 +44,13 @@ class Subject:
         return self.layout.series.dimensions
 
     def rows_of(self, name: str) -> range:
-        return range(self.layout.outlines[name].points - self.rules.window + 1)
+        return range(self.layout.metadata[name].points - self.rules.window + 1)
 
     def label(self, name: str, dimension: int) -> str:
-        outline = self.layout.outlines[name]
-        if outline.columns:
-            return outline.columns[dimension]
-        return name if outline.dimensions == 1 else f"{name} {dimension}"
+        metadata = self.layout.metadata[name]
+        if metadata.columns:
+            return metadata.columns[dimension]
+        return name if metadata.dimensions == 1 else f"{name} {dimension}"
 
     def points(self, name: str, span: range) -> Floats:
         """Shaped (point, dimension)."""

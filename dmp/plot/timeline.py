@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from dmp.io import in_zone
 from dmp.kernels.rules import Floats, Integers
+from dmp.model.layout import TIME_OF
 from dmp.plot.subject import Subject
-from dmp.store.layout import TIME_OF
 
 # Times may step back by this share of their span, as clocks do in autumn, and still make an axis.
 DISORDER = 0.01
@@ -21,8 +21,8 @@ class Timeline:
     def __init__(self, subject: Subject, name: str, at: Integers) -> None:
         self._at, self._x = at, at.astype(float)
         self.label, self.has_dates = "row", False
-        outline = subject.layout.outlines[name]
-        if outline.time_dtype is None:
+        metadata = subject.layout.metadata[name]
+        if metadata.time_dtype is None:
             return
         times = _times(subject, name, at)
         x = _numbers(times)
@@ -31,7 +31,7 @@ class Timeline:
         if known.sum() > 1 and (rising - x[known]).max() < DISORDER * (rising[-1] - rising[0]):
             self._at, self._x = at[known], rising
             self.has_dates = isinstance(times, pd.DatetimeIndex)
-            self.label = f"time ({outline.time_zone})" if outline.time_zone else "time"
+            self.label = f"time ({metadata.time_zone})" if metadata.time_zone else "time"
 
     def x(self, at: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.asarray(at, float), self._at, self._x))
@@ -47,14 +47,14 @@ class Timeline:
 
 def when(subject: Subject, name: str, row: int) -> str:
     """A row in words, with its time if it has one."""
-    if subject.layout.outlines[name].time_dtype is None:
+    if subject.layout.metadata[name].time_dtype is None:
         return f"row {row:,}"
     return f"{_times(subject, name, np.array([row]))[0]}, row {row:,}"
 
 
 def _times(subject: Subject, name: str, at: Integers) -> "pd.Index[Any]":
     """As the clocks of the series' zone showed them."""
-    times = in_zone(subject.gather(TIME_OF[name], at), subject.layout.outlines[name].time_zone)
+    times = in_zone(subject.gather(TIME_OF[name], at), subject.layout.metadata[name].time_zone)
     return times.tz_localize(None) if isinstance(times, pd.DatetimeIndex) else times
 
 

@@ -3,8 +3,8 @@
 from numcodecs import CRC32C  # type: ignore[import-untyped, unused-ignore]
 
 from dmp.errors import StoreError
+from dmp.model.layout import TIME_OF
 from dmp.store.folder import Folder
-from dmp.store.layout import TIME_OF
 from dmp.store.names import LEDGER
 
 _CODEC = CRC32C(location="end")

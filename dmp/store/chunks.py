@@ -16,9 +16,9 @@ from zarr.abc.buffer import Buffer
 from zarr.codecs import BytesCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
+from dmp.model.layout import TIME_OF, Array, Layout, Spec
 from dmp.store.checked import damaged, put_checked, require_checked
 from dmp.store.folder import Folder
-from dmp.store.layout import TIME_OF, Array, Layout, Spec
 from dmp.store.names import METADATA
 
 # What in an array's metadata decides how Zarr reads its values. The first two change as a stream grows.

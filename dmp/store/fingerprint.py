@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dmp.store.layout import Array
+from dmp.model.layout import Array
 
 
 def digest(chunk: Array) -> bytes:

@@ -8,8 +8,9 @@ from typing import Any, Literal, Self, TypeVar
 from uuid import uuid4
 
 from dmp.errors import StoreError
+from dmp.model.layout import Layout, SeriesMetadata
+from dmp.model.parameters import with_defaults
 from dmp.store.folder import Folder
-from dmp.store.layout import Layout, Outline
 from dmp.store.names import METADATA, WORK
 from dmp.version import __version__
 
@@ -25,7 +26,7 @@ _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 class Header:
     """`id` is new each time a store is created or overwritten. `fingerprints` are by input array.
 
-    `recall` is the record of a tree search, once that has been complete.
+    `recall` is the engine's record, if it keeps one, once the job has been complete.
     A stream has committed so many `appends`. `leaders` spares it a look at the rows that have left memory.
     """
 
@@ -69,10 +70,10 @@ class Header:
 
     @classmethod
     def from_json(cls, attribute: Mapping[str, Any]) -> Self:
-        parameters = attribute["parameters"]
+        parameters = with_defaults(attribute["parameters"])
         layout = Layout(
-            _outline(attribute["series"]),
-            attribute["against"] and _outline(attribute["against"]),
+            _metadata_of(attribute["series"]),
+            attribute["against"] and _metadata_of(attribute["against"]),
             parameters["window"],
             parameters["neighbors"],
             parameters["sides"],
@@ -97,7 +98,9 @@ def read_header(folder: Folder) -> Header | None:
 
     def parse(attribute: Mapping[str, Any]) -> Header:
         _refuse_unknown(folder, "state", attribute["state"], ("running", "complete", "stream"))
-        _refuse_unknown(folder, "engine", attribute["parameters"]["engine"], ("exact", "trees"))
+        _refuse_unknown(
+            folder, "engine", with_defaults(attribute["parameters"])["engine"], ("exact", "trees")
+        )
         return Header.from_json(attribute)
 
     return read_attribute(folder, JOB, FORMAT, parse)
@@ -184,7 +187,7 @@ def _lost_root(folder: Folder, how: str, names: set[str]) -> StoreError:
     )
 
 
-def _outline(attribute: Mapping[str, Any]) -> Outline:
-    known = {field.name: attribute[field.name] for field in fields(Outline)}
+def _metadata_of(attribute: Mapping[str, Any]) -> SeriesMetadata:
+    known = {field.name: attribute[field.name] for field in fields(SeriesMetadata)}
     known["columns"] = known["columns"] and tuple(known["columns"])
-    return Outline(**known)
+    return SeriesMetadata(**known)

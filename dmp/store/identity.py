@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 from dmp.errors import StoreError
+from dmp.model.layout import TIME_OF
 from dmp.store.folder import Folder
 from dmp.store.header import Header
-from dmp.store.layout import TIME_OF
 
 
 def check_same_job(folder: Folder, held: Header, wanted: Header) -> None:
@@ -54,14 +54,14 @@ def label_warnings(folder: Folder, held: Header, wanted: Header) -> Iterator[str
 
 def _other_parameters(held: Header, wanted: Mapping[str, Any]) -> Iterator[str]:
     for name, value in wanted.items():
-        if held.parameters.get(name) != value and (name != "seed" or name in held.parameters):
-            yield f"with {name}={held.parameters.get(name)!r} and not {value!r}"
+        if held.parameters.get(name, value) != value:  # One that it lacks belongs to another engine.
+            yield f"with {name}={held.parameters[name]!r} and not {value!r}"
 
 
 def _values(header: Header, name: str) -> object:
-    outline = header.layout.outlines.get(name)
-    return outline and (outline.points, outline.dimensions, outline.ndim, header.fingerprints[name])
+    metadata = header.layout.metadata.get(name)
+    return metadata and (metadata.points, metadata.dimensions, metadata.ndim, header.fingerprints[name])
 
 
 def _labels(header: Header) -> object:
-    return header.layout.outlines, [header.fingerprints.get(name) for name in TIME_OF.values()]
+    return header.layout.metadata, [header.fingerprints.get(name) for name in TIME_OF.values()]

@@ -5,7 +5,7 @@ A key is a file's path from the root of the store, with `/` on every platform.
 
 import re
 
-from dmp.store.layout import ALL_NAMES
+from dmp.model.layout import ALL_NAMES
 
 METADATA = "zarr.json"
 WORK = "dmp_work"

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from dmp.errors import StoreError
+from dmp.model.layout import Array
 from dmp.store import undo
 from dmp.store.chunks import ZarrArrays
 from dmp.store.folder import Folder
 from dmp.store.header import Header, require_header
-from dmp.store.layout import Array
 from dmp.store.work import Ledger, read_chunk, read_ledger
 
 OPEN_ATTEMPTS = 5

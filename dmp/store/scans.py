@@ -25,7 +25,7 @@ def of_one_scan(headers: Sequence[Header]) -> bool:
     """Whether jobs differ only in what follows from their windows."""
     jobs = [
         {**header.parameters, "window": None, "exclusion": None}
-        | {name: header.fingerprints[name] for name in header.layout.outlines}
+        | {name: header.fingerprints[name] for name in header.layout.metadata}
         for header in headers
     ]
     return all(job == jobs[0] for job in jobs)

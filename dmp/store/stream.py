@@ -16,12 +16,12 @@ from uuid import uuid4
 import numpy as np
 
 from dmp.errors import StoreError
+from dmp.model.layout import Array, Arrays, Layout
 from dmp.store import undo
 from dmp.store.chunks import ZarrArrays
 from dmp.store.fingerprint import Fingerprint, digest
 from dmp.store.folder import Folder
 from dmp.store.header import Header, group_metadata, read_header, write_header
-from dmp.store.layout import Array, Arrays, Layout
 from dmp.store.names import METADATA, WORK
 from dmp.store.reader import StoredArrays
 from dmp.store.writer import Writer

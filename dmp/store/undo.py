@@ -8,10 +8,10 @@ records from some append on over the root arrays, latest first, gives the profil
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from dmp.model.layout import Array
 from dmp.store.checked import DamageError
 from dmp.store.folder import Folder
 from dmp.store.header import Header
-from dmp.store.layout import Array
 from dmp.store.names import UNDO
 from dmp.store.work import read_arrays, write_arrays
 

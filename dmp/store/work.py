@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from dmp.concurrency import NPY_HEADER_LOCK
+from dmp.model.layout import Array
 from dmp.store.checked import get_checked, put_checked, require_checked
 from dmp.store.folder import Folder
-from dmp.store.layout import Array
 from dmp.store.names import CHUNKS, LEDGER
 
 
@@ -24,7 +24,7 @@ class Ledger:
     """What is committed: the first `tiles` tiles.
 
     The first `blocks` blocks are final, in the root arrays. Any other that has been touched is in `chunks`.
-    `recall` is the record of a tree search, whose rounds come before any tile.
+    `recall` is the engine's record, if it keeps one.
     """
 
     tiles: int = 0

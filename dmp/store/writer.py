@@ -16,11 +16,11 @@ from dataclasses import replace
 from typing import Any
 
 from dmp.errors import StoreError
+from dmp.model.layout import ALL_NAMES
 from dmp.store.chunks import ZarrArrays
 from dmp.store.damage import find_undescribed
 from dmp.store.folder import Folder
 from dmp.store.header import Header, group_metadata, read_header, require_header, write_header
-from dmp.store.layout import ALL_NAMES
 from dmp.store.lease import Lease
 from dmp.store.names import CHUNKS, LEDGER, METADATA, UNDO, WORK
 from dmp.store.work import Ledger, write_ledger

@@ -70,7 +70,7 @@ class ClusterExecutor(Executor):
         super().__init__()
         self.client, self.owner, self._has_software = client, internals.connection_of(client), has_software
         self._checks = checks
-        self._futures: WeakValueDictionary[Key, _Future] = WeakValueDictionary()
+        self._futures: WeakValueDictionary[Key, _ClusterFuture] = WeakValueDictionary()
         self._probe: GpuProbe | None = None
         self._news = News()
         self._needs_workers, self._has_closed, self._asking = False, Event(), Lock()
@@ -133,7 +133,7 @@ class ClusterExecutor(Executor):
 
     def compute(self, graph: Graph) -> list[Any]:
         futures = self._submit(graph, URGENT if graph.urgent else IN_TURN)
-        watched = [*futures, *cast(Sequence[_Future], graph.inputs)]
+        watched = [*futures, *cast(Sequence[_ClusterFuture], graph.inputs)]
 
         def watch() -> None:
             self.raise_if_stopped()
@@ -171,7 +171,7 @@ class ClusterExecutor(Executor):
             with self._asking:
                 self._send_quietly("close", token=self.token)
 
-    def _submit(self, graph: Graph, priority: int) -> list["_Future"]:
+    def _submit(self, graph: Graph, priority: int) -> list["_ClusterFuture"]:
         self.raise_if_stopped()
         if not graph.tasks:
             return []
@@ -189,7 +189,7 @@ class ClusterExecutor(Executor):
                 )
             finally:
                 self._raise_if_gone()
-        futures = [_Future(self, each) for each in remote]
+        futures = [_ClusterFuture(self, each) for each in remote]
         self._futures.update({future.key: future for future in futures})
         return futures
 
@@ -274,7 +274,7 @@ class ClusterExecutor(Executor):
             raise ClusterError(News.GONE)
 
 
-class _Future:
+class _ClusterFuture:
     """`died` is None unless the scheduler has said that the result is lost."""
 
     def __init__(self, executor: ClusterExecutor, remote: "distributed.Future[Any]") -> None:

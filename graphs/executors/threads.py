@@ -59,14 +59,16 @@ class ThreadExecutor(Executor):
     def submit(
         self, tasks: Sequence[Task], on_done: Callable[[], None], workers: Sequence[Worker] | None = None
     ) -> list[Future]:
-        futures = [_Future(task.key, self._tile_pool.submit(self._run, task)) for task in tasks]
+        futures = [_ThreadFuture(task.key, self._tile_pool.submit(self._run, task)) for task in tasks]
         for future in futures:
             future.result.add_done_callback(lambda _: on_done())
         return list(futures)
 
     def compute(self, graph: Graph) -> list[Any]:
         nodes: dict[Key, GraphNode] = {task.key: task for task in graph.tasks}
-        nodes |= {done.key: DataNode(done.key, cast(_Future, done).result.result()) for done in graph.inputs}
+        nodes |= {
+            done.key: DataNode(done.key, cast(_ThreadFuture, done).result.result()) for done in graph.inputs
+        }
         callbacks = (None, None, lambda *_: self.raise_if_cancelled(), None, None)
         return list(
             dask.threaded.get(nodes, list(graph.wanted), pool=self._graph_pool, callbacks=[callbacks])
@@ -86,7 +88,7 @@ class ThreadExecutor(Executor):
 
 
 @dataclass(frozen=True)
-class _Future:
+class _ThreadFuture:
     key: Key
     result: concurrent.futures.Future[Any]
 

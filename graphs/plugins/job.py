@@ -47,7 +47,7 @@ class News:
         return news
 
 
-class Job:
+class ScheduledJob:
     """While any worker is unchecked or left out, every task of the job is restricted to the rest.
 
     `fault` stops the job, if anything sets it.

@@ -13,7 +13,7 @@ from ..executors.base import action_and_token
 from ..internals import SchedulerState
 from . import fairness, shared
 from .demand import Demand
-from .job import Job, News
+from .job import News, ScheduledJob
 
 HANDLER = "dmp_jobs"
 # The annotation that names a task's job.
@@ -33,8 +33,8 @@ class Jobs(SchedulerPlugin):
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler, self._state = scheduler, SchedulerState(scheduler)
-        self.jobs: dict[str, Job] = {}
-        self._owners: dict[Key, Job] = {}
+        self.jobs: dict[str, ScheduledJob] = {}
+        self._owners: dict[Key, ScheduledJob] = {}
         self._queue, self._demand = fairness.FairQueue(), Demand(self._state)
         self._shared = shared.SharedValues(self._state)
         self._new = {address for address, worker in self._state.workers().items() if worker.is_new}
@@ -61,7 +61,7 @@ class Jobs(SchedulerPlugin):
             self.jobs[token].fault = reason
 
     def open(self, token: str, client: str) -> None:
-        self.jobs[token] = Job(self._state, client, self._release_if_checked)
+        self.jobs[token] = ScheduledJob(self._state, client, self._release_if_checked)
         if not self._state.has_client(client):  # The request was on its way as the client left.
             self._close(token)
 

@@ -11,7 +11,7 @@ import zarr
 from distributed import Client, LocalCluster, get_task_stream
 
 import dmp
-from dmp.engines import staging
+from dmp.engines.destinations import staging
 from dmp.store.lease import Lease
 from dmp.store.location import folder_at
 from dmp.store.names import CHUNKS, lease_key

@@ -3,7 +3,7 @@ import sys
 import dask
 import pytest
 
-from dmp.engines import gpu
+from dmp.engines import gpus
 from dmp.kernels import cuda
 from tests.cuda import shim
 from tests.shim_card import Spy
@@ -13,9 +13,9 @@ from tests.shim_card import Spy
 def no_card(monkeypatch):
     """This process has no CuPy, whatever the machine has."""
     monkeypatch.setitem(sys.modules, "cupy", None)
-    gpu._open.cache_clear()
+    gpus._open.cache_clear()
     yield
-    gpu._open.cache_clear()
+    gpus._open.cache_clear()
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from dask.utils import key_split
 from distributed import Client, Nanny, Worker, get_task_stream
 
 import dmp
-from dmp.engines import gpu
+from dmp.engines.exact import groups
 from tests.gpu_workers.support import GPU, JOB, SERIES, TILES, check, cluster_of, needs_shim, spec
 from tests.oracle import Oracle
 from tests.shim_card import Spy
@@ -170,7 +170,7 @@ def test_a_closed_client_is_a_cluster_error(mixed):
 
 
 def test_a_killed_gpu_worker_costs_its_results_and_no_bit(mixed, store, monkeypatch):
-    monkeypatch.setattr(gpu, "MAX_TILES_PER_GPU", 16)  # The first groups are then small.
+    monkeypatch.setattr(groups, "MAX_TILES_PER_GPU", 16)  # The first groups are then small.
     expected = dmp.join(**JOB, device="gpu", client=mixed)
     # One worker holds up the wave, while the other piles up results and then dies with them.
     ask(mixed, lambda spy: spy.held.add("gpu"), "dask-cuda")

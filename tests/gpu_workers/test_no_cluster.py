@@ -4,7 +4,8 @@ import pytest
 
 import dmp
 from dmp.cli import main
-from dmp.engines import devices, gpu
+from dmp.engines import devices, gpus
+from dmp.engines.exact import groups
 from dmp.kernels import cuda
 from dmp.store.writer import Writer
 from tests.gpu_workers.support import JOB, TILES, check, needs_shim
@@ -54,8 +55,8 @@ def test_a_store_resumes_on_another_device(local, store, monkeypatch, first, sec
             raise InterruptedError(ledger.tiles)
 
     with monkeypatch.context() as patch:
-        patch.setattr(gpu, "MAX_TILES_PER_GPU", 8)
-        patch.setattr("dmp.engines.exact.tiles_per_thread", lambda join: 1)
+        patch.setattr(groups, "MAX_TILES_PER_GPU", 8)
+        patch.setattr("dmp.engines.exact.engine.tiles_per_thread", lambda join: 1)
         patch.setattr(Writer, "commit", commit_and_stop)
         with pytest.raises(InterruptedError) as stopped:
             dmp.join(**JOB, device=first, store=store)
@@ -74,6 +75,6 @@ def test_the_command_line_resumes_with_a_device(local, store, capsys):
 def test_a_complete_job_needs_no_gpu(local, store, monkeypatch):
     job = JOB | {"engine": dmp.Exact(precision="mixed"), "store": store}
     profile = dmp.join(**job)
-    monkeypatch.setattr(gpu, "why_no_gpu", lambda cards: "it was taken out")
+    monkeypatch.setattr(gpus, "why_no_gpu", lambda cards: "it was taken out")
     assert_same_bits(dmp.join(**job), profile)
     assert_same_bits(dmp.resume(store), profile)

@@ -11,12 +11,12 @@ import pytest
 import dmp
 from dmp.cli import main
 from dmp.kernels.rules import Rules
+from dmp.model.layout import Layout, SeriesMetadata
 from dmp.plot import pooling
 from dmp.plot.digest import digest
 from dmp.plot.page import page as draw
 from dmp.plot.subject import Mark, Subject
 from dmp.plot.view import MAX_COLUMNS, MAX_MARKS, MAX_OCCURRENCES, View
-from dmp.store.layout import Layout, Outline
 from tests.browser import chromium, page, show  # noqa: F401
 from tests.support import walk
 
@@ -123,8 +123,8 @@ class Endless:
 
 
 def endless(points, dimensions, *, against=False, noisy=False):
-    outline = Outline(points, dimensions, 2, time_dtype="float64" if noisy else None)
-    layout = Layout(outline, outline if against else None, 400, 1, False, 2**17)
+    metadata = SeriesMetadata(points, dimensions, 2, time_dtype="float64" if noisy else None)
+    layout = Layout(metadata, metadata if against else None, 400, 1, False, 2**17)
     return Subject(Rules(400, None if against else 100), layout, Endless(dimensions, points // 3 + 1, noisy))
 
 

@@ -6,13 +6,13 @@ import pytest
 
 import dmp
 from dmp.kernels.rules import Rules
+from dmp.model.layout import Layout, SeriesMetadata
+from dmp.model.memory import MemoryArrays
 from dmp.plot import pooling, subject
 from dmp.plot.extremes import Extremes
 from dmp.plot.pooling import Pool
 from dmp.plot.subject import Subject
 from dmp.plot.timeline import Timeline
-from dmp.store.layout import Layout, Outline
-from dmp.store.memory import MemoryArrays
 from tests.oracle import Oracle
 from tests.support import walk
 
@@ -41,12 +41,12 @@ def test_a_trace_is_the_least_and_greatest_point_of_each_bin_however_it_is_cut(s
 
 
 def subject_of(series, window, against=None, time=None, zone=None, **rules):
-    def outline(values, times=None):
+    def metadata(values, times=None):
         dtype = None if times is None else str(times.dtype)
-        return Outline(len(values), values[0].size, values.ndim, None, dtype, zone)
+        return SeriesMetadata(len(values), values[0].size, values.ndim, None, dtype, zone)
 
     layout = Layout(
-        outline(series, time), None if against is None else outline(against), window, 1, False, 64
+        metadata(series, time), None if against is None else metadata(against), window, 1, False, 64
     )
     arrays = MemoryArrays({"series": series, "against": against, "time": time})
     return Subject(Rules(window, 2 if against is None else None, **rules), layout, arrays)

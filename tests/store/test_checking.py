@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import dmp
-from dmp.engines import staging
+from dmp.engines.destinations import staging
 from dmp.store.local import LocalFolder
 from tests.oracle import Oracle
 from tests.support import contents, walk

@@ -45,7 +45,7 @@ def assert_right(profile, series=SERIES, window=WINDOW):
 
 @pytest.fixture(autouse=True)
 def _short_waves(monkeypatch):
-    monkeypatch.setattr("dmp.engines.exact.tiles_per_thread", lambda join: 2)
+    monkeypatch.setattr("dmp.engines.exact.engine.tiles_per_thread", lambda join: 2)
 
 
 @pytest.mark.parametrize("kind", ["join", "stream", "scan"])

@@ -23,7 +23,7 @@ LONG_JOB = {"series": walk(600), "window": 8, "engine": dmp.Exact(tile=40)}
 @pytest.fixture
 def quick(monkeypatch):
     """Waves of four tiles, and no waiting for the disk."""
-    monkeypatch.setattr("dmp.engines.exact.tiles_per_thread", lambda join: 2)
+    monkeypatch.setattr("dmp.engines.exact.engine.tiles_per_thread", lambda join: 2)
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     with dask.config.set(num_workers=2):
         yield

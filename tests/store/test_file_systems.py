@@ -25,7 +25,7 @@ ARRAYS = {"zarr.json", "series", "distance", "index"}
 
 @pytest.fixture(autouse=True)
 def _short_waves(monkeypatch):
-    monkeypatch.setattr("dmp.engines.exact.tiles_per_thread", lambda join: 2)
+    monkeypatch.setattr("dmp.engines.exact.engine.tiles_per_thread", lambda join: 2)
 
 
 def assert_right(store, series, window=WINDOW):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dmp
-from dmp.engines.stream import growth, held, tiles
+from dmp.engines.stream import append, buffer, tiles
 from dmp.graphs.shapes.stream import Extension
 from tests.hostile import hostile
 from tests.oracle import Oracle
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::dmp.DataWarning")
 @pytest.fixture
 def cramped(monkeypatch):
     """Memory is moved, and the short path begun again, every few points."""
-    for module in (growth, held):
+    for module in (append, buffer):
         monkeypatch.setattr(module, "MIN_ROOM", 8)
 
 
@@ -69,7 +69,7 @@ def test_the_short_path_keeps_the_promise_through_one_hostile_stretch_after_anot
 
 def test_diagonals_that_are_carried_for_very_long_stay_exact(monkeypatch):
     """Rivals differ by about the promise, on an offset, and nothing ever begins the short path again."""
-    for module in (growth, held):
+    for module in (append, buffer):
         monkeypatch.setattr(module, "MIN_ROOM", 2**20)
     rng = np.random.default_rng(0)
     series = 1e6 + np.arange(500_000) % 7 + 1e-4 * rng.normal(size=500_000)
@@ -186,7 +186,7 @@ def test_a_profile_is_not_changed_by_later_appends():
     assert_is_batch(profile, walk(100), 8)
 
 
-@pytest.mark.parametrize(("owner", "step"), [(growth, "merge"), (growth.Leaders, "update")])
+@pytest.mark.parametrize(("owner", "step"), [(append, "merge"), (append.TopPairs, "update")])
 def test_an_interrupted_append_changes_nothing(monkeypatch, owner, step):
     def interrupt(*_):
         patch.undo()

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 import dmp
-from dmp.engines.stream import growth, held
+from dmp.engines.stream import append, buffer
 from dmp.store import layout, lease, undo
 from dmp.store.local import LocalFolder
 from tests.hostile import hostile
@@ -36,7 +36,7 @@ def _no_waiting_for_the_disk(monkeypatch):
 @pytest.fixture
 def short_chunks(monkeypatch):
     monkeypatch.setattr(layout, "CHUNK_VALUES", 64)
-    for module in (growth, held):
+    for module in (append, buffer):
         monkeypatch.setattr(module, "MIN_ROOM", 8)
 
 

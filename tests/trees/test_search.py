@@ -194,7 +194,7 @@ def fail(*_):
 
 def test_a_run_killed_just_before_completing_goes_on_to_a_further_limit(store, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("dmp.engines.in_store.InStore.complete", fail)
+        patch.setattr("dmp.engines.destinations.store.InStore.complete", fail)
         with pytest.raises(OSError, match="Killed"):
             join(store, iterations=1, pipeline=1)
     assert_same_bits(join(store, iterations=3, pipeline=1), join(iterations=3, pipeline=1))
@@ -214,7 +214,7 @@ def test_the_sample_for_a_high_target_keeps_to_the_other_limits(store):
 
 
 def test_diagonals_that_tie_for_ever_cost_no_more_for_each_row_of_a_longer_series(tmp_path, monkeypatch):
-    monkeypatch.setattr("dmp.engines.trees.terrain.MIN_SPANS", 1)
+    monkeypatch.setattr("dmp.engines.trees.spans.MIN_SPANS", 1)
     first, second, costs = SERIES[:50], SERIES[:50] + 0.1 * SERIES[50:100], []
     for points in (2000, 8000):
         store, engine = tmp_path / str(points), dmp.Trees(iterations=2, pipeline=1)

@@ -11,17 +11,17 @@ import numpy as np
 from dmp.errors import InputError
 from dmp.io import Options, Series, Times, open_series
 from dmp.io.times import regular_times
-from dmp.store.layout import Array, Arrays, Outline
+from dmp.model.layout import Array, Arrays, SeriesMetadata
 
 # Points in a series that stands for a stream. No window is longer.
 ENDLESS = 2**40
 
 
 def open_segment(
-    source: Any, outline: Outline | None, columns: Any, time: Any, read: Options
+    source: Any, metadata: SeriesMetadata | None, columns: Any, time: Any, read: Options
 ) -> Series | None:
     """None if it is empty. A number is one point, and so is one number for each of several dimensions."""
-    if isinstance(source, Real) or getattr(source, "shape", None) == () or _is_one_point(source, outline):
+    if isinstance(source, Real) or getattr(source, "shape", None) == () or _is_one_point(source, metadata):
         source = np.ma.asarray(source)[None] if np.ma.is_masked(source) else np.asarray(source)[None]
         time = time if time is None or isinstance(time, tuple) or np.ndim(time) else [time]
     elif isinstance(source, Sized) and not isinstance(source, str) and not len(source):
@@ -29,13 +29,13 @@ def open_segment(
     return open_series(source, columns=columns, time=time, read=read, check_times=False)
 
 
-def plain_values(source: object, outline: Outline) -> Array | None:
+def plain_values(source: object, metadata: SeriesMetadata) -> Array | None:
     """A float, or a float array of the stream's shape, as (point, dimension). It needs no other check."""
-    if isinstance(source, float) and outline.dimensions == 1:
+    if isinstance(source, float) and metadata.dimensions == 1:
         return np.array([[source]])
-    if type(source) is not np.ndarray or source.dtype != np.float64 or source.ndim != outline.ndim:
+    if type(source) is not np.ndarray or source.dtype != np.float64 or source.ndim != metadata.ndim:
         return None
-    fits = len(source) and source.size == len(source) * outline.dimensions
+    fits = len(source) and source.size == len(source) * metadata.dimensions
     return source.reshape(len(source), -1) if fits else None
 
 
@@ -52,28 +52,30 @@ def endless(beginning: Series) -> Series:
     return Series(values, beginning.names, times)
 
 
-def beginning_of(outline: Outline, arrays: Arrays, *, with_times: int) -> Series:
+def beginning_of(metadata: SeriesMetadata, arrays: Arrays, *, with_times: int) -> Series:
     """A stored series' shape and labels, with so many of its first times."""
-    points = min(outline.points, with_times)
-    times = Times(arrays.read(["time"], 0, points)[0], outline.time_zone) if outline.time_dtype else None
-    return Series(np.broadcast_to(0.0, (points, outline.dimensions)[: outline.ndim]), outline.columns, times)
+    points = min(metadata.points, with_times)
+    times = Times(arrays.read(["time"], 0, points)[0], metadata.time_zone) if metadata.time_dtype else None
+    return Series(
+        np.broadcast_to(0.0, (points, metadata.dimensions)[: metadata.ndim]), metadata.columns, times
+    )
 
 
-def read_inputs(segment: Series, outline: Outline, *, asked_for_times: bool) -> dict[str, Array]:
+def read_inputs(segment: Series, metadata: SeriesMetadata, *, asked_for_times: bool) -> dict[str, Array]:
     """By the names of the stream's arrays. Times that came unasked are dropped if the stream has none."""
-    if segment.dimensions != outline.dimensions:
-        names = f", the columns {list(outline.columns)}" if outline.columns else ""
+    if segment.dimensions != metadata.dimensions:
+        names = f", the columns {list(metadata.columns)}" if metadata.columns else ""
         raise InputError(
-            f"The stream has {outline.dimensions:,} dimensions{names}, but the segment has shape "
+            f"The stream has {metadata.dimensions:,} dimensions{names}, but the segment has shape "
             f"{segment.array.shape}, with time as axis 0."
         )
-    if segment.names and outline.columns and segment.names != outline.columns:
+    if segment.names and metadata.columns and segment.names != metadata.columns:
         raise InputError(
-            f"The stream has the columns {list(outline.columns)}, but the segment has {list(segment.names)}."
+            f"The stream has the columns {list(metadata.columns)}, but the segment has {list(segment.names)}."
         )
     inputs = {"series": segment.read(0, segment.points)}
-    if outline.time_dtype:
-        inputs["time"] = _times(segment, outline)
+    if metadata.time_dtype:
+        inputs["time"] = _times(segment, metadata)
     elif asked_for_times:
         raise InputError("The stream began with no times, so a later segment cannot have any.")
     return inputs
@@ -103,21 +105,21 @@ class _Continued:
         return self.beginning[slice(*points.indices(self.beginning.shape[0]))]
 
 
-def _is_one_point(source: Any, outline: Outline | None) -> bool:
-    if not outline or outline.dimensions == 1 or isinstance(source, str | os.PathLike | Series):
+def _is_one_point(source: Any, metadata: SeriesMetadata | None) -> bool:
+    if not metadata or metadata.dimensions == 1 or isinstance(source, str | os.PathLike | Series):
         return False
     if isinstance(source, list | tuple):
-        return len(source) == outline.dimensions and not any(isinstance(cell, Sized) for cell in source)
+        return len(source) == metadata.dimensions and not any(isinstance(cell, Sized) for cell in source)
     # A pandas Series has labels, which could be columns in another order, or times.
-    return isinstance(source, np.ndarray) and source.shape == (outline.dimensions,)
+    return isinstance(source, np.ndarray) and source.shape == (metadata.dimensions,)
 
 
-def _times(segment: Series, outline: Outline) -> Array:
+def _times(segment: Series, metadata: SeriesMetadata) -> Array:
     if segment.time is None:
         raise InputError("The stream has times, so each segment needs them too; give them with time=.")
-    times, kept = segment.time.read(0, segment.points), np.dtype(outline.time_dtype)
+    times, kept = segment.time.read(0, segment.points), np.dtype(metadata.time_dtype)
     given = _kind_of_times(times.dtype, segment.time.zone)
-    wanted = _kind_of_times(kept, outline.time_zone)
+    wanted = _kind_of_times(kept, metadata.time_zone)
     if given != wanted and not (wanted == "numbers" and given == "whole numbers"):
         raise InputError(f"The stream's times are {wanted}, but the segment's are {given}.")
     return times.astype(kept)

@@ -9,21 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.cluster import executor_for
-from dmp.engines.destination import Destination
 from dmp.engines.devices import Device, Devices
-from dmp.engines.exact import task_bytes, tile_side
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, merge_partials
-from dmp.engines.stream.held import Held
-from dmp.engines.tiles import run_tiles
+from dmp.engines.exact.engine import run_tiles
+from dmp.engines.exact.sizes import task_bytes, tile_side
+from dmp.engines.stream.buffer import Buffer
 from dmp.graphs.executors import Executor, Shared
 from dmp.graphs.shapes.stream import Extension
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Block, Integers
+from dmp.model.join import Join
+from dmp.model.layout import Array, Arrays
+from dmp.model.partials import Partials, merge_partials
 from dmp.plot.subject import describe
 from dmp.progress import Tracker
 from dmp.progress.dashboard.publisher import Publisher
-from dmp.store.layout import Array, Arrays
 
 # About a second of one core. A shorter segment would be over before the dashboard had drawn it.
 MIN_SHOWN_PAIRS = 2**32
@@ -46,16 +45,16 @@ class Tiles:
         self._join, self._tile, self._device, self._client = join, tile, device, client
         self._placed: dict[tuple[str, range], Shared[Block]] = {}
 
-    def run(self, held: Held, known: int) -> Found:
+    def run(self, buffer: Buffer, known: int) -> Found:
         """The pairs of the rows from `known` on."""
         rules, dimensions = self._join.rules, self._join.dimensions
-        span = held.rows if rules.history is None else min(held.rows, rules.history)
+        span = buffer.rows if rules.history is None else min(buffer.rows, rules.history)
         side = self._tile or tile_side(span, rules.window, dimensions, rules.neighbors)
         # Alerts need the earlier partners, whether or not the profile keeps them.
         join = _Extending(
-            rules, replace(self._join.layout.grown_to(held.points), sides=True, tile=side), known
+            rules, replace(self._join.layout.grown_to(buffer.points), sides=True, tile=side), known
         )
-        points = min(side, held.rows) + rules.window
+        points = min(side, buffer.rows) + rules.window
         tracker = Tracker("Segment of a stream", describe(join.layout, rules), join.tiling.pairs)
         needed = task_bytes(points, points, dimensions, rules.neighbors)
         with executor_for(self._client, needed) as executor, tracker.until_end():
@@ -64,25 +63,25 @@ class Tiles:
             devices.check()
             if join.tiling.pairs >= MIN_SHOWN_PAIRS and not executor.shares_memory:
                 tracker.subscribe(Publisher(executor))
-            collector = _Collector(join, self._share(held, join.tiling, executor))
+            collector = _Collector(join, self._share(buffer, join.tiling, executor))
             run_tiles(collector, devices, tracker)
-        return _combined(collector.found, range(known, held.rows), join)
+        return _combined(collector.found, range(known, buffer.rows), join)
 
     def close(self) -> None:
         while self._placed:
             self._placed.popitem()[1].release()
 
-    def _share(self, held: Held, tiling: Extension, executor: Executor) -> dict[int, Callable[[], Block]]:
+    def _share(self, buffer: Buffer, tiling: Extension, executor: Executor) -> dict[int, Callable[[], Block]]:
         """Every block in reach, by its first row."""
         shared, in_use = {}, set()
         for number in range(tiling.old_blocks.start, tiling.blocks):
             rows, whole = tiling.rows_of(number), range(number * tiling.side, (number + 1) * tiling.side)
             if whole.stop > tiling.known:
-                shared[rows.start] = executor.share(_with_ceiling(held, rows)).get
+                shared[rows.start] = executor.share(_with_ceiling(buffer, rows)).get
                 continue
             in_use.add(key := (executor.owner, whole))
             if key not in self._placed:
-                self._placed[key] = executor.share(_with_ceiling(held, rows), outlives_job=True)
+                self._placed[key] = executor.share(_with_ceiling(buffer, rows), outlives_job=True)
             shared[rows.start] = self._placed[key].get
         for key in self._placed.keys() - in_use:
             self._placed.pop(key).release()
@@ -129,16 +128,12 @@ class _Extending(Join):
         return super().block(arrays, name, rows)._replace(ceiling=ceiling)
 
 
-class _Collector(Destination):
-    """Tasks return only the rows that found a partner. The stream commits them when it has them all."""
+class _Collector:
+    """The sink of a segment's tiles. Tasks return only the rows that found a partner."""
 
     def __init__(self, join: Join, blocks: Mapping[int, Callable[[], Block]]) -> None:
-        super().__init__(join)
-        self._blocks = blocks
+        self.join, self.position, self._blocks = join, 0, blocks
         self.found: list[Found] = []
-
-    def prepare(self, executor: Executor) -> None:
-        """The blocks are shared already."""
 
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
         return partial(_SharedBlocks, self._blocks)
@@ -150,18 +145,9 @@ class _Collector(Destination):
         self.found += merged.values()
         self.position = position
 
-    def complete(self) -> None:
-        """A stream has no end."""
 
-    def snapshot(self) -> tuple[Arrays, bool]:
-        return _SharedBlocks(self._blocks), False
-
-    def close(self) -> None:
-        """The executor holds all that there is to let go of."""
-
-
-def _with_ceiling(held: Held, rows: range) -> Block:
-    return held.block(rows)._replace(ceiling=held.ceiling(rows)[:, 0])
+def _with_ceiling(buffer: Buffer, rows: range) -> Block:
+    return buffer.block(rows)._replace(ceiling=buffer.ceiling(rows)[:, 0])
 
 
 def _with_partners(start: int, partials: Partials) -> Found:

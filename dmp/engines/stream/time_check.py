@@ -8,7 +8,7 @@ import numpy as np
 from dmp.errors import DataWarning
 from dmp.io import Times
 from dmp.io.time_faults import TimeFaults, usual_step
-from dmp.store.layout import Array, Arrays, Layout
+from dmp.model.layout import Array, Arrays, Layout
 
 # The usual step is judged by this many first times, which are kept for that.
 SAMPLE = 2**16

@@ -1,4 +1,4 @@
-"""`dmp.Trees`, and the joins that it can do."""
+"""`dmp.Trees`."""
 
 import math
 from dataclasses import dataclass
@@ -6,8 +6,6 @@ from numbers import Real
 
 from dmp.arguments import whole_number
 from dmp.errors import InputError
-from dmp.kernels.rules import Rules
-from dmp.store.layout import Layout
 
 DEFAULT_RECALL = 0.99
 # A round holds the tasks of this many iterations at least, on the scheduler and in the client.
@@ -51,19 +49,6 @@ class Trees:
 def target_of(trees: Trees) -> float | None:
     has_no_limit = trees.recall is None and trees.iterations is None and trees.seconds is None
     return DEFAULT_RECALL if has_no_limit else trees.recall
-
-
-def refuse_unsupported(rules: Rules, layout: Layout) -> None:
-    dimensions = layout.series.dimensions
-    unsupported = {
-        f"a series of {dimensions} dimensions": dimensions > 1,
-        "normalize=False": not rules.normalize,
-        "history": rules.history is not None,
-        "sides": layout.sides,
-    }
-    for name, is_asked in unsupported.items():
-        if is_asked:
-            raise InputError(f"The tree engine does not support {name}; use the exact engine for that.")
 
 
 def _positive(name: str, value: object, most: float, wanted: str) -> float:

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass
 
-from dmp.engines.join import Join
 from dmp.engines.trees.options import DEFAULT_RECALL, target_of
 from dmp.engines.trees.recall import HIGHEST_TARGET, sample_size
-from dmp.engines.trees.search import Search
+from dmp.engines.trees.record import SearchRecord
 from dmp.kernels.trees import costs
 from dmp.kernels.trees.recipe import FEWEST_FEATURES, LEAST_LEAF, spacing_for
+from dmp.model.join import Join
 
 # As shares of the exact join: trees are not judged before the first, and never go on past the second.
 PATIENCE, BUDGET = 0.06, 0.44
@@ -33,7 +33,7 @@ class Pacing:
     """`exact` is the cost of the exact join on the workers that there are."""
 
     join: Join
-    search: Search
+    search: SearchRecord
     threads: int
     exact: float
 

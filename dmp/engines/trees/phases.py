@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.engines.trees.gpu import ON_CPU, Kernels
-from dmp.engines.trees.mail import Mail
-from dmp.engines.trees.terrain import Terrain
+from dmp.engines.trees.batches import Batch
+from dmp.engines.trees.hardware import ON_CPU, Kernels
+from dmp.engines.trees.spans import SeriesCache
 from dmp.kernels.partial import Partial
 from dmp.kernels.trees import costs, proposals
 from dmp.kernels.trees.extension import extend
@@ -19,7 +19,7 @@ from dmp.kernels.trees.recipe import Recipe
 from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.splits import Node, descend
 from dmp.kernels.trees.walks import Seeds
-from dmp.store.layout import Array
+from dmp.model.layout import Array
 
 # The top of a tree is grown on so many landmarks for each subtree, which makes those equal to about 6%.
 SAMPLED = 256
@@ -40,7 +40,7 @@ class State(NamedTuple):
 
 @dataclass(frozen=True)
 class Iterations:
-    terrain: Callable[[], Terrain]
+    cache: Callable[[], SeriesCache]
     recipe: Recipe
     seed: int
     spans: int
@@ -48,7 +48,7 @@ class Iterations:
     landmarks: int
     kernels: Kernels = ON_CPU
 
-    cut, join = staticmethod(Mail.cut), staticmethod(Mail.join)
+    cut, join = staticmethod(Batch.cut), staticmethod(Batch.join)
 
     def subtrees(self, t: int) -> int:
         return min(max(self.landmarks // (2 * self.recipe.leaf(t)), 1), self.parts)
@@ -57,41 +57,41 @@ class Iterations:
         """From a sample that it draws itself, so that no span's landmarks need wait for the others'."""
         if (subtrees := self.subtrees(t)) == 1:
             return None
-        terrain, random = self.terrain(), self._random(Draw.TOP, t)
-        both = [terrain.series] if self.recipe.rules.self_join else [terrain.series, terrain.partners]
+        cache, random = self.cache(), self._random(Draw.TOP, t)
+        both = [cache.series] if self.recipe.rules.self_join else [cache.series, cache.partners]
         sample = proposals.sampled_points(both, SAMPLED * subtrees, self.recipe, self._marking(t), random)
         return Node.grown(sample, np.arange(len(sample)), subtrees, random)
 
-    def mark(self, t: int, part: int, top: Node | None, state: State | None = None) -> Mail:
-        terrain, marking = self.terrain(), self._marking(t)
+    def mark(self, t: int, part: int, top: Node | None, state: State | None = None) -> Batch:
+        cache, marking = self.cache(), self._marking(t)
         recipe = self.recipe.varied(self._random(Draw.FEATURES, t))
         if state is None:
-            pieces = terrain.span(part - self.spans, of_partners=True)
+            pieces = cache.span(part - self.spans, of_partners=True)
             found = [proposals.partner_points(piece, recipe, marking) for piece in pieces]
         else:
             found = [
-                proposals.row_points(piece, best, terrain.partners, recipe, marking, t)
-                for piece, best in _pieces(terrain, part, state.best)
+                proposals.row_points(piece, best, cache.partners, recipe, marking, t)
+                for piece, best in _pieces(cache, part, state.best)
             ]
         points = Points._make(_joined(found))
-        return Mail.to(descend(top, points.features, self._random(Draw.ROUTE, t, part)), points)
+        return Batch.to(descend(top, points.features, self._random(Draw.ROUTE, t, part)), points)
 
-    def search(self, t: int, subtree: int, mail: Mail) -> Mail:
-        terrain, points, recipe = self.terrain(), Points._make(mail.items), self.recipe
+    def search(self, t: int, subtree: int, batch: Batch) -> Batch:
+        cache, points, recipe = self.cache(), Points._make(batch.items), self.recipe
         random, mates_in = self._random(Draw.SUBTREE, t, subtree), self.kernels.mates_in(t + subtree)
         seeds, cost = proposals.subtree_seeds(points, recipe, t, random, mates_in)
         cost += 2 * costs.features(len(points.row), recipe.rules.window, len(recipe.frequencies))
-        return Mail.to(seeds.row // terrain.spans.side, seeds, cost)
+        return Batch.to(seeds.row // cache.spans.side, seeds, cost)
 
-    def extend(self, t: int, span: int, mail: Mail, state: State) -> State:
-        terrain, (rows, columns) = self.terrain(), mail.items
+    def extend(self, t: int, span: int, batch: Batch, state: State) -> State:
+        cache, (rows, columns) = self.cache(), batch.items
         order = np.argsort(rows, kind="stable")
         rows, columns, walk = rows[order], columns[order], self.kernels.walk(t + span)
-        extended, spent = [], state.cost + mail.cost
-        for piece, best in _pieces(terrain, span, state.best):
+        extended, spent = [], state.cost + batch.cost
+        for piece, best in _pieces(cache, span, state.best):
             own = slice(*np.searchsorted(rows, [piece.first, piece.first + len(piece.varying)]))
             seeds = Seeds(rows[own], columns[own])
-            better, cost = extend(piece, best, terrain.partners, seeds, self.recipe, t, walk)
+            better, cost = extend(piece, best, cache.partners, seeds, self.recipe, t, walk)
             extended.append(better)
             spent += cost
         return State(Partial._make(_joined(extended)), spent)
@@ -103,10 +103,10 @@ class Iterations:
         return np.random.default_rng([draw, t, number, self.seed])
 
 
-def _pieces(terrain: Terrain, span: int, best: Partial) -> Iterator[tuple[Span, Partial]]:
+def _pieces(cache: SeriesCache, span: int, best: Partial) -> Iterator[tuple[Span, Partial]]:
     """Each piece of a span, with its rows of the span's profile."""
-    for piece in terrain.span(span):
-        start = piece.first - terrain.spans[span].start
+    for piece in cache.span(span):
+        start = piece.first - cache.spans[span].start
         yield piece, Partial._make(array[start : start + len(piece.varying)] for array in best)
 
 

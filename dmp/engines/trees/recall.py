@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from dmp.engines.trees.phases import Draw
-from dmp.engines.trees.terrain import Terrain
+from dmp.engines.trees.spans import SeriesCache
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial, merge
@@ -55,7 +55,7 @@ def lower_bound(missed: int, size: int) -> float:
 
 def exact_rows(
     executor: Executor,
-    terrain: Callable[[], Terrain],
+    cache: Callable[[], SeriesCache],
     pieces: int,
     rows: Integers,
     found: Partial,
@@ -63,17 +63,17 @@ def exact_rows(
 ) -> tuple[Partial, float]:
     """The true neighbours of these rows, and their cost. What is `found` so far only speeds the search."""
     exact, total = found, 0.0
-    task = partial(_nearest_in, terrain, rows, found, recipe)
+    task = partial(_nearest_in, cache, rows, found, recipe)
     for nearest, cost in map_in_waves(executor, "sample-recall", task, range(pieces)):
         exact, total = merge(exact, nearest), total + cost
     return exact, total
 
 
 def probe(
-    terrain: Callable[[], Terrain], rows: Integers, found: Partial, recipe: Recipe, share: float
+    cache: Callable[[], SeriesCache], rows: Integers, found: Partial, recipe: Recipe, share: float
 ) -> float:
     """The task that foretells the cost of `exact_rows` from one stretch, `share` of the way along."""
-    held = terrain()
+    held = cache()
     columns = held.partner_pieces.rows
     stretch = range(columns)[math.floor(share * columns) :][:PROBED_ROWS]
     span = Span.of(held.partners, stretch, recipe.rules)
@@ -81,6 +81,6 @@ def probe(
 
 
 def _nearest_in(
-    terrain: Callable[[], Terrain], rows: Integers, found: Partial, recipe: Recipe, piece: int
+    cache: Callable[[], SeriesCache], rows: Integers, found: Partial, recipe: Recipe, piece: int
 ) -> tuple[Partial, float]:
-    return nearest_in(terrain().partner_piece(piece), terrain().series, rows, found, recipe)
+    return nearest_in(cache().partner_piece(piece), cache().series, rows, found, recipe)

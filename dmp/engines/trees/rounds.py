@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmp.engines.destination import SearchDestination
+from dmp.engines.destinations.base import Destination
 from dmp.engines.devices import Devices
-from dmp.engines.partials import Partials
 from dmp.engines.trees.phases import Iterations, State
-from dmp.engines.trees.terrain import Spans
+from dmp.engines.trees.spans import Spans
 from dmp.graphs.shapes.forest import Forest
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
+from dmp.model.partials import Partials
 
 
 class Outcome(NamedTuple):
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Rounds:
-    destination: SearchDestination
+    destination: Destination
     devices: Devices
     phases: Iterations
     sample: Integers
@@ -52,8 +52,8 @@ class Rounds:
         return partial(_load, self.destination.reader(rows))
 
     def _saver(self, rows: range, iterations: int) -> Callable[..., Outcome]:
-        tile = self.destination.join.layout.tile
-        savers = {start // tile: self.destination.saver(start // tile, iterations) for start in rows[::tile]}
+        tile, stage = self.destination.join.layout.tile, f"tree{iterations}"
+        savers = {start // tile: self.destination.saver(start // tile, stage) for start in rows[::tile]}
         sampled = self.sample[slice(*np.searchsorted(self.sample, [rows.start, rows.stop]))]
         return partial(_save, savers, tile, sampled - rows.start)
 

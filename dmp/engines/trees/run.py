@@ -6,22 +6,22 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
-from dmp.engines.destination import SearchDestination
+from dmp.engines.destinations.base import Destination
 from dmp.engines.devices import Devices
-from dmp.engines.partials import Partials
-from dmp.engines.tiles import run_tiles
+from dmp.engines.exact.engine import run_tiles
 from dmp.engines.trees import recall
-from dmp.engines.trees.gpu import Kernels, exact_cost, threads_for_trees
+from dmp.engines.trees.hardware import Kernels, exact_cost, threads_for_trees
 from dmp.engines.trees.options import target_of
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import Iterations
+from dmp.engines.trees.record import SearchRecord
 from dmp.engines.trees.rounds import Outcome, Rounds
-from dmp.engines.trees.search import Search
-from dmp.engines.trees.terrain import Spans, Terrain
+from dmp.engines.trees.spans import SeriesCache, Spans
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
 from dmp.kernels.trees.recipe import Glance, Recipe
+from dmp.model.partials import Partials
 from dmp.progress import RecallEstimate, Tracker
 
 # The stretches, as shares of the partner series, that foretell the cost of the exact sample.
@@ -31,11 +31,12 @@ PROBES = (0.125, 0.375, 0.625, 0.875)
 class TreeRun:
     """One run of a search, which may have had others before it. Only the job's thread uses it."""
 
-    def __init__(self, destination: SearchDestination, devices: Devices, tracker: Tracker) -> None:
-        assert destination.join.search
+    def __init__(
+        self, search: SearchRecord, destination: Destination, devices: Devices, tracker: Tracker
+    ) -> None:
         self._destination, self._devices, self._tracker = destination, devices, tracker
         self._executor = devices.executor
-        self._join, self._search = destination.join, destination.join.search
+        self._join, self._search = destination.join, search
         self._began = monotonic() - self._search.last.seconds
         self._spent = self._search.spent
 
@@ -72,7 +73,7 @@ class TreeRun:
         pieces = len(Spans.pieces_of(self._join, self._join.layout.partner))
         exact, cost = recall.exact_rows(
             self._executor,
-            rounds.phases.terrain,
+            rounds.phases.cache,
             pieces,
             rounds.sample,
             outcome.sampled,
@@ -92,20 +93,20 @@ class TreeRun:
     def _foretold(self, rounds: Rounds, outcome: Outcome) -> float:
         """The cost of the exact sample."""
         task = partial(
-            recall.probe, rounds.phases.terrain, rounds.sample, outcome.sampled, rounds.phases.recipe
+            recall.probe, rounds.phases.cache, rounds.sample, outcome.sampled, rounds.phases.recipe
         )
         return sum(map_in_waves(self._executor, "probe-recall", task, PROBES)) / len(PROBES)
 
     def _prepare(self) -> Rounds:
         join, executor, seed = self._join, self._executor, self._search.trees.seed
-        terrain = executor.share(Terrain(join, self._destination.inputs_for_tasks(executor))).get
+        cache = executor.share(SeriesCache(join, self._destination.inputs_for_tasks(executor))).get
         pieces = range(len(Spans.pieces_of(join, join.layout.partner)))
-        glances = map_in_waves(executor, "survey-spectrum", partial(_glance, terrain, join.rules), pieces)
+        glances = map_in_waves(executor, "survey-spectrum", partial(_glance, cache, join.rules), pieces)
         recipe = Recipe.of(list(glances), join.rules)
         spans, *_ = both = Spans.of_each(join)
         landmarks = sum(each.rows for each in both) // recipe.spacing
         kernels = Kernels(self._devices.gpu_of_task(), executor.token)
-        phases = Iterations(terrain, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)
+        phases = Iterations(cache, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)
         size = self._pacing().sample_size()
         return Rounds(self._destination, self._devices, phases, recall.sample_rows(spans.rows, size, seed))
 
@@ -127,9 +128,9 @@ class TreeRun:
         self._commit(outcome.saved, replace(search, sample=size))
         self._tracker.add_recall(look, self._pacing().fraction())
 
-    def _commit(self, saved: dict[int, Any], search: Search) -> None:
+    def _commit(self, saved: dict[int, Any], search: SearchRecord) -> None:
         self._search = search
-        self._destination.commit_search(saved, search)
+        self._destination.checkpoint(saved, search.to_json())
 
     def _run_exact(self) -> None:
         destination, tiling = self._destination, self._join.tiling
@@ -155,8 +156,8 @@ class TreeRun:
         return Pacing(join, self._search, threads_for_trees(devices), exact_cost(join, devices))
 
 
-def _glance(terrain: Callable[[], Terrain], rules: Rules, piece: int) -> Glance:
-    return Glance.of(terrain().partner_piece(piece), rules)
+def _glance(cache: Callable[[], SeriesCache], rules: Rules, piece: int) -> Glance:
+    return Glance.of(cache().partner_piece(piece), rules)
 
 
 def _merge_nothing(neighbors: int, task: tuple[Callable[[Partials], Any], int]) -> Any:

@@ -5,13 +5,13 @@ from concurrent.futures import CancelledError
 from functools import partial
 from typing import TypeVar
 
-from dmp.engines.survey import Save, Survey, survey
+from dmp.engines.destinations.survey import Save, Survey, survey
 from dmp.errors import InputError, StoreError
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.io import Series
+from dmp.model.layout import Layout
 from dmp.store.folder import Folder
-from dmp.store.layout import Layout
 from dmp.store.location import contains
 
 T = TypeVar("T")

@@ -1,20 +1,21 @@
-"""The exact engine on workers with GPUs: a group of tiles in one task."""
+"""The task that joins a group of tiles on a GPU, and the memory that it takes."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from threading import Lock
 from typing import Any
 
-from dmp.engines import exact
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, merge_partials
+from dmp.engines.exact.sizes import tiles_per_thread
+from dmp.engines.exact.tile import by_block
+from dmp.engines.gpus import device_of
 from dmp.graphs.executors.base import TASKS_PER_GPU
 from dmp.graphs.shapes.tiling import Tile
 from dmp.graphs.shapes.waves import OPEN_WAVES
-from dmp.kernels import cuda
 from dmp.kernels.cuda.card import STREAMS
 from dmp.kernels.rules import Block
-from dmp.store.layout import Arrays
+from dmp.model.join import Join
+from dmp.model.layout import Arrays
+from dmp.model.partials import Partials, merge_partials
 
 # For each process: the blocks that it keeps, which are all of a series of 10⁸ points.
 BLOCK_BYTES = 2**30
@@ -24,10 +25,6 @@ WAVE_BYTES = 2**30
 MAX_TILES_PER_GPU = 1024
 # Tiles for one turn on the card: enough to keep its streams full, and their partials are held unreduced.
 TILES_PER_TURN = 16
-# A card is released after so long with no tile. That needs no word from a client, which may have died.
-IDLE_SECONDS = 2.0
-
-_opening = Lock()
 
 
 def host_bytes(join: Join) -> int:
@@ -37,7 +34,7 @@ def host_bytes(join: Join) -> int:
     all_blocks = tiling.blocks + (0 if join.rules.self_join else -(-tiling.columns // tiling.side))
     # A turn holds its own blocks, even those that the process no longer keeps.
     blocks = min(BLOCK_BYTES // block + TASKS_PER_GPU * 2 * TILES_PER_TURN, all_blocks)
-    wave = TASKS_PER_GPU * exact.tiles_per_thread(join) + tiles_per_gpu(join)
+    wave = TASKS_PER_GPU * tiles_per_thread(join) + tiles_per_gpu(join)
     # CuPy rounds pinned memory up to a power of two.
     pinned = 2 * min(STREAMS, tiling.count) * (2 * block + partials)
     return blocks * block + min(OPEN_WAVES * wave, tiling.count) * partials + pinned
@@ -80,26 +77,6 @@ def join_group(shared: Callable[[], Blocks], card: int, tiles: Sequence[Tile]) -
             [blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job
         )
         for tile, result in zip(turn, results, strict=True):
-            for block, partials in exact.by_block(blocks.join, tile, *result).items():
+            for block, partials in by_block(blocks.join, tile, *result).items():
                 best[block] = merge_partials(best[block], partials) if block in best else partials
     return best
-
-
-def why_no_gpu(cards: int = 1) -> str | None:
-    """What keeps this process from using its first `cards`, if anything does."""
-    try:
-        for card in range(cards):
-            device_of(card)
-    except cuda.NoDeviceError as error:
-        return str(error)
-    return None
-
-
-def device_of(card: int) -> cuda.Device:
-    with _opening:
-        return _open(card)
-
-
-@cache
-def _open(card: int) -> cuda.Device:
-    return cuda.Device(cuda.backend.CupyBackend(card), idle_seconds=IDLE_SECONDS)

@@ -11,7 +11,7 @@ _NO_LOOK = RecallEstimate(0, 0.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
-class Search:
+class SearchRecord:
     """`history` has a look for each round, and `costs` the work up to it, in pairs of the exact join.
 
     `exact` says why the search gave way to the exact join, if it did.

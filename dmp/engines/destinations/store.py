@@ -5,27 +5,26 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import PurePath
-from typing import Self
 
 from dmp.cluster.checks import SeesStore
-from dmp.engines.checking import check_store, read_each
-from dmp.engines.destination import SearchDestination
-from dmp.engines.findings import Findings, constant_warnings
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
-from dmp.engines.repair import recompute, restore_inputs
-from dmp.engines.staging import Staging
-from dmp.engines.trees.search import Search
+from dmp.engines.base import Engine
+from dmp.engines.destinations.base import Destination, Record
+from dmp.engines.destinations.checking import check_store, read_each
+from dmp.engines.destinations.counts import RowCounts, constant_warnings
+from dmp.engines.destinations.repair import recompute, restore_inputs
+from dmp.engines.destinations.staging import Staging
 from dmp.errors import StoreError
 from dmp.graphs.executors import Executor
 from dmp.io import Series
+from dmp.model.join import Join
+from dmp.model.layout import Arrays
+from dmp.model.partials import Partials, from_arrays, merge_partials, to_arrays
 from dmp.store.checked import DamageError
 from dmp.store.chunks import ZarrArrays
 from dmp.store.damage import Damage
 from dmp.store.folder import Folder
-from dmp.store.header import Header, read_header, require_header
+from dmp.store.header import Header, read_header
 from dmp.store.identity import check_same_job, is_identical, label_warnings
-from dmp.store.layout import Arrays
 from dmp.store.reader import StoredArrays
 from dmp.store.work import Ledger, read_chunk, read_ledger, write_chunk
 from dmp.store.writer import Writer, tidy
@@ -33,23 +32,21 @@ from dmp.store.writer import Writer, tidy
 logger = logging.getLogger("dmp")
 
 
-class InStore(SearchDestination):
-    """With no `inputs`, the job is whatever the store holds."""
+class InStore(Destination):
+    """Keeps a job in a store. With no `inputs`, the series are those that the store holds."""
 
-    def __init__(self, join: Join, inputs: Mapping[str, Series], folder: Folder, *, overwrite: bool) -> None:
-        super().__init__(join)
+    def __init__(
+        self, join: Join, engine: Engine, inputs: Mapping[str, Series], folder: Folder, *, overwrite: bool
+    ) -> None:
+        super().__init__(join, engine.first_record())
+        self._engine = engine
         self._staging = Staging(inputs, join.layout)
         self._folder, self._overwrite = folder, overwrite
         self._writer: Writer | None = None
-        self._ledger = Ledger(recall=join.search.to_json() if join.search else None)
+        self._ledger = Ledger(recall=self.record)
         self._header = read_header(folder)
         if overwrite:
             self._staging.check_outside(folder)
-
-    @classmethod
-    def resuming(cls, folder: Folder) -> Self:
-        header = require_header(folder)
-        return cls(stored_join(folder, header), {}, folder, overwrite=False)
 
     @property
     def name(self) -> str:
@@ -74,9 +71,10 @@ class InStore(SearchDestination):
             tidy(self._folder, held)
         # The tiling on record stands, whatever this run would have chosen.
         complete = not self._has_work(held)
-        self._header, self.join = held, Join(self.join.rules, held.layout, search=self._search_in(held))
+        self._header, self.join = held, replace(self.join, layout=held.layout)
+        self.record = held.recall if held.state == "complete" else self._ledger.recall
         self.position = self.join.tiling.count if complete else self._ledger.tiles
-        self.findings = Findings.restore(held.findings if complete else self._ledger.findings)
+        self.findings = RowCounts.restore(held.findings if complete else self._ledger.findings)
         if held.state == "stream":  # It keeps no counts.
             self.findings = self._count_findings(executor, held)
         self.warnings += label_warnings(self._folder, held, wanted)
@@ -85,16 +83,16 @@ class InStore(SearchDestination):
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
         return partial(ZarrArrays, self._folder, self.join.layout)
 
-    def merger(self, block: int, position: int) -> Callable[[Partials], str | Findings]:
+    def merger(self, block: int, position: int) -> Callable[[Partials], str | RowCounts]:
         assert self._writer
         previous = self._ledger.chunks.get(block)
         return partial(_merge_into_store, self.join, self._writer.folder, block, position, previous)
 
-    def commit(self, position: int, merged: Mapping[int, str | Findings]) -> None:
+    def commit(self, position: int, merged: Mapping[int, str | RowCounts]) -> None:
         assert self._writer
         chunks = dict(self._ledger.chunks)
         for block, result in merged.items():
-            if isinstance(result, Findings):
+            if isinstance(result, RowCounts):
                 chunks.pop(block, None)
                 self.findings += result
             else:
@@ -108,21 +106,21 @@ class InStore(SearchDestination):
         assert self._header
         return partial(_read_rows, self.join, StoredArrays(self._folder, self._header), rows)
 
-    def saver(self, block: int, iterations: int) -> Callable[[Partials], str]:
+    def saver(self, block: int, stage: str) -> Callable[[Partials], str]:
         assert self._writer
-        return partial(_save_block, self.join, self._writer.folder, block, f"tree{iterations}")
+        return partial(_save_block, self.join, self._writer.folder, block, stage)
 
-    def commit_search(self, saved: Mapping[int, str], search: Search) -> None:
+    def checkpoint(self, saved: Mapping[int, str], record: Record) -> None:
         assert self._writer
         assert self._header
-        if saved:  # A round has every block, and opens those that an earlier run had made final.
-            self._ledger, self.position, self.findings = Ledger(chunks=dict(saved)), 0, Findings()
-        self._ledger = replace(self._ledger, recall=search.to_json())
+        if saved:  # These open the blocks that an earlier run had made final.
+            self._ledger, self.position, self.findings = Ledger(chunks=dict(saved)), 0, RowCounts()
+        self._ledger = replace(self._ledger, recall=record)
         if self._header.state == "complete":
             self._header = self._writer.reopen(self._ledger)
         else:
             self._writer.commit(self._ledger)
-        self.join = replace(self.join, search=search)
+        self.record = record
 
     def complete(self) -> None:
         if self._writer and self._header and self._header.state == "running":
@@ -137,17 +135,7 @@ class InStore(SearchDestination):
             self._writer.close()
 
     def _has_work(self, held: Header) -> bool:
-        """A complete tree search goes on if this run's limits are further."""
-        if held.state != "complete":
-            return held.state == "running"
-        search = self._search_in(held)
-        return search is not None and not search.is_over
-
-    def _search_in(self, held: Header) -> Search | None:
-        """The search that is on record, with the limits and shapes of this run."""
-        record = held.recall if held.state == "complete" else self._ledger.recall
-        asked = self.join.search
-        return replace(Search.from_json(record), trees=asked.trees) if asked and record else None
+        return held.state == "running" or (held.state == "complete" and self._engine.can_improve(held.recall))
 
     def _wanted(self, executor: Executor) -> Header:
         """The header that this job would give a new store."""
@@ -168,12 +156,12 @@ class InStore(SearchDestination):
         check_same_job(self._folder, held, wanted)
         return held
 
-    def _count_findings(self, executor: Executor, held: Header) -> Findings:
+    def _count_findings(self, executor: Executor, held: Header) -> RowCounts:
         count = partial(_findings_in, self.join, StoredArrays(self._folder, held))
         counted = read_each(
             executor, "count-findings", self._folder, held, count, range(self.join.tiling.blocks)
         )
-        return sum((found for _, found in counted), Findings())
+        return sum((found for _, found in counted), RowCounts())
 
     def _claim(self, executor: Executor, wanted: Header, damage: Damage | None = None) -> Header:
         """`damage` is what has been found already, in the store as it was at the first look."""
@@ -202,10 +190,9 @@ class InStore(SearchDestination):
             if not self._staging.inputs or wanted.fingerprints != held.fingerprints:
                 raise next(iter(damage.inputs.values()))
             restore_inputs(executor, writer.folder, held, self._staging, damage)
-        if damage.blocks and self.join.search:
-            # What trees find in one block depends on all the others.
+        if damage.blocks and (record := self._engine.first_record()):
             logger.warning("The store %s is damaged, so its search begins again.", self._folder)
-            self._ledger = Ledger(recall=Search(self.join.search.trees).to_json())
+            self._ledger = Ledger(recall=record)
             held = writer.reopen(self._ledger)
         elif damage.blocks:
             logger.warning(
@@ -228,16 +215,16 @@ class InStore(SearchDestination):
         writer.commit(self._ledger)
 
 
-def stored_join(folder: Folder, header: Header) -> Join:
-    """The job in a store, as far as it has got."""
+def stored_record(folder: Folder, header: Header) -> Record | None:
+    """The engine's, as far as the job has got."""
     ledger = read_ledger(folder) if header.state == "running" else None
-    return Join.restore(header.parameters, header.layout, ledger.recall if ledger else header.recall)
+    return ledger.recall if ledger else header.recall
 
 
-def _findings_in(join: Join, arrays: Arrays, block: int) -> Findings:
+def _findings_in(join: Join, arrays: Arrays, block: int) -> RowCounts:
     rows = join.tiling.rows_of(block)
     (final,) = from_arrays(join, arrays.read(["distance", "index"], rows.start, rows.stop))
-    return Findings.of_block(join, arrays, block, final)
+    return RowCounts.of_block(join, arrays, block, final)
 
 
 def _read_rows(join: Join, arrays: Arrays, rows: range) -> Partials:
@@ -250,7 +237,7 @@ def _save_block(join: Join, folder: Folder, block: int, stage: str, partials: Pa
 
 def _merge_into_store(
     join: Join, folder: Folder, block: int, position: int, previous: str | None, partials: Partials
-) -> str | Findings:
+) -> str | RowCounts:
     """The task. It returns the name of the new working chunk, or findings if the block is final."""
     if previous:
         partials = merge_partials(from_arrays(join, read_chunk(folder, previous)), partials)
@@ -261,4 +248,4 @@ def _merge_into_store(
     root = ZarrArrays(folder, join.layout)
     for name, array in arrays.items():
         root.write(name, block * join.layout.tile, array)
-    return Findings.of_block(join, root, block, partials[0])
+    return RowCounts.of_block(join, root, block, partials[0])

@@ -4,21 +4,21 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
-from dmp.engines.exact import join_tile
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, merge_partials, to_arrays
-from dmp.engines.staging import Staging
+from dmp.engines.destinations.staging import Staging
+from dmp.engines.exact.tile import join_tile
 from dmp.errors import InputError
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.tiling import Tile
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.rules import HALF_PRECISIONS
+from dmp.model.join import Join
+from dmp.model.layout import Array
+from dmp.model.partials import Partials, merge_partials, to_arrays
 from dmp.store import undo
 from dmp.store.chunks import ZarrArrays
 from dmp.store.damage import Damage, is_final
 from dmp.store.folder import Folder
 from dmp.store.header import Header
-from dmp.store.layout import Array
 from dmp.store.names import CHUNKS
 from dmp.store.work import Ledger, write_arrays
 

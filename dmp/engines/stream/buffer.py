@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, from_arrays
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Block, Floats, Integers
-from dmp.store.layout import Array, Arrays, Layout
-from dmp.store.memory import MemoryArrays
+from dmp.model.join import Join
+from dmp.model.layout import Array, Arrays, Layout
+from dmp.model.memory import MemoryArrays
+from dmp.model.partials import Partials, from_arrays
 
 # Room is made this seldom at least, since making it copies everything.
 MIN_ROOM = 2**12
 
 
-class Held:
+class Buffer:
     """The rows from `first_row` on, and the points that they and their neighbours cover. It is an `Arrays`.
 
     It is filled from `source`, which has `points` points, and has room for `more` at least. With `history`

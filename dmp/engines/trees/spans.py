@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any, Self
 
-from dmp.engines.join import Join
+from dmp.engines.trees.options import Trees
 from dmp.graphs.shapes.shuffle import FAN
 from dmp.kernels.rules import Floats
 from dmp.kernels.trees.recipe import spacing_for
 from dmp.kernels.trees.span import Span, with_margins
-from dmp.store.layout import CHUNK_VALUES, Arrays
+from dmp.model.join import Join
+from dmp.model.layout import CHUNK_VALUES, Arrays
 
 # Kernels take a piece in some tenths of a second and about 100 MB. A shorter task would be mostly overhead.
 MIN_PIECE, MAX_PIECE = 2**16, 2**19
@@ -30,7 +31,7 @@ class Spans:
 
     @classmethod
     def pieces_of(cls, join: Join, name: str = "series") -> Self:
-        tile, rows = join.layout.tile, join.layout.outlines[name].points - join.rules.window + 1
+        tile, rows = join.layout.tile, join.layout.metadata[name].points - join.rules.window + 1
         wanted = min(max(rows // MIN_SPANS, MIN_PIECE), MAX_PIECE // join.rules.neighbors)
         return cls(rows, tile * max(round(wanted / tile), 1))
 
@@ -42,7 +43,7 @@ class Spans:
     @classmethod
     def of_each(cls, join: Join) -> list[Self]:
         """Of the series, and then of the second if there is one."""
-        return [cls.of(join, name) for name in join.layout.outlines]
+        return [cls.of(join, name) for name in join.layout.metadata]
 
     def __len__(self) -> int:
         return -(-self.rows // self.side)
@@ -54,7 +55,7 @@ class Spans:
 
 def span_bytes(join: Join) -> int:
     """The memory of a span's task, with the series that its process holds."""
-    points = sum(outline.points for outline in join.layout.outlines.values())
+    points = sum(metadata.points for metadata in join.layout.metadata.values())
     piece, span = (len(spans[0]) for spans in (Spans.pieces_of(join), Spans.of(join)))
     window, neighbors = join.rules.window, join.rules.neighbors
     # A task of an exchange holds the landmarks of its senders, and its own share of them.
@@ -63,19 +64,18 @@ def span_bytes(join: Join) -> int:
     return 8 * points + (piece + window) * (120 + 48 * neighbors) + results
 
 
-def search_bytes(join: Join) -> int:
+def search_bytes(join: Join, trees: Trees) -> int:
     """Over all workers: each group's profiles in flight, and the points and seeds of their iterations."""
-    assert join.search
-    trees, rows = join.search.trees, join.layout.rows
+    rows = join.layout.rows
     profile = 16 * rows * join.rules.neighbors
-    landmarks = sum(each.points for each in join.layout.outlines.values()) // spacing_for(join.rules.window)
+    landmarks = sum(each.points for each in join.layout.metadata.values()) // spacing_for(join.rules.window)
     # A landmark's features are held twice while they move.
     iteration = profile + landmarks * (2 * LANDMARK_BYTES + 64 * join.rules.neighbors)
     return (trees.forest or 1) * (profile + (trees.pipeline or 2) * iteration)
 
 
-class Terrain:
-    """A seed may lead anywhere, so each worker process reads the bare series once: 8 bytes a point."""
+class SeriesCache:
+    """A search's series, in a worker. A seed may lead anywhere, so each process reads it all, once."""
 
     def __init__(self, join: Join, inputs: Callable[[], Arrays]) -> None:
         self._join, self._inputs = join, inputs
@@ -84,7 +84,7 @@ class Terrain:
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Terrain, (self._join, self._inputs)
+        return SeriesCache, (self._join, self._inputs)
 
     @property
     def series(self) -> Floats:
@@ -107,7 +107,7 @@ class Terrain:
     def _values(self, name: str) -> Floats:
         with self._lock:
             if name not in self._held:
-                values, arrays = with_margins(self._join.layout.outlines[name].points), self._inputs()
+                values, arrays = with_margins(self._join.layout.metadata[name].points), self._inputs()
                 for start in range(0, len(values), CHUNK_VALUES):
                     stop = min(start + CHUNK_VALUES, len(values))
                     values[start:stop] = self._join.points(arrays, name, start, stop)[:, 0]

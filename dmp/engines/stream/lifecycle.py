@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dmp.engines.destinations.survey import check_magnitude
 from dmp.engines.devices import Device
-from dmp.engines.exact import tile_side
-from dmp.engines.join import Join
+from dmp.engines.exact.sizes import tile_side
 from dmp.engines.stream import segments
-from dmp.engines.stream.growth import Appended, Growth
+from dmp.engines.stream.append import Appended, Appender
 from dmp.engines.stream.tiles import Tiles
 from dmp.engines.stream.time_check import TimeCheck
-from dmp.engines.survey import check_magnitude
 from dmp.errors import InputError, StoreError
 from dmp.io import Series
 from dmp.io.times import STEP_SAMPLE
 from dmp.kernels.rules import Floats
-from dmp.store.layout import Array, Outline
+from dmp.model.join import Join
+from dmp.model.layout import Array, SeriesMetadata
 
 if TYPE_CHECKING:
     from dmp.store.stream import StreamWriter
@@ -27,10 +27,10 @@ if TYPE_CHECKING:
 Resolve = Callable[[Series], tuple[Join, Device]]
 
 
-class Intake:
+class OpenStream:
     """The first points decide the dimensions, the labels and a window that is a duration.
 
-    Until they come, `growth` is that of a stream of one dimension, or None if its window is unknown.
+    Until they come, `appender` is that of a stream of one dimension, or None if its window is unknown.
     """
 
     def __init__(self, resolve: Resolve, tile: int | None, client: object) -> None:
@@ -39,15 +39,15 @@ class Intake:
         self._largest: Floats | float = 0.0
         self._time_check: TimeCheck | None = None
         self._closed = False
-        self.growth: Growth | None = None
+        self.appender: Appender | None = None
 
     @property
     def points(self) -> int:
-        return self.growth.held.points if self.growth else 0
+        return self.appender.buffer.points if self.appender else 0
 
     @property
-    def outline(self) -> Outline | None:
-        return self.growth.join.layout.series if self.growth and self.points else None
+    def metadata(self) -> SeriesMetadata | None:
+        return self.appender.join.layout.series if self.appender and self.points else None
 
     def open(self, store: object, *, overwrite: bool, timed_window: bool) -> None:
         """Claim the store, and take up its points if it has any."""
@@ -67,9 +67,9 @@ class Intake:
         writer.take_up()
         if held.layout.series.time_dtype:
             self._time_check = TimeCheck(held.layout, writer.arrays)
-        self.growth = self._growth(Join(join.rules, growing(held.layout)), device, writer)
+        self.appender = self._appender(Join(join.rules, growing(held.layout)), device, writer)
         self._largest = _largest(
-            self.growth.held.block(range(self.growth.held.first_point, self.points)).values
+            self.appender.buffer.block(range(self.appender.buffer.first_point, self.points)).values
         )
 
     def begin(self, join: Join, device: Device, *, provisional: bool = False) -> None:
@@ -83,7 +83,7 @@ class Intake:
             writer = None  # What is to be overwritten stays until there are good points to replace it.
         if writer:
             layout = writer.begin(join.parameters, layout)
-        self.growth = self._growth(Join(rules, layout), device, writer)
+        self.appender = self._appender(Join(rules, layout), device, writer)
 
     def check_start(self, start: int) -> None:
         if self._closed:
@@ -97,12 +97,12 @@ class Intake:
     def append(self, segment: Series, start: int, *, asked_for_times: bool) -> Appended | None:
         """None if the stream holds all of these points already."""
         resolved = None if self.points else self._resolve(segments.endless(segment))
-        outline = resolved[0].layout.series if resolved else self.outline
-        assert outline
-        inputs = segments.read_inputs(segment, outline, asked_for_times=asked_for_times)
+        metadata = resolved[0].layout.series if resolved else self.metadata
+        assert metadata
+        inputs = segments.read_inputs(segment, metadata, asked_for_times=asked_for_times)
         if known := min(self.points - start, segment.points):
-            assert self.growth
-            first, held = self.growth.held_points(start, start + known)
+            assert self.appender
+            first, held = self.appender.buffered_points(start, start + known)
             segments.check_replay(inputs["series"][first - start : known], held, first)
             inputs = {name: values[known:] for name, values in inputs.items()}
         if known == segment.points:
@@ -111,14 +111,14 @@ class Intake:
 
     def append_plain(self, segment: object) -> Appended | None:
         """A short cut for plain numbers that need no times. None if the segment is anything else."""
-        outline = self.outline
-        if outline is None or outline.time_dtype or self._closed:
+        metadata = self.metadata
+        if metadata is None or metadata.time_dtype or self._closed:
             return None
-        values = segments.plain_values(segment, outline)
+        values = segments.plain_values(segment, metadata)
         return None if values is None else self._take({"series": values}, None)
 
-    def _growth(self, join: Join, device: Device, writer: "StreamWriter | None") -> Growth:
-        return Growth(join, self._tile, Tiles(join, device, self._tile, self._client), writer)
+    def _appender(self, join: Join, device: Device, writer: "StreamWriter | None") -> Appender:
+        return Appender(join, self._tile, Tiles(join, device, self._tile, self._client), writer)
 
     def _take(self, inputs: Mapping[str, Array], resolved: tuple[Join, Device] | None) -> Appended:
         values, largest = inputs["series"], self._largest
@@ -133,11 +133,11 @@ class Intake:
             self._time_check.check(inputs["time"])
         if resolved:
             self.begin(*resolved)
-        assert self.growth
+        assert self.appender
         try:
-            appended = self.growth.append(inputs)
+            appended = self.appender.append(inputs)
         finally:
-            if self.growth.in_doubt:  # Only a look at the store can tell whether the segment is in.
+            if self.appender.in_doubt:  # Only a look at the store can tell whether the segment is in.
                 self.close()
         self._largest = largest
         if self._time_check:
@@ -147,8 +147,8 @@ class Intake:
     def close(self) -> None:
         closed, self._closed = self._closed, True
         try:
-            if self.growth:
-                self.growth.close()
+            if self.appender:
+                self.appender.close()
         finally:
             if self._writer and not closed:
                 self._writer.close()

@@ -10,8 +10,8 @@ import numpy as np
 from dmp.errors import InputError
 from dmp.io import Series
 from dmp.kernels.rules import MAX_MAGNITUDE, MIN_MAGNITUDE, Floats
+from dmp.model.layout import TIME_OF, Array, Layout
 from dmp.store.fingerprint import Fingerprint, digest
-from dmp.store.layout import TIME_OF, Array, Layout
 
 # Takes the name of an input, and maps a function over the first points of its chunks.
 Map = Callable[[str, Callable[[int], Any], range], Iterable[Any]]
@@ -40,7 +40,7 @@ def survey(
     fingerprints: dict[str, str] = {}
     constant: set[int] = set()
     for name, series in inputs.items():
-        starts = range(0, series.points, layout.outlines[name].chunk)
+        starts = range(0, series.points, layout.metadata[name].chunk)
         read = partial(_survey_chunk, name, series, starts.step, save)
         chunks = apply(name, read, starts) if apply else map(read, starts)
         found, low, high = _summarize(chunks, series.dimensions)

@@ -4,24 +4,27 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from dmp.engines.findings import Findings
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials
-from dmp.engines.trees.search import Search
+from dmp.engines.destinations.counts import RowCounts
 from dmp.graphs.executors import Executor
-from dmp.store.layout import Arrays
+from dmp.model.join import Join
+from dmp.model.layout import Arrays
+from dmp.model.partials import Partials
+
+# What an engine keeps of its progress, as plain JSON.
+Record = Mapping[str, Any]
 
 
 class Destination(ABC):
-    """One thread calls `prepare`, commits the waves, then calls `complete` and `close`.
+    """Where a job's results go. One thread calls `prepare`, commits, then calls `complete` and `close`.
 
-    `position` counts the committed tiles. `warnings` only ever grows.
+    `position` counts the committed tiles, and `record` is the engine's at its last checkpoint.
+    `warnings` only ever grows.
     """
 
-    def __init__(self, join: Join) -> None:
-        self.join = join
+    def __init__(self, join: Join, record: Record | None) -> None:
+        self.join, self.record = join, record
         self.position = 0
-        self.findings = Findings()
+        self.findings = RowCounts()
         self.warnings: list[str] = []
 
     @property
@@ -56,6 +59,18 @@ class Destination(ABC):
         """Accept a wave, given what its mergers returned, by block."""
 
     @abstractmethod
+    def reader(self, rows: range) -> Callable[[], Partials]:
+        """The task that gives these rows as they are committed. It holds until the next commit."""
+
+    @abstractmethod
+    def saver(self, block: int, stage: str) -> Callable[[Partials], Any]:
+        """The task that takes all that is known of a block, for the checkpoint named `stage`."""
+
+    @abstractmethod
+    def checkpoint(self, saved: Mapping[int, Any], record: Record) -> None:
+        """Commit a record. With it may come what the savers of all blocks returned, in place of any tiles."""
+
+    @abstractmethod
     def complete(self) -> None:
         """Declare the profile final."""
 
@@ -70,19 +85,3 @@ class Destination(ABC):
     @abstractmethod
     def close(self) -> None:
         """Let go of whatever is held, however far the job got."""
-
-
-class SearchDestination(Destination):
-    """It also takes the rounds of a tree search, which come before any tile. `join.search` follows them."""
-
-    @abstractmethod
-    def reader(self, rows: range) -> Callable[[], Partials]:
-        """The task that gives these rows as they are committed. It holds until the next commit."""
-
-    @abstractmethod
-    def saver(self, block: int, iterations: int) -> Callable[[Partials], Any]:
-        """The task that takes all that is known of a block after so many iterations of trees."""
-
-    @abstractmethod
-    def commit_search(self, saved: Mapping[int, Any], search: Search) -> None:
-        """Accept a round of trees, given what its savers returned, by block."""

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, to_arrays
-from dmp.engines.stream.held import MIN_ROOM, Held
-from dmp.engines.stream.leaders import Leaders, Top
+from dmp.engines.stream.buffer import MIN_ROOM, Buffer
 from dmp.engines.stream.tiles import Found, Tiles, nothing_found
+from dmp.engines.stream.top_pairs import Top, TopPairs
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
 from dmp.kernels.stream import MAX_ROWS, Frontier
 from dmp.kernels.windows import flat_windows
-from dmp.store.layout import Array, Arrays
+from dmp.model.join import Join
+from dmp.model.layout import Array, Arrays
+from dmp.model.partials import Partials, to_arrays
 
 if TYPE_CHECKING:
     from dmp.store.stream import StreamWriter
@@ -42,12 +42,12 @@ class _Pairs(NamedTuple):
 class Settled(NamedTuple):
     """The stream after its last whole append, for threads that cannot wait for the next to finish."""
 
-    held: Held
+    buffer: Buffer
     points: int
     top: Top
 
 
-class Growth:
+class Appender:
     """A stream whose shape is known. It starts from what `writer` has committed, or from nothing."""
 
     def __init__(self, join: Join, tile: int | None, tiles: Tiles, writer: "StreamWriter | None") -> None:
@@ -56,66 +56,66 @@ class Growth:
         self._tiles = tiles
         self._frontier: Frontier | None = None
         stored = writer.arrays if writer else None
-        self.held = Held(join, stored, join.layout.series.points, 0)
-        self.leaders = Leaders(join, stored or self.held, stored and stored.header.leaders)
-        self.leaders.watch(self.held, stored or self.held)
+        self.buffer = Buffer(join, stored, join.layout.series.points, 0)
+        self.top_pairs = TopPairs(join, stored or self.buffer, stored and stored.header.leaders)
+        self.top_pairs.watch(self.buffer, stored or self.buffer)
         self._settle()
         # Set while the store may differ from the memory.
         self.in_doubt = False
 
     def append(self, inputs: Mapping[str, Array]) -> Appended:
         """If it fails, or is interrupted, the memory is as it was."""
-        held = self._with_room(len(inputs["series"]))
-        points, known, reach = held.points, held.rows, held.reach
+        buffer = self._with_room(len(inputs["series"]))
+        points, known, reach = buffer.points, buffer.rows, buffer.reach
         before: Found | None = None
         try:
-            held.extend(inputs)
+            buffer.extend(inputs)
             pairs = self._find(known, reach, points)
-            rows, old = pairs.rows, len(pairs.rows) - (held.rows - known)
-            before = Found(rows, held.take(rows))
+            rows, old = pairs.rows, len(pairs.rows) - (buffer.rows - known)
+            before = Found(rows, buffer.take(rows))
             after = _merged(before.partials, pairs, old)
-            held.put(rows, after)
-            self.leaders.update(rows)
+            buffer.put(rows, after)
+            self.top_pairs.update(rows)
             if self._writer:
                 self._commit(inputs, before, after, old)
         except BaseException:
-            held.points, self._frontier = points, None
+            buffer.points, self._frontier = points, None
             if before:
-                held.put(*before)
-                self.leaders.update(before.rows)
+                buffer.put(*before)
+                self.top_pairs.update(before.rows)
             raise
         self._settle()
-        return Appended(rows, after[0], range(known, held.rows), pairs.earlier)
+        return Appended(rows, after[0], range(known, buffer.rows), pairs.earlier)
 
     def snapshot(self) -> tuple[Join, Arrays]:
         """The profile as it is now, whatever is appended later."""
-        join = Join(self.join.rules, self.join.layout.grown_to(self.held.points))
-        if self._writer is None or not self.held.reach:
-            return join, self.held.snapshot()
+        join = Join(self.join.rules, self.join.layout.grown_to(self.buffer.points))
+        if self._writer is None or not self.buffer.reach:
+            return join, self.buffer.snapshot()
         names, stored = list(join.layout.outputs), self._writer.arrays
-        recent = (array.copy() for array in self.held.read(names, self.held.reach, self.held.rows))
+        recent = (array.copy() for array in self.buffer.read(names, self.buffer.reach, self.buffer.rows))
         return join, type(stored)(stored.folder, stored.header, dict(zip(names, recent, strict=True)))
 
     def nothing(self) -> Appended:
         rows, (nearest, earlier, _) = nothing_found(np.empty(0, np.int64), self.join)
-        return Appended(rows, nearest, range(self.held.rows, self.held.rows), earlier)
+        return Appended(rows, nearest, range(self.buffer.rows, self.buffer.rows), earlier)
 
-    def held_points(self, start: int, stop: int) -> tuple[int, Array]:
+    def buffered_points(self, start: int, stop: int) -> tuple[int, Array]:
         """The first of these points that has not been dropped, and the values from there on."""
-        if self._writer and start < self.held.first_point:
+        if self._writer and start < self.buffer.first_point:
             return start, self._writer.arrays.read(["series"], start, stop)[0]
-        start = max(start, self.held.first_point)
-        return start, self.held.read(["series"], start, max(start, stop))[0]
+        start = max(start, self.buffer.first_point)
+        return start, self.buffer.read(["series"], start, max(start, stop))[0]
 
     def count_capped(self, appended: Appended) -> int:
         """How many of its rows are not flat, and have a flat neighbour."""
-        held, rules = self.held, self.join.rules
+        buffer, rules = self.buffer, self.join.rules
         suspect = appended.nearest.distance == math.sqrt(rules.window)
         if not np.count_nonzero(suspect) or not rules.normalize or rules.flat == "missing":
             return 0
         row, neighbor = appended.rows[np.nonzero(suspect)[0]], appended.nearest.neighbor[suspect]
-        flat = flat_windows(held.block(range(held.first_point, held.rows)).values, rules.window)
-        capped = (flat[neighbor - held.first_point] & ~flat[row - held.first_point]).any(axis=1)
+        flat = flat_windows(buffer.block(range(buffer.first_point, buffer.rows)).values, rules.window)
+        capped = (flat[neighbor - buffer.first_point] & ~flat[row - buffer.first_point]).any(axis=1)
         return len(np.unique(row[capped]))
 
     def close(self) -> None:
@@ -123,29 +123,31 @@ class Growth:
         self._tiles.close()
 
     def _settle(self) -> None:
-        self.settled = Settled(self.held, self.held.points, self.leaders.top)
+        self.settled = Settled(self.buffer, self.buffer.points, self.top_pairs.top)
 
-    def _with_room(self, more: int) -> Held:
-        if self.held.points + more > self.held.end:
-            moved = Held(self.join, self.held, self.held.points, more)
-            self.leaders.watch(moved, self.held)
-            self.held = moved
-        return self.held
+    def _with_room(self, more: int) -> Buffer:
+        if self.buffer.points + more > self.buffer.end:
+            moved = Buffer(self.join, self.buffer, self.buffer.points, more)
+            self.top_pairs.watch(moved, self.buffer)
+            self.buffer = moved
+        return self.buffer
 
     def _find(self, known: int, reach: int, old_points: int) -> _Pairs:
-        held, rules = self.held, self.join.rules
-        count = held.rows - known
+        buffer, rules = self.buffer, self.join.rules
+        count = buffer.rows - known
         if not 0 < count <= self._short_rows:
             self._frontier = None
-            found = self._tiles.run(held, known) if count else nothing_found(np.empty(0, np.int64), self.join)
+            found = (
+                self._tiles.run(buffer, known) if count else nothing_found(np.empty(0, np.int64), self.join)
+            )
             overall, earlier, later = found.partials
             return _Pairs(found.rows, overall, later, Partial._make(a[len(a) - count :] for a in earlier))
-        new = held.values_from(old_points)[: held.points - old_points]
+        new = buffer.values_from(old_points)[: buffer.points - old_points]
         if self._frontier is None or self._frontier.room < len(new):
             self._frontier = None  # Its memory is free before the next takes any.
-            history, room = held.block(range(reach, known)), len(new) + max((known - reach) // 2, MIN_ROOM)
+            history, room = buffer.block(range(reach, known)), len(new) + max((known - reach) // 2, MIN_ROOM)
             history = history._replace(values=history.values[: old_points - reach])
-            ceiling = held.ceiling(range(reach, known))
+            ceiling = buffer.ceiling(range(reach, known))
             self._frontier = Frontier(history, ceiling, room, rules, self.join.layout.sides)
         rows, later, earlier = self._frontier.extend(new)
         return _Pairs(rows, later, later, earlier)
@@ -160,7 +162,7 @@ class Growth:
         values = {name: array[:old][changed] for name, array in to_arrays(self.join, before.partials).items()}
         self.in_doubt = True
         self._writer.append(
-            inputs, Record(before.rows[:old][changed], values), self.held, self.leaders.record
+            inputs, Record(before.rows[:old][changed], values), self.buffer, self.top_pairs.record
         )
         self.in_doubt = False
 

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from dmp.engines import gpu
+from dmp.engines import gpus
 from dmp.engines.devices import Devices
-from dmp.engines.join import Join
 from dmp.kernels.cuda import trees as on_card
 from dmp.kernels.trees import proposals, walks
 from dmp.kernels.trees.extension import Walk
+from dmp.model.join import Join
 
 # An assumption, not a measurement: in the exact join a card is worth so many threads. Trees get no such
 # credit, since marking, splitting and measuring stay on the host; to make up for that, the figure is low.
@@ -25,11 +25,11 @@ class Kernels:
 
     def mates_in(self, task: int) -> proposals.LeafMates:
         card = self.card(task)
-        return proposals.mates_in if card is None else partial(on_card.mates_in, gpu.device_of(card))
+        return proposals.mates_in if card is None else partial(on_card.mates_in, gpus.device_of(card))
 
     def walk(self, task: int) -> Walk:
         card = self.card(task)
-        return walks.walk if card is None else partial(on_card.walk, gpu.device_of(card), self.job)
+        return walks.walk if card is None else partial(on_card.walk, gpus.device_of(card), self.job)
 
 
 def _no_gpu(_task: int) -> None:

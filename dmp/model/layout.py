@@ -55,7 +55,7 @@ class Spec(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outline:
+class SeriesMetadata:
     """A series without its values."""
 
     points: int
@@ -81,8 +81,8 @@ class Layout:
     No chunk is longer than its array, unless the arrays are `growing`.
     """
 
-    series: Outline
-    against: Outline | None
+    series: SeriesMetadata
+    against: SeriesMetadata | None
     window: int
     neighbors: int
     sides: bool
@@ -97,7 +97,7 @@ class Layout:
         return replace(self, series=replace(self.series, points=points), growing=True)
 
     @property
-    def outlines(self) -> dict[str, Outline]:
+    def metadata(self) -> dict[str, SeriesMetadata]:
         return {"series": self.series} | ({"against": self.against} if self.against else {})
 
     @property
@@ -108,14 +108,14 @@ class Layout:
     @cached_property
     def inputs(self) -> Mapping[str, Spec]:
         specs = {}
-        for name, outline in self.outlines.items():
-            axes = ("point" if name == "series" else "against_point", "dimension")[: outline.ndim]
-            shape = (outline.points, outline.dimensions)[: outline.ndim]
-            chunk = outline.full_chunk if self.growing else outline.chunk
+        for name, metadata in self.metadata.items():
+            axes = ("point" if name == "series" else "against_point", "dimension")[: metadata.ndim]
+            shape = (metadata.points, metadata.dimensions)[: metadata.ndim]
+            chunk = metadata.full_chunk if self.growing else metadata.chunk
             specs[name] = Spec(axes, shape, chunk, "float64", np.nan)
-            if outline.time_dtype:
-                fill = "NaT" if outline.time_dtype.startswith("datetime") else 0
-                specs[TIME_OF[name]] = Spec(axes[:1], shape[:1], chunk, outline.time_dtype, fill)
+            if metadata.time_dtype:
+                fill = "NaT" if metadata.time_dtype.startswith("datetime") else 0
+                specs[TIME_OF[name]] = Spec(axes[:1], shape[:1], chunk, metadata.time_dtype, fill)
         return specs
 
     @cached_property
@@ -142,11 +142,11 @@ class Layout:
     def labels(self) -> dict[str, dict[str, str]]:
         """The attributes of each array that has any. Dates that have a zone are held in UTC."""
         labels = {}
-        for name, outline in self.outlines.items():
-            if outline.columns and outline.ndim == 1:
-                labels[name] = {"long_name": outline.columns[0]}
-            if outline.time_zone:
-                labels[TIME_OF[name]] = {"time_zone": outline.time_zone}
+        for name, metadata in self.metadata.items():
+            if metadata.columns and metadata.ndim == 1:
+                labels[name] = {"long_name": metadata.columns[0]}
+            if metadata.time_zone:
+                labels[TIME_OF[name]] = {"time_zone": metadata.time_zone}
         return labels
 
     @property

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.kernels.rules import Integers
-from dmp.store.layout import Array
+from dmp.model.layout import Array
 
 
-class Mail(NamedTuple):
+class Batch(NamedTuple):
     """Arrays whose entries each have an address, in ascending order. The `cost` of making it goes to 0."""
 
     address: Integers
@@ -17,18 +17,18 @@ class Mail(NamedTuple):
     cost: float
 
     @staticmethod
-    def to(address: Integers, items: Sequence[Array], cost: float = 0.0) -> "Mail":
+    def to(address: Integers, items: Sequence[Array], cost: float = 0.0) -> "Batch":
         if (address[1:] >= address[:-1]).all():
-            return Mail(address, tuple(items), cost)
+            return Batch(address, tuple(items), cost)
         order = np.argsort(address.astype(np.min_scalar_type(address.max())), kind="stable")
-        return Mail(address[order], tuple(array.take(order, axis=0) for array in items), cost)
+        return Batch(address[order], tuple(array.take(order, axis=0) for array in items), cost)
 
-    def cut(self, addresses: range) -> "Mail":
+    def cut(self, addresses: range) -> "Batch":
         part = slice(*np.searchsorted(self.address, [addresses.start, addresses.stop]))
         cost = self.cost if 0 in addresses else 0.0
-        return Mail(self.address[part], tuple(array[part] for array in self.items), cost)
+        return Batch(self.address[part], tuple(array[part] for array in self.items), cost)
 
-    def join(*mail: "Mail") -> "Mail":
-        addresses, items, costs = zip(*mail, strict=True)
+    def join(*batch: "Batch") -> "Batch":
+        addresses, items, costs = zip(*batch, strict=True)
         arrays = [np.concatenate(parts) for parts in zip(*items, strict=True)]
-        return Mail.to(np.concatenate(addresses), arrays, sum(costs))
+        return Batch.to(np.concatenate(addresses), arrays, sum(costs))

@@ -7,21 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from dmp.engines.join import Join
 from dmp.kernels.partial import Partial
 from dmp.kernels.windows import flat_windows
-from dmp.store.layout import Arrays
+from dmp.model.join import Join
+from dmp.model.layout import Arrays
 
 
 @dataclass(frozen=True)
-class Findings:
+class RowCounts:
     """Counts of finished rows: those with a neighbour, and those that are not flat but have a flat one."""
 
     matched_rows: int = 0
     capped_rows: int = 0
 
-    def __add__(self, other: "Findings") -> "Findings":
-        return Findings(self.matched_rows + other.matched_rows, self.capped_rows + other.capped_rows)
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(self.matched_rows + other.matched_rows, self.capped_rows + other.capped_rows)
 
     @classmethod
     def restore(cls, recorded: Mapping[str, Any]) -> Self:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from dmp.engines.join import Join
 from dmp.kernels.partial import Partial, merge
-from dmp.store.layout import Array
+from dmp.model.join import Join
+from dmp.model.layout import Array
 
 # The nearest overall, followed in a join with sides by the nearest to the left and to the right.
 Partials = tuple[Partial, ...]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dmp.store.layout import Array
+from dmp.model.layout import Array
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,26 @@
 """A job with no store: the client keeps the series and the profile."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from threading import Lock
 
-from dmp.engines.destination import SearchDestination
-from dmp.engines.findings import Findings, constant_warnings
-from dmp.engines.join import Join
-from dmp.engines.partials import Partials, from_arrays, merge_partials, to_arrays
-from dmp.engines.survey import survey
-from dmp.engines.trees.search import Search
+from dmp.engines.base import Engine
+from dmp.engines.destinations.base import Destination, Record
+from dmp.engines.destinations.counts import RowCounts, constant_warnings
+from dmp.engines.destinations.survey import survey
 from dmp.graphs.executors import Executor
 from dmp.io import Series
-from dmp.store.layout import Array, Arrays, Spec
-from dmp.store.memory import MemoryArrays
+from dmp.model.join import Join
+from dmp.model.layout import Array, Arrays, Spec
+from dmp.model.memory import MemoryArrays
+from dmp.model.partials import Partials, from_arrays, merge_partials, to_arrays
 
 
-class InMemory(SearchDestination):
+class InMemory(Destination):
     """Holds the series and the profile as arrays."""
 
-    def __init__(self, join: Join, inputs: Mapping[str, Series]) -> None:
-        super().__init__(join)
+    def __init__(self, join: Join, engine: Engine, inputs: Mapping[str, Series]) -> None:
+        super().__init__(join, engine.first_record())
         self._sources = inputs
         self._inputs = _allocate(join.layout.inputs)
         self._outputs = _allocate(join.layout.outputs)
@@ -50,19 +49,19 @@ class InMemory(SearchDestination):
                 for name, array in to_arrays(join, best).items():
                     self._outputs[name][rows] = array
             if block < finished:
-                self.findings += Findings.of_block(join, MemoryArrays(self._inputs), block, best[0])
+                self.findings += RowCounts.of_block(join, MemoryArrays(self._inputs), block, best[0])
         self.position = position
 
     def reader(self, rows: range) -> Callable[[], Partials]:
         arrays = [array[rows.start : rows.stop] for array in self._outputs.values()]
         return partial(from_arrays, self.join, arrays)
 
-    def saver(self, block: int, iterations: int) -> Callable[[Partials], Partials]:
+    def saver(self, block: int, stage: str) -> Callable[[Partials], Partials]:
         return _to_client
 
-    def commit_search(self, saved: Mapping[int, Partials], search: Search) -> None:
+    def checkpoint(self, saved: Mapping[int, Partials], record: Record) -> None:
         self.commit(self.position, saved)
-        self.join = replace(self.join, search=search)
+        self.record = record
 
     def complete(self) -> None:
         self._complete = True

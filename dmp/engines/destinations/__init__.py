@@ -1,0 +1,1 @@
+"""Where the partials of a job end up: in the memory of its client, or in a store."""

@@ -1,0 +1,1 @@
+"""The exact engine: every tile of the distance matrix, on CPUs and GPUs."""

@@ -1,0 +1,1 @@
+"""What a job is: its rules, the layout of its arrays, and its partials."""
