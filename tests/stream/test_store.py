@@ -17,7 +17,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 import dmp
 from dmp.engines.stream import append, buffer
-from dmp.store import layout, lease, undo
+from dmp.model import layout
+from dmp.store import lease, undo
 from dmp.store.local import LocalFolder
 from tests.hostile import hostile
 from tests.store.test_faults import die_after
