@@ -1,6 +1,7 @@
 """Checks of single arguments."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 from dmp.errors import InputError
 
 T = TypeVar("T")
+Rows = slice | tuple[int, int]
 
 # Counts reach the kernels as int64, and are added to one another there.
 MAX_COUNT = 2**60
@@ -35,3 +37,17 @@ def one_of(name: str, value: T, choices: Sequence[str]) -> T:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def row_range(rows: object, total: int) -> range:
+    """Consecutive rows, from a slice or a pair (start, stop). None is all of them."""
+    every = range(total)
+    if isinstance(rows, tuple | list) and len(rows) == 2:
+        start = whole_number("The first of rows", rows[0], 0, total - 1)
+        return every[start : whole_number("The end of rows", rows[1], start + 1)]
+    with suppress(TypeError, ValueError):
+        if isinstance(rows, slice) and every[rows].step == 1:
+            return every[rows]
+    if rows is None:
+        return every
+    raise InputError(f"rows must be a pair (start, stop) or a slice of consecutive rows, not {rows!r}.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
+from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.rank import kth_smallest
 from dmp.api import join
 from dmp.errors import DataWarning, InputError
@@ -40,6 +41,7 @@ def mpdist(
             join(series, asked.join.rules.window, against=against, store=_inside(store, name), **keywords)
             for name, series, against in (("ab", first, second), ("ba", second, first))
         ]
+    warn_if_missing(joins[0]._joined(), asked.join.dimensions, has_size=False)
 
     def distances() -> Iterator[Floats]:
         return (block[:, -1] for profile in joins for _, block, _ in profile._joined().blocks())

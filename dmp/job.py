@@ -1,12 +1,9 @@
 """A running job, and the thread that drives it."""
 
-import inspect
 import sys
-import warnings
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from threading import Event, Thread
 from time import monotonic
 
@@ -15,7 +12,7 @@ from dmp.concurrency import Owner
 from dmp.engines.base import Engine
 from dmp.engines.destinations.base import Destination
 from dmp.engines.devices import Device, Devices
-from dmp.errors import DataWarning, InputError
+from dmp.errors import InputError, warn_caller
 from dmp.graphs.executors import POLL_SECONDS, Executor
 from dmp.kernels.rules import Floats
 from dmp.plot.subject import CHUNK_VALUES, describe
@@ -142,7 +139,7 @@ class Job:
         """In the caller's thread, where its filters apply, and at its line."""
         for message in self._destination.warnings[self._warned :]:
             self._warned += 1
-            warnings.warn(message, DataWarning, stacklevel=_frames_inside_package())
+            warn_caller(message)
 
 
 def _wants_progress(progress: bool | None) -> bool:
@@ -162,10 +159,3 @@ def _envelope_reader(destination: Destination) -> EnvelopeReader:
 
     # A store has a file for each block, so the blocks of one read are few however small they are.
     return EnvelopeReader(join.layout.rows, tile * min(max(CHUNK_VALUES // (tile * values), 1), 8), read)
-
-
-def _frames_inside_package() -> int:
-    frame, count = inspect.currentframe(), 0
-    while frame and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
-        frame, count = frame.f_back, count + 1
-    return count

@@ -6,6 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from dmp import analysis
+from dmp.arguments import Rows
 from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
@@ -91,7 +92,7 @@ class Profile:
 
     def motifs(
         self,
-        count: int,
+        count: int = 10,
         *,
         max_distance: float | None = None,
         separation: int | None = None,
@@ -100,6 +101,8 @@ class Profile:
         """The nearest pairs, with no two windows closer than `separation` (by default, a window).
 
         `dimensions` is the size of their subspace, by default that of minimum description length.
+        A complete exact profile gives the nearest of all such pairs, and searches the series where it must.
+        Any other gives those among its own neighbours.
         """
         found = analysis.motifs(
             self._joined(), count, max_distance=max_distance, separation=separation, dimensions=dimensions
@@ -128,7 +131,7 @@ class Profile:
         return self._reading.matches(found)
 
     def discords(
-        self, count: int, *, separation: int | None = None, dimensions: int | None = None
+        self, count: int = 10, *, separation: int | None = None, dimensions: int | None = None
     ) -> list[Match]:
         """The rows farthest from their neighbours, no two closer than `separation` (by default, a window).
 
@@ -139,7 +142,7 @@ class Profile:
         return self._reading.matches(found)
 
     def regimes(
-        self, count: int, *, separation: int | None = None, dimensions: int | None = None
+        self, count: int = 2, *, separation: int | None = None, dimensions: int | None = None
     ) -> list[Regime]:
         """Cut the series into up to `count` stretches that each behave in their own way, by FLUSS.
 
@@ -149,7 +152,7 @@ class Profile:
         return self._reading.regimes(found)
 
     def chains(
-        self, count: int, *, separation: int | None = None, dimensions: int | None = None
+        self, count: int = 1, *, separation: int | None = None, dimensions: int | None = None
     ) -> list[Chain]:
         """The longest runs of a pattern that drifts each time it recurs. It needs `sides=True`.
 
@@ -164,12 +167,13 @@ class Profile:
         return [self._reading.chain(rows) for rows in found]
 
     def classify(
-        self, labels: "ArrayLike", *, rows: slice | None = None, dimensions: int | None = None
+        self, labels: "ArrayLike", *, rows: Rows | None = None, dimensions: int | None = None
     ) -> "np.ma.MaskedArray[Any, Any]":
-        """The commonest label of each row's neighbours, masked if none has one. `rows` chooses a part.
+        """The commonest label of each row's neighbours, masked if none has one.
 
         `labels` has one value for each window of the series that the neighbours lie in, or for each point,
         in which case a window takes that of its first. A tie goes to the nearer neighbour.
+        `rows` chooses a part, as a slice or a pair (start, stop).
         """
         neighbors = partial(self._reading.indices, "index")
         return analysis.classify(self._joined(), neighbors, labels, rows=rows, dimensions=dimensions)
@@ -183,7 +187,7 @@ class Profile:
         count: int | None = None,
         *,
         occurrences: int = 8,
-        rows: tuple[int, int] | None = None,
+        rows: Rows | None = None,
         columns: str | int | Sequence[str | int] | None = None,
         dimensions: int | None = None,
         panels: str | Sequence[str] | None = None,
@@ -192,7 +196,8 @@ class Profile:
     ) -> "Column":
         """A Bokeh page that marks `count` motifs and discords, by default 3 and 10. `out` saves it.
 
-        `occurrences` is the most windows shown of a motif. `rows` is a pair (start, stop) to look at closely.
+        `occurrences` is the most windows shown of a motif.
+        `rows` is a slice or a pair (start, stop) to look at closely.
         `panels` chooses among "series", "profile", "dimensions", "arcs", "motifs", "discords" and "matrix".
         """
         from dmp.plot.subject import Subject
@@ -248,7 +253,8 @@ class Profile:
         loaded = self._loaded.keys() >= self._join.layout.outputs.keys()
         outputs = MemoryArrays(self._loaded) if loaded else self._arrays
         # An engine that ended in an exact join is certain of every row.
-        return Reading(self._join, self._arrays, outputs, self._recall is not None and self._recall.bound < 1)
+        approximate = self._recall is not None and self._recall.bound < 1
+        return Reading(self._join, self._arrays, outputs, approximate, self._complete)
 
     def _joined(self) -> analysis.Joined:
         return self._reading.joined

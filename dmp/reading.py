@@ -6,15 +6,19 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+import dask.config
 import numpy as np
+from dask.system import CPU_COUNT
 
 from dmp.analysis import Finding, Joined
 from dmp.analysis.regimes import Boundary
 from dmp.arguments import whole_number
+from dmp.engines.exact.sizes import tile_side
 from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import TIME_OF, Array, Arrays
+from dmp.model.memory import MemoryArrays
 from dmp.records import Chain, Match, Regime, Subspace, times_at
 
 
@@ -26,11 +30,15 @@ class Reading:
     inputs: Arrays
     outputs: Arrays
     approximate: bool
+    complete: bool
 
     @property
     def joined(self) -> Joined:
         join, layout = self.join, self.join.layout
         series, against = (partial(join.points, self.inputs, name) for name in ("series", "against"))
+        against_rows = layout.against.points - layout.window + 1 if layout.against else 0
+        # A stream with a history and no store has dropped its early rows.
+        dropped = isinstance(self.inputs, MemoryArrays) and len(self.inputs.arrays["distance"]) < layout.rows
         return Joined(
             join.rules,
             layout.rows,
@@ -38,8 +46,12 @@ class Reading:
             self._nearest,
             series,
             against=against if layout.against else None,
-            against_rows=layout.against.points - layout.window + 1 if layout.against else 0,
+            against_rows=against_rows,
             approximate=self.approximate,
+            complete=self.complete and not dropped,
+            tile=tile_side(max(layout.rows, against_rows), layout.window, join.dimensions, 1),
+            threads=dask.config.get("num_workers", None) or CPU_COUNT,
+            names=layout.series.columns,
         )
 
     def indices(self, name: str, start: int, stop: int) -> Integers:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from dmp.analysis.coverage import UNSEARCHED, Lost
 from dmp.analysis.search import Search
 from dmp.analysis.spacing import Scored
 from dmp.arguments import flag, one_of
 from dmp.cluster import executor_for
-from dmp.errors import InputError
+from dmp.errors import InputError, warn_caller
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.io import Series, check_read, check_same_step, open_series
@@ -29,8 +30,8 @@ TASK_VALUES = 2**20
 # Searching one value takes about as long as so many pairs of a join.
 PAIRS_PER_VALUE = 100
 
-# A task's candidates, and the largest magnitude that it met in each dimension.
-_Part = tuple[Scored, Floats]
+# A task's candidates, the largest magnitude that it met in each dimension, and the rows that it passed over.
+_Part = tuple[Scored, Floats, Lost]
 
 
 def search(
@@ -75,8 +76,11 @@ def search(
     )
     asked = Search.checked(_checked_points(sought, rules), rules, count, max_distance, separation)
     with executor_for(client) as executor:
-        candidates, largest = _run(asked, searched, executor)
+        candidates, largest, lost = _run(asked, searched, executor)
     _check_magnitude("series", largest)
+    windows = searched.points - rules.window + 1
+    for message in lost.warnings(windows, UNSEARCHED, searched.names, rules, has_size=False):
+        warn_caller(message)
     rows, distances = asked.spacing.choose(candidates)
     (query_time,) = _times(sought, np.zeros(1, np.int64))
     positions = tuple(range(searched.dimensions))
@@ -155,19 +159,23 @@ def _in_tasks(asked: Search, series: Series, blocks: list[range], executor: Exec
     tracker.start(0, PAIRS_PER_VALUE * series.points * series.dimensions)
     executor.work_left = tracker.work_left
     found, largest = Scored.none(), np.zeros(asked.query.shape[1])
+    lost = Lost(*np.zeros((2, series.dimensions), np.int64))
     task = partial(_search_block, asked, executor.share(series).get)
-    for part, met in map_in_waves(executor, "search-block", task, blocks):
+    for part, met, passed in map_in_waves(executor, "search-block", task, blocks):
         found, largest = asked.spacing.merge(found, part), np.maximum(largest, met)
+        lost = lost.plus(passed)
         tracker.add(1)
-    return found, largest
+    return found, largest, lost
 
 
 def _search_block(asked: Search, series: Callable[[], Series], rows: range) -> _Part:
     points = series().read(rows.start, rows.stop + asked.rules.window - 1)
     largest = abs(points).max(axis=0, where=np.isfinite(points), initial=0)
+    lost = Lost.among(points, asked.rules, len(largest))
     if largest.max() > MAX_MAGNITUDE:
-        return Scored.none(), largest
-    return asked.among(lambda start, stop: points[start - rows.start : stop - rows.start], rows), largest
+        return Scored.none(), largest, lost
+    found = asked.among(lambda start, stop: points[start - rows.start : stop - rows.start], rows)
+    return found, largest, lost
 
 
 def _check_magnitude(name: str, largest: Floats) -> None:

@@ -1,16 +1,21 @@
-"""RowCounts from a stored profile of 10⁸ rows, and a search beside STUMPY's."""
+"""Findings from a stored profile of 10⁸ rows and from searching again, and a search beside STUMPY's."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.stats import zscore
 
 import dmp
-from benchmarks.cases import FOLDER, Case
+from benchmarks.cases import FOLDER, Case, real
 from benchmarks.measures.cluster import _peak_resident_mib
 from benchmarks.report import Row
-from benchmarks.timing import DMP_PATIENCE, PEER_PATIENCE, best_time, in_fresh_process, timed
-from benchmarks.workloads import Settings, recording, walk
+from benchmarks.timing import DMP_PATIENCE, PEER_PATIENCE, best_time, in_fresh_process, in_turn, timed
+from benchmarks.workloads import Settings, Source, Workload, noise, ramp, recording, sine, walk
 from dmp.store.header import require_header
 from dmp.store.location import folder_at
 from dmp.store.reader import StoredArrays
@@ -22,6 +27,21 @@ COUNT = 10
 ROWS, WINDOW, HISTORY = 10**8, 64, 192
 READ_ROWS = 2**20
 ECG_POINTS, ECG_WINDOW, ECG_QUERY = 7_824_879, 1000, 7_137_172
+
+AFTER_TREES: list[tuple[str, Source]] = [
+    ("decays that repeat exactly", lambda points: np.exp(-(np.arange(points) % 1000) / 5)),
+    ("a sine", sine),
+    ("noise", noise),
+    ("constant stretches", lambda points: np.where(np.arange(points) % 20_000 < 10_000, 0, noise(points))),
+]
+MOTIFS: list[tuple[str, Source, int]] = [
+    (*real("long/mitbih_100_mlii.npy"), 256),
+    (*real("long/seismic_kw1.npy"), 400),
+    (*real("long/household_power_2m.npy"), 600),
+    (*real("long/ecg_7m.npy"), 1000),
+    ("a random walk", walk, 256),
+    ("a parabola", lambda points: ramp(points) ** 2, 256),
+]
 
 OTHERS: dict[str, Callable[[dmp.Profile], object]] = {
     "`motifs(1)` and its ten nearest `occurrences`": lambda p: p.occurrences(p.motifs(1)[0], COUNT),
@@ -81,20 +101,67 @@ def _other(store: Path, name: str) -> tuple[float, float]:
 
 def _check_top_ten(profile: dmp.Profile, motifs: list[dmp.Match], discords: list[dmp.Match]) -> str:
     """Choose again from the whole arrays. A random walk has no flat windows."""
-    distance, index = profile.distance, profile.index
-    for found, scores, pairs in ((motifs, distance, True), (discords, -distance, False)):
-        best = np.flatnonzero(scores <= np.quantile(scores[::100], 0.05))
-        chosen: list[int] = []
-        taken: list[int] = []
-        for row in best[np.argsort(scores[best], kind="stable")]:
-            windows = [row, index[row]] if pairs else [row]
-            if len(chosen) == COUNT:
-                break
-            if np.diff(sorted(taken + windows)).min(initial=WINDOW) >= WINDOW:
-                chosen.append(row)
-                taken += windows
-        assert [match.row for match in found] == chosen
+    distance, series = profile.distance, walk(profile.rows + WINDOW - 1)
+    # No row of a pair is farther from its own neighbour, so these hold every pair as near as the last motif.
+    near = np.flatnonzero(distance <= motifs[-1].distance + 1e-9)
+    pairs = [
+        (i, j) for i in near for j in near[near.searchsorted(i + WINDOW) : near.searchsorted(i + HISTORY + 1)]
+    ]
+    pairs.sort(
+        key=lambda pair: np.linalg.norm(np.subtract(*(zscore(series[at : at + WINDOW]) for at in pair)))
+    )
+    assert [(match.row, match.neighbor) for match in motifs] == _greedy(pairs)
+    far = np.flatnonzero(distance >= discords[-1].distance)
+    assert [(match.row,) for match in discords] == _greedy(
+        [(row,) for row in far[np.argsort(-distance[far])]]
+    )
     return "the same as from the whole arrays"
+
+
+def _greedy(ranked: Sequence[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    chosen: list[tuple[int, ...]] = []
+    for rows in ranked:
+        if all(abs(row - other) >= WINDOW for row in rows for taken in chosen for other in taken):
+            chosen.append(rows)
+    return chosen[:COUNT]
+
+
+def discords_after_trees(settings: Settings) -> list[Row]:
+    rows = []
+    for title, source in AFTER_TREES:
+        job = settings.workload(title, source, 120_000, WINDOW)
+        rough = dmp.join(job.series, job.window, engine=dmp.Trees(iterations=3), progress=False)
+        row, exact, found = _beside_the_join(
+            f"`discords(10)` after trees: {job}", job, partial(rough.discords, COUNT)
+        )
+        assert [match.row for match in found] == [match.row for match in exact.discords(COUNT)]
+        rows.append(row._replace(at_most=1.2, answers="the exact profile's rows"))
+    return rows
+
+
+def motifs(settings: Settings) -> list[Row]:
+    rows = []
+    for title, source, window in MOTIFS:
+        job = settings.workload(title, source, 2**18, window)
+        profile = dmp.join(job.series, window, progress=False)
+        row, _, found = _beside_the_join(f"`motifs(10)`: {job}", job, partial(profile.motifs, COUNT))
+        wide = dmp.join(job.series, window, exclusion=window - 1, progress=False).distance
+        varying = np.ptp(sliding_window_view(job.series, window), axis=1) > 0
+        assert found[0].distance ** 2 <= wide[varying].min() ** 2 + 2e-9 * window
+        rows.append(row._replace(answers="the first is the least of a join with a window's exclusion"))
+    return rows
+
+
+def _beside_the_join(
+    work: str, job: Workload, find: Callable[[], list[dmp.Match]]
+) -> tuple[Row, dmp.Profile, list[dmp.Match]]:
+    """In processor time, by turns, after one run of each that compiles its kernels."""
+    join = partial(dmp.join, job.series, job.window, progress=False)
+    exact, found = join(), find()
+    ours, theirs = in_turn(
+        *(partial(timeit, call, timer=time.process_time, number=1) for call in (find, join))
+    )
+    return Row(work, f"{ours:.3g} s", f"the exact join {theirs:.3g} s", ours / theirs), exact, found
 
 
 def search(settings: Settings) -> list[Row]:
@@ -123,4 +190,9 @@ def search(settings: Settings) -> list[Row]:
     return [Row(work, f"{seconds:.3g} s", peer, peer_seconds / seconds, at_least=2, answers=answers)]
 
 
-CASES = {"findings": Case("analysis", stored), "search": Case("analysis", search)}
+CASES = {
+    "findings": Case("analysis", stored),
+    "search": Case("analysis", search),
+    "motifs": Case("again", motifs),
+    "discords": Case("again", discords_after_trees),
+}

@@ -4,7 +4,7 @@ from dmp.analysis.chains import chains
 from dmp.analysis.classify import classify
 from dmp.analysis.discords import discords
 from dmp.analysis.joined import Finding, Joined
-from dmp.analysis.motifs import motifs, subspace_size
+from dmp.analysis.motifs import motifs
 from dmp.analysis.occurrences import occurrences
 from dmp.analysis.regimes import boundaries
 from dmp.analysis.subspace import subspace
@@ -19,5 +19,4 @@ __all__ = [
     "motifs",
     "occurrences",
     "subspace",
-    "subspace_size",
 ]

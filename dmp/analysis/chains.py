@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.joined import Indices, Joined
 from dmp.analysis.options import separation_or, size_or_widest
 from dmp.analysis.subspace import flat_rows
@@ -31,6 +32,7 @@ def chains(
     """The rows of the longest chains, earliest first among equals, each `separation` from those before it."""
     count, separation = whole_number("count", count, 0), separation_or(joined.rules.window, separation)
     column, slots = size_or_widest(joined, dimensions) - 1, joined.number_per_row()
+    warn_if_missing(joined, column + 1)
     _fill(slots, joined, right, column)
     for block in joined.ranges():
         flat = block.start + np.flatnonzero(flat_rows(joined, block.start, block.stop)[:, column])
@@ -38,7 +40,7 @@ def chains(
     for block in reversed(joined.ranges()):
         _count_back(slots, block.start, left(block.start, block.stop)[:, column, 0].copy())
     # Chains share no row, so one of length n rules out at most n·(2·separation - 1) others.
-    heads, lengths = _longest(joined, slots, count * int(slots.max()) * (2 * separation - 1))
+    heads, lengths = _longest(joined, slots, count * int(slots.max(initial=0)) * (2 * separation - 1))
     _fill(slots, joined, right, column)
     chosen: list[tuple[int, ...]] = []
     taken = np.empty(0, np.int64)

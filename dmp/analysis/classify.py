@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.joined import Indices, Joined
 from dmp.analysis.options import size_or_widest
+from dmp.arguments import Rows, row_range
 from dmp.errors import InputError
 from dmp.kernels.rules import Flags
 
@@ -16,12 +18,13 @@ def classify(
     neighbors: Indices,
     labels: ArrayLike,
     *,
-    rows: slice | None = None,
+    rows: Rows | None = None,
     dimensions: int | None = None,
 ) -> "np.ma.MaskedArray[Any, Any]":
     """The label of each of `rows` (default: all), masked where none of its neighbours has one."""
-    known, wanted = _checked_labels(joined, labels), _checked_rows(joined, rows)
+    known, wanted = _checked_labels(joined, labels), row_range(rows, joined.rows)
     column = size_or_widest(joined, dimensions) - 1
+    warn_if_missing(joined, column + 1)
     voted, unknown = np.empty(len(wanted), known.dtype), np.empty(len(wanted), bool)
     for block in joined.ranges(wanted):
         voters = neighbors(block.start, block.stop)[:, column]
@@ -53,18 +56,19 @@ def _checked_labels(joined: Joined, labels: ArrayLike) -> NDArray[Any]:
             f"labels must have one value for each of the {points:,} points or {windows:,} windows of "
             f"{series}, but their shape is {known.shape}."
         )
-    if known.dtype.kind == "f":
-        return np.ma.masked_where(np.isnan(known), known, copy=False) if np.isnan(known).any() else known
-    return known
+    missing = _missing(labels, known)
+    return np.ma.masked_where(missing, known, copy=False) if missing.any() else known
 
 
-def _checked_rows(joined: Joined, rows: slice | None) -> range:
-    every = range(joined.rows)
-    if rows is None:
-        return every
-    try:
-        if isinstance(rows, slice) and every[rows].step == 1:
-            return every[rows]
-    except (TypeError, ValueError):
-        pass
-    raise InputError(f"rows must be a slice of consecutive rows, such as slice(0, 1000), not {rows!r}.")
+def _missing(labels: ArrayLike, known: NDArray[Any]) -> Flags:
+    """NaN, NaT, None and pandas' NA."""
+    if known.dtype.kind in "SU" and not isinstance(labels, np.ndarray):
+        known = np.array(labels, object)  # NumPy has spelled out any NaN among the words.
+    if known.dtype.kind == "O":
+        return np.fromiter(map(_is_missing, np.asarray(known)), bool, len(known))
+    return np.asarray(known != known) if known.dtype.kind in "fcmM" else np.zeros(1, bool)
+
+
+def _is_missing(label: object) -> bool:
+    same = label == label  # For NA, this is NA.
+    return label is None or not (isinstance(same, bool | np.bool_) and same)

@@ -1,6 +1,7 @@
 """Discords: the windows that are farthest from their nearest neighbours."""
 
-from dmp.analysis.greedy import Greedy
+from dmp.analysis.coverage import warn_if_all_flat, warn_if_missing
+from dmp.analysis.greedy import farthest_rows, findings
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.options import separation_or, size_or_widest
 from dmp.analysis.verify import verified_discords
@@ -13,6 +14,11 @@ def discords(
     """Up to `count` rows, `separation` apart (default: a window), over `dimensions` (default: all)."""
     count, separation = whole_number("count", count, 0), separation_or(joined.rules.window, separation)
     size = size_or_widest(joined, dimensions)
+    if not count:
+        return []
+    warn_if_missing(joined, size)
     if joined.approximate:
-        return verified_discords(joined, count, separation)
-    return Greedy(joined, size, separation, farthest=True).choose(count)
+        return findings(joined, verified_discords(joined, count, separation), size)
+    if not (chosen := farthest_rows(joined, count, separation, size)):
+        warn_if_all_flat(joined, size)
+    return findings(joined, chosen, size)

@@ -7,15 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dmp.errors import warn_caller
 from dmp.kernels.rules import Floats, Integers, Rules
 
 # Values of the profile that are in memory at once.
 BLOCK_VALUES = 2**20
+# Scattered points are read in blocks of this many, since a store decodes a whole chunk for any.
+READ_POINTS = 2**17
 
 # Takes `(start, stop)`, and gives points shaped (point, dimension).
 Reader = Callable[[int, int], Floats]
 # The same, for indices shaped (row, subspace size, neighbour).
 Indices = Callable[[int, int], Integers]
+# What users call the dimensions, if not by position.
+Names = tuple[str | int, ...] | None
 
 
 class Finding(NamedTuple):
@@ -34,6 +39,10 @@ class Joined:
     `profile` gives the distance and index of each row's nearest neighbour, shaped (row, subspace size).
     `series` and `against` give points shaped (point, dimension); `against` is None in a self-join,
     and has `against_rows` windows. An `approximate` profile may overstate any distance, even as inf.
+    One that is `complete` and not approximate is `exact`.
+
+    Rows are joined again in tiles of side `tile`, on `threads`. `warn` takes a message for the user,
+    in which dimensions go by their `names` if they have any.
     """
 
     rules: Rules
@@ -44,6 +53,15 @@ class Joined:
     against: Reader | None = None
     against_rows: int = 0
     approximate: bool = False
+    complete: bool = True
+    tile: int = 2**15
+    threads: int = 1
+    names: Names = None
+    warn: Callable[[str], None] = warn_caller
+
+    @property
+    def exact(self) -> bool:
+        return self.complete and not self.approximate
 
     @property
     def partners(self) -> Reader:
@@ -54,12 +72,15 @@ class Joined:
     def partner_rows(self) -> int:
         return self.against_rows if self.against else self.rows
 
+    @property
+    def block_rows(self) -> int:
+        """A power of two, so that blocks begin where stored chunks do."""
+        return max(1, BLOCK_VALUES >> (self.dimensions * self.rules.neighbors - 1).bit_length())
+
     def ranges(self, rows: range | None = None) -> list[range]:
         """Some rows (default: all) in blocks."""
         rows = range(self.rows) if rows is None else rows
-        # A power of two, so that blocks begin where stored chunks do.
-        size = max(1, BLOCK_VALUES >> (self.dimensions * self.rules.neighbors - 1).bit_length())
-        return [rows[start : start + size] for start in range(0, len(rows), size)]
+        return [rows[start : start + self.block_rows] for start in range(0, len(rows), self.block_rows)]
 
     def blocks(self) -> Iterator[tuple[int, Floats, Integers]]:
         """The first row, distances and neighbours of each block."""
@@ -73,3 +94,17 @@ class Joined:
     def windows(self, row: int, neighbor: int) -> tuple[Floats, Floats]:
         window = self.rules.window
         return self.series(row, row + window), self.partners(neighbor, neighbor + window)
+
+
+def rounded(distances: Floats, rules: Rules) -> Floats:
+    """Distances as pairs are ranked by them, so that those which differ only by rounding tie."""
+    if rules.normalize:
+        return distances.round(9)
+    mantissa, exponent = np.frexp(distances)
+    return np.ldexp(mantissa.round(12), exponent)
+
+
+def by_block(rows: Integers, size: int) -> list[Integers]:
+    """The positions of some rows, grouped by the block of `size` that each lies in."""
+    order = np.argsort(rows // size, kind="stable")
+    return np.split(order, 1 + np.flatnonzero(np.diff(rows[order] // size))) if len(rows) else []

@@ -1,13 +1,18 @@
 """Motifs: the pairs of windows that are nearest to each other."""
 
-import numpy as np
+import math
 
-from dmp.analysis.greedy import Greedy
+from dmp.analysis.coverage import warn_if_all_flat, warn_if_missing
+from dmp.analysis.greedy import Candidates, best_rows, findings
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.mdl import bits_saved
 from dmp.analysis.options import distance_limit, separation_or
-from dmp.analysis.subspace import flat_rows, telling_dimensions, widest_size
+from dmp.analysis.pairs import Pairs
+from dmp.analysis.subspace import telling_dimensions, widest_size
 from dmp.arguments import whole_number
+
+# The rows that are first tried for the best motif of each subspace size.
+FIRST_CANDIDATES = 2**10
 
 
 def motifs(
@@ -21,37 +26,43 @@ def motifs(
     """Up to `count` pairs, their windows `separation` apart (default: a window), over `dimensions`."""
     count, separation = whole_number("count", count, 0), separation_or(joined.rules.window, separation)
     limit = distance_limit(max_distance)
-    size = subspace_size(joined, separation) if dimensions is None else dimensions
-    size = whole_number("dimensions", size, 1, joined.dimensions)
-    return Greedy(joined, size, separation, max_distance=limit).choose(count)
+    size = None if dimensions is None else whole_number("dimensions", dimensions, 1, joined.dimensions)
+    if not count:
+        return []
+    budget = None
+    if size is None:
+        size, joined, budget = _best_size(joined, separation)
+    warn_if_missing(joined, size)
+    if not (chosen := Pairs(joined, size, separation, limit, budget).choose(count)):
+        warn_if_all_flat(joined, size)
+    return findings(joined, chosen, size)
 
 
-def subspace_size(joined: Joined, separation: int) -> int:
-    """The number of dimensions whose best motif has the minimum description length."""
+def _best_size(joined: Joined, separation: int) -> tuple[int, Joined, float | None]:
+    """The subspace size whose best motif has the minimum description length.
+
+    With it come the `joined` and `budget` of its `Pairs`, so that no join is repeated.
+    """
     rules = joined.rules
     if joined.dimensions == 1 or rules.worst_first:
         # Ranked worst first, a smaller subspace holds the dimensions that a motif is not in.
-        return widest_size(joined)
-    saved = {}
-    for size, (row, neighbor) in _best_pairs(joined, separation).items():
-        a, b = joined.windows(row, neighbor)
-        if size >= len(rules.include) and (telling := list(telling_dimensions(a, b, size, rules))):
-            saved[size] = bits_saved(a[:, telling], b[:, telling], normalize=rules.normalize)
-    return max(saved, key=saved.__getitem__, default=joined.dimensions)
-
-
-def _best_pairs(joined: Joined, separation: int) -> dict[int, tuple[int, int]]:
-    """The first motif of every subspace size that has one, by ascending size, in one pass."""
-    least = np.full(joined.dimensions, np.inf)
-    pairs = {}
-    for start, distance, neighbor in joined.blocks():
-        stop = start + len(distance)
-        skipped = flat_rows(joined, start, stop)
-        if joined.rules.self_join:
-            skipped |= abs(neighbor - np.arange(start, stop)[:, None]) < separation
-        distance = np.where(skipped, np.inf, distance)
-        for column, at in enumerate(distance.argmin(axis=0).tolist()):
-            if distance[at, column] < least[column]:
-                least[column] = distance[at, column]
-                pairs[column + 1] = start + at, int(neighbor[at, column])
-    return dict(sorted(pairs.items()))
+        return widest_size(joined), joined, None
+    best, most, budget = (joined.dimensions, joined), -math.inf, None
+    # A window that is flat at one size is flat at all smaller ones, so they can share a join for its bounds.
+    sizes = range(joined.dimensions, max(len(rules.include), 1) - 1, -1)
+    leaders: dict[int, Candidates] = {}
+    for at, size in enumerate(sizes):
+        pairs = Pairs(joined, size, separation, budget=budget)
+        if size not in leaders:
+            leaders = best_rows(joined, sizes[at:], FIRST_CANDIDATES + 1, pairs.wanted)
+        pairs.choose_among(leaders[size], FIRST_CANDIDATES, 1)
+        for pair in pairs.choose(1):
+            a, b = joined.windows(pair.row, pair.neighbor)
+            if telling := list(telling_dimensions(a, b, size, rules)):
+                saved = bits_saved(a[:, telling], b[:, telling], normalize=rules.normalize)
+                if saved >= most:
+                    best, most = (size, pairs.joined), saved
+        if pairs.joined.profile is not joined.profile:
+            leaders = {}
+        joined, budget = pairs.joined, pairs.budget
+    return *best, budget

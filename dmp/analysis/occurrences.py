@@ -2,6 +2,7 @@
 
 import math
 
+from dmp.analysis.coverage import warn_if_unsearched
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.search import Search
 from dmp.errors import InputError
@@ -36,6 +37,7 @@ def occurrences(
     def points(start: int, stop: int) -> Floats:
         return joined.series(start, stop)[:, dimensions]
 
+    warn_if_unsearched(joined, dimensions)
     rows, distances = search.spacing.choose(search.among(points, range(joined.rows)))
     return [
         Finding(row, origin, distance, motif.dimensions)

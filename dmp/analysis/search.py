@@ -7,7 +7,7 @@ import numpy as np
 
 from dmp.analysis.joined import Reader
 from dmp.analysis.options import distance_limit, separation_or
-from dmp.analysis.sliding import Query, Stretch, stretches
+from dmp.analysis.sliding import Query, Stretch, root, stretches
 from dmp.analysis.spacing import Scored, Spacing
 from dmp.arguments import MAX_COUNT, whole_number
 from dmp.kernels.rules import Floats, Rules
@@ -46,16 +46,12 @@ class Search:
     def _near(self, queries: list[Query], columns: list[Stretch], within: float) -> Scored:
         pairs = list(zip(columns, queries, strict=True))
         screens = [column.squares(query) for column, query in pairs]
-        lower = _mean([_root(squares - slack) for squares, slack in screens])
+        lower = _mean([root(squares - slack) for squares, slack in screens])
         rows = np.flatnonzero((lower <= within) & (lower < np.inf))
-        upper = _mean([_root(squares[rows] + slack[rows]) for squares, slack in screens])
+        upper = _mean([root(squares[rows] + slack[rows]) for squares, slack in screens])
         rows = rows[lower[rows] <= self.spacing.cutoff(Scored(rows, upper))]
         near = Scored(rows, _mean([column.distances(query, rows) for column, query in pairs]))
         return near.take(near.score <= within)
-
-
-def _root(squares: Floats) -> Floats:
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
 def _mean(by_dimension: list[Floats]) -> Floats:

@@ -23,11 +23,20 @@ _FFT_ERROR = 32 * 2.0**-53
 _TERM_ERROR = 1e-10
 
 
-def stretches(rows: range, window: int, dimensions: int = 1) -> list[range]:
-    """Consecutive ranges of rows, each the right size for a `Stretch`."""
+def stretch_rows(window: int, dimensions: int = 1) -> int:
+    """The right size for a `Stretch`."""
     step = _transform_size(window) - window + 1
-    size = step * max(STRETCH_VALUES // dimensions // step, 2)
+    return step * max(STRETCH_VALUES // dimensions // step, 2)
+
+
+def stretches(rows: range, window: int, dimensions: int = 1) -> list[range]:
+    size = stretch_rows(window, dimensions)
     return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def root(squares: Floats) -> Floats:
+    """In place. A bound on a square may be negative."""
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
 def along_diagonal(a: Floats, b: Floats, rules: Rules) -> Floats:
@@ -37,16 +46,17 @@ def along_diagonal(a: Floats, b: Floats, rules: Rules) -> Floats:
 
 
 class Query:
-    """A window of finite points, shaped (point,)."""
+    """A window, shaped (point,)."""
 
     def __init__(self, points: Floats, rules: Rules) -> None:
         self.measurable = _measurable(points, rules)
         windows = self.measurable.windows
         self.mean, self.residue = windows.mean[0, MARGIN], windows.residue[0, MARGIN]
         self.norm, self.flat = windows.norm[0, MARGIN], windows.flat[0, MARGIN]
-        centred = points - self.mean
+        self.missing = windows.missing[0, MARGIN]
+        centred = windows.values[0, MARGIN : MARGIN + rules.window] - self.mean
         centred -= centred.mean()
-        unit = centred * (0.0 if self.flat else 1 / self.norm)
+        unit = centred * (0.0 if self.flat or self.missing else 1 / self.norm)
         self.spectrum = np.fft.rfft(unit, _transform_size(rules.window)).conj()
 
 
@@ -71,6 +81,8 @@ class Stretch:
     def squares(self, query: Query) -> tuple[Floats, Floats]:
         """Each row's squared distance, inf if it is missing, and the most by which that may be wrong."""
         window = self._rules.window
+        if query.missing:
+            return np.full(self._rows, np.inf), np.zeros(self._rows)
         if not self._rules.normalize:
             level = (self._mean - query.mean) + (self._residue - query.residue)
             terms = self._norm**2 + query.norm**2 + window * level**2
@@ -81,10 +93,10 @@ class Stretch:
         return self._base - self._scale * self._dots(query), self._slack
 
     def distances(self, query: Query, rows: Integers) -> Floats:
-        """The true distances of some rows that are not missing, to the same bits as a join's."""
+        """The true distances of some rows, to the same bits as a join's."""
         flat = self._flat[rows]
         distances = np.where(flat & query.flat, 0.0, math.sqrt(self._rules.window))
-        unknown = ~((flat | query.flat) & self._rules.normalize)
+        unknown = ~((flat | query.flat) & self._rules.normalize) | self._missing[rows] | query.missing
         if unknown.any():
             partners = rows[unknown].reshape(1, 1, -1)
             distances[unknown] = _measure(query.measurable, self._measurable, partners, self._rules)

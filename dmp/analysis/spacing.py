@@ -1,6 +1,7 @@
 """The greedy choice of the lowest scores, no two too close, among rows that are seen a block at a time."""
 
 import math
+from bisect import bisect, insort
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -22,6 +23,25 @@ class Scored(NamedTuple):
 
     def take(self, which: Flags | Integers) -> "Scored":
         return Scored(self.row[which], self.score[which])
+
+
+class Taken:
+    """Rows that have been chosen. Each rules out those that are closer to it than `separation`."""
+
+    def __init__(self, separation: int) -> None:
+        self._separation = separation
+        self._rows = [int(np.iinfo(np.int64).max)]  # So that every row has a next.
+
+    def add(self, row: int) -> None:
+        insort(self._rows, row)
+
+    def is_near(self, row: int) -> bool:
+        return self._rows[bisect(self._rows, row - self._separation)] < row + self._separation
+
+    def clear(self, rows: Integers) -> Flags:
+        """Which rows are not near."""
+        taken = np.array(self._rows)
+        return taken[taken.searchsorted(rows - self._separation, "right")] >= rows + self._separation
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from dmp.analysis.joined import Joined
+from dmp.analysis.joined import READ_POINTS, Joined, Reader, by_block
 from dmp.arguments import whole_number
 from dmp.kernels.distance import by_dimension, ranked_dimensions
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
@@ -29,17 +29,20 @@ def telling_dimensions(a: Floats, b: Floats, size: int, rules: Rules) -> tuple[i
 
 
 def flat_rows(joined: Joined, start: int, stop: int) -> Flags:
-    """Whether flat dimensions can fill a row's subspace, shaped (row, subspace size).
+    return flat_subspaces(joined.series(start, stop + joined.rules.window - 1), joined.rules)
+
+
+def flat_subspaces(points: Floats, rules: Rules) -> Flags:
+    """Whether flat dimensions can fill a window's subspace, shaped (window, subspace size).
 
     Flat matches flat at distance 0, so those dimensions are ranked first, after the included ones.
     Counting them needs no neighbour's window, and never lets a subspace that is all flat through.
     """
-    rules, included = joined.rules, list(joined.rules.include)
-    flat = flat_windows(joined.series(start, stop + rules.window - 1), rules.window)
+    flat, included, dimensions = flat_windows(points, rules.window), list(rules.include), points.shape[1]
     count = flat.sum(axis=1, keepdims=True)
     # Where matched flats rank last, one that leads is a stuck sensor: only a row with no others is flat.
     last = rules.worst_first or rules.flat == "missing"
-    sizes = np.full(joined.dimensions, joined.dimensions) if last else np.arange(1, joined.dimensions + 1)
+    sizes = np.full(dimensions, dimensions) if last else np.arange(1, dimensions + 1)
     filled: Flags = count >= sizes
     if included:
         leading = np.logical_and.accumulate(flat[:, included], axis=1)
@@ -48,17 +51,18 @@ def flat_rows(joined: Joined, start: int, stop: int) -> Flags:
     return filled
 
 
-def flat_among(joined: Joined, rows: Integers, distances: Floats, column: int) -> Flags:
-    """Which of some ascending rows, at these finite distances, are `flat_rows` in a column of the profile."""
+def flat_among(joined: Joined, series: Reader, rows: Integers, distances: Floats, size: int) -> Flags:
+    """Which of some windows, each at a finite distance from another, have a flat subspace of `size`."""
     rules, flat = joined.rules, np.zeros(len(rows), bool)
     if rules.normalize and joined.dimensions == 1:
         # A flat window is at one of two distances from any other, so the series is seldom read.
         suspects = np.flatnonzero((distances == 0) | (distances == math.sqrt(rules.window)))
     else:
         suspects = np.arange(len(rows))
-    if len(suspects):
-        first, last = rows[suspects[[0, -1]]].tolist()
-        flat[suspects] = flat_rows(joined, first, last + 1)[rows[suspects] - first, column]
+    for some in by_block(rows[suspects], READ_POINTS // joined.dimensions):
+        wanted = rows[suspects[some]]
+        points = series(int(wanted.min()), int(wanted.max()) + rules.window)
+        flat[suspects[some]] = flat_subspaces(points, rules)[wanted - wanted.min(), size - 1]
     return flat
 
 

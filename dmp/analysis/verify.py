@@ -3,6 +3,7 @@
 Such a profile holds upper bounds. The greedy choice among them is the exact profile's as soon as every row
 that it takes has its true distance, since no other row can then be farther than it seems. So choose, search
 the series for the chosen rows' neighbours, lower the bounds by what that finds, and choose again.
+Where that does not end soon, the series is joined exactly.
 """
 
 import math
@@ -12,18 +13,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.analysis.greedy import Greedy
-from dmp.analysis.joined import Finding, Joined, Reader
-from dmp.analysis.sliding import Query, Stretch, along_diagonal, stretches
+from dmp.analysis import work
+from dmp.analysis.coverage import missing_windows
+from dmp.analysis.excerpt import Excerpt
+from dmp.analysis.greedy import Candidate, farthest_rows
+from dmp.analysis.joined import Joined, Reader, rounded
+from dmp.analysis.rejoin import rejoin
+from dmp.analysis.scanner import Partner, Scanner, Sought
+from dmp.analysis.sliding import along_diagonal, stretches
+from dmp.analysis.spacing import Taken
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.kernels.windows import MARGIN, describe
 
+# Scans may cost this share of the exact join. They have one thread, so beside two the whole stays under 1.2.
+SCAN_SHARE = 0.07
 # Preparing the series costs about as much as six queries, so a pass takes this many runners-up along.
 RUNNERS_UP = 16
 # Queries in one pass hold at most this many points.
 MAX_BATCH_POINTS = 2**20
-# Another device may have rounded a bound differently.
-_ROUNDING = 1 + 1e-9
 
 
 class _Diagonal(NamedTuple):
@@ -34,27 +41,60 @@ class _Diagonal(NamedTuple):
     distance: Floats
 
 
-def verified_discords(joined: Joined, count: int, separation: int) -> list[Finding]:
-    bounds = _Bounds(joined)
-    greedy = Greedy(replace(joined, profile=bounds.profile), 1, separation, farthest=True)
+def verified_discords(joined: Joined, count: int, separation: int) -> list[Candidate]:
+    window = joined.rules.window
+    own, partners = (
+        Excerpt(joined.series, window, joined.rows),
+        Excerpt(joined.partners, window, joined.partner_rows),
+    )
+    # The exact join passes over flat and missing stretches, so they earn no scans.
+    varying = _count_varying(own)
+    budget = SCAN_SHARE * work.joining(
+        joined, varying, _count_varying(partners) if joined.against else varying
+    )
+    chosen = _by_scans(joined, Scanner(joined, partners, 1, Taken(separation)), count, separation, budget)
+    if chosen is not None:
+        return chosen
+    return farthest_rows(replace(joined, profile=rejoin(joined, own, partners).read), count, separation, 1)
+
+
+def _by_scans(
+    joined: Joined, scanner: Scanner, count: int, separation: int, budget: float
+) -> list[Candidate] | None:
+    """None if they would exceed the budget, or could not tell."""
+    bounds, window = _Bounds(joined), joined.rules.window
     while True:
-        scores, rows, neighbors = (part.tolist() for part in greedy.candidates(count + RUNNERS_UP))
-        chosen = [Finding(*found, (0,)) for found in zip(rows, neighbors, map(abs, scores), strict=True)]
-        if all(found.row in bounds.exact for found in chosen[:count]):
+        chosen = farthest_rows(replace(joined, profile=bounds.profile), count + RUNNERS_UP, separation, 1)
+        scores = rounded(np.array([each.distance for each in chosen]), joined.rules).tolist()
+        # Rounding alone ranks these, as the exact join's own tiles happen to round. Nothing is nearer than 0.
+        if any(each.distance and not score for each, score in zip(chosen[:count], scores, strict=False)):
+            return None
+        doubted = [rank for rank, each in enumerate(chosen) if scores[rank] and each.row not in bounds.exact]
+        if not doubted or doubted[0] >= count:
             return chosen[:count]
         floor = bounds.floor(count, separation)
-        doubtful = [
-            found
-            for rank, found in enumerate(chosen)
-            if found.row not in bounds.exact and (rank < count or found.distance >= floor)
-        ]
-        batch = doubtful[: max(MAX_BATCH_POINTS // joined.rules.window, 1)]
-        for found, (distance, neighbor) in zip(batch, _nearest(joined, batch, floor), strict=True):
-            # A row that was given up has a lower bound than before, so even a wrong floor makes progress.
-            if not distance < min(floor, found.distance):
-                bounds.exact[found.row] = distance, neighbor
-            if neighbor >= 0:
-                bounds.lower_around(found.row, neighbor)
+        sought = [
+            # A row that is given up has a lower bound than before, so even a wrong floor makes progress.
+            Sought(chosen[rank].row, chosen[rank].distance, math.nextafter(min(floor, scores[rank]), 0))
+            for rank in doubted
+            if rank < count or scores[rank] >= floor
+        ][: max(MAX_BATCH_POINTS // window, 1)]
+        budget -= 2 * work.SCANNED * joined.rows + len(sought) * 2 * work.measuring(2 * window, window)
+        if not (partners := scanner.nearest(sought, budget)):
+            return None
+        for each, partner in zip(sought, partners, strict=True):
+            if partner.score > each.enough or not partner.score:
+                bounds.exact[each.row] = partner
+            if partner.row >= 0:
+                bounds.lower_around(each.row, partner.row)
+
+
+def _count_varying(excerpt: Excerpt) -> int:
+    """The windows that are finite and not flat."""
+    count, rules = 0, Rules(excerpt.window, None, flat="missing")
+    for block in stretches(range(excerpt.length), rules.window):
+        count += int((~missing_windows(excerpt.read(block.start, block.stop).points, rules)).sum())
+    return count
 
 
 class _Bounds:
@@ -63,7 +103,7 @@ class _Bounds:
     def __init__(self, joined: Joined) -> None:
         self._joined = joined
         self._diagonals: list[_Diagonal] = []
-        self.exact: dict[int, tuple[float, int]] = {}
+        self.exact: dict[int, Partner] = {}
 
     def profile(self, start: int, stop: int) -> tuple[Floats, Integers]:
         distances, neighbors = self._joined.profile(start, stop)
@@ -77,17 +117,17 @@ class _Bounds:
                 distance[rows - start], neighbor[rows - start] = lowered[rows - first], rows + lag
         for row, nearest in self.exact.items():
             if start <= row < stop:
-                distance[row - start], neighbor[row - start] = nearest
+                distance[row - start], neighbor[row - start] = nearest.distance, nearest.row
         return distance[:, None], neighbor[:, None]
 
     def floor(self, count: int, separation: int) -> float:
         """The last discord among the verified rows alone. Rows under it are unlikely to matter."""
-        taken: list[int] = []
-        for distance, row in sorted(((nearest[0], row) for row, nearest in self.exact.items()), reverse=True):
-            if distance < math.inf and all(abs(row - other) >= separation for other in taken):
-                taken.append(row)
-                if len(taken) == count:
-                    return distance
+        taken = Taken(separation)
+        for score, row in sorted(((nearest.score, row) for row, nearest in self.exact.items()), reverse=True):
+            if score < math.inf and not taken.is_near(row):
+                taken.add(row)
+                if not (count := count - 1):
+                    return score
         return 0.0
 
     def lower_around(self, row: int, neighbor: int) -> None:
@@ -131,35 +171,3 @@ class _Bounds:
 def _usable(series: Reader, rows: range, rules: Rules) -> Integers:
     missing = describe(series(rows.start, rows.stop + rules.window - 1), rules).missing
     return rows.start + np.flatnonzero(~missing[0, MARGIN : MARGIN + len(rows)])
-
-
-def _nearest(joined: Joined, batch: list[Finding], floor: float) -> list[tuple[float, int]]:
-    """One pass for the nearest neighbours of some rows. It gives a row up at one nearer than `floor`."""
-    rules = joined.rules
-    queries = [Query(joined.series(found.row, found.row + rules.window)[:, 0], rules) for found in batch]
-    best = [(math.inf, -1)] * len(batch)
-    for block in stretches(range(joined.partner_rows), rules.window):
-        wanted = [at for at, found in enumerate(batch) if best[at][0] >= min(floor, found.distance)]
-        if not wanted:
-            break
-        stretch = Stretch(joined.partners(block.start, block.stop + rules.window - 1)[:, 0], rules)
-        for at in wanted:
-            squares, slack = stretch.squares(queries[at])
-            lower = squares - slack
-            within = min(best[at][0], batch[at].distance) * _ROUNDING
-            rows = np.flatnonzero(lower <= within**2)
-            rows = rows[_admissible(block.start + rows - batch[at].row, rules)]
-            if len(rows):
-                rows = rows[lower[rows] <= (squares[rows] + slack[rows]).min()]
-                distances = stretch.distances(queries[at], rows)
-                best[at] = min(
-                    best[at], (float(distances.min()), block.start + int(rows[distances.argmin()]))
-                )
-    return best
-
-
-def _admissible(lags: Integers, rules: Rules) -> Integers:
-    beyond = -1 if rules.exclusion is None else rules.exclusion
-    return np.flatnonzero(
-        (abs(lags) > beyond) & (abs(lags) <= (math.inf if rules.history is None else rules.history))
-    )

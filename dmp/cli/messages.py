@@ -17,6 +17,7 @@ OPTIONS = {
     "columns=": "--column",
     "device='cpu'": "--device cpu",
     "device='gpu'": "--device gpu",
+    "dimensions=": "--dimensions",
     'flat="missing"': "--flat missing",
     "follow=True": "--follow",
     "overwrite=True": "--overwrite",

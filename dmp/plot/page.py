@@ -30,14 +30,13 @@ _PAGE = """{% block postamble %}
 
 
 def page(
-    subject: Subject, view: View, motifs: Sequence[Mark], discords: Sequence[Mark], *, complete: bool
+    subject: Subject, view: View, motifs: Sequence[Mark], discords: Sequence[Mark], *, notes: Sequence[str]
 ) -> Column:
-    """Draw what is asked for, and write it to `view.out` if that is given."""
+    """Draw what is asked for, and write it to `view.out` if that is given. `notes` end the caption."""
     caption = describe(subject.layout, subject.rules)
     if len(view.rows) < subject.layout.rows:
         caption += f" Rows {view.rows[0]:,} to {view.rows[-1]:,} are shown."
-    if not complete:
-        caption += " The join is unfinished, so distances may still fall."
+    caption = " ".join([caption, *notes])
     parts = [_heading(view.title, caption), *_pictures(subject, view, motifs, discords)]
     layout = Column(children=parts, sizing_mode="stretch_width")
     # Bokeh's own lists a layout's properties. This shows it in a notebook, with nothing to set up or fetch.

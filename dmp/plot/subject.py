@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmp.kernels.distance import by_dimension, subspace_means
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.model.layout import Array, Arrays, Layout
 from dmp.plot.cards import card
@@ -85,7 +86,8 @@ class Subject:
 
     def size_of(self, mark: Mark) -> int:
         """The subspace size that a mark was found in. Its `dimensions` leave out those that are flat."""
-        distances = self.nearest(range(mark.rows[0], mark.rows[0] + 1))[0][0]
+        own, other = (self.window(name, row) for name, row in self.placed(mark)[:2])
+        distances = subspace_means(by_dimension(own, other, self.rules)[None], self.rules)[0]
         return int(abs(distances - mark.distance).argmin()) + 1
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from dmp.arguments import one_of, whole_number
+from dmp.arguments import one_of, row_range, whole_number
 from dmp.errors import InputError
 from dmp.io import ColumnNames
 from dmp.plot.subject import Subject
@@ -64,12 +64,9 @@ def _rows(subject: Subject, rows: Any) -> range:
     total = subject.layout.rows
     if total < 1:
         raise InputError("The profile has no rows yet, so there is nothing to draw.")
-    if rows is None:
-        return range(total)
-    if not isinstance(rows, tuple | list) or len(rows) != 2:
-        raise InputError(f"rows must be a pair (start, stop), not {rows!r}.")
-    start = whole_number("The first of rows", rows[0], 0, total - 1)
-    return range(start, min(whole_number("The end of rows", rows[1], start + 1), total))
+    if not (shown := row_range(rows, total)):
+        raise InputError(f"rows must hold at least one of the {total:,} rows, but {rows!r} holds none.")
+    return shown
 
 
 def _columns(subject: Subject, chosen: list[Any]) -> tuple[int, ...]:

@@ -1,6 +1,9 @@
 """Regimes, chains and labels, which follow a profile's indices."""
 
+import json
+import warnings
 from collections import Counter
+from itertools import takewhile
 from unittest.mock import patch
 
 import numpy as np
@@ -8,7 +11,6 @@ import pandas as pd
 import pytest
 
 import dmp
-from tests.analysis.naive import greedy
 from tests.support import walk
 
 
@@ -35,18 +37,85 @@ def corrected_arc_curve(index):
 
 
 @pytest.mark.parametrize("gap", [False, True])
-def test_regimes_meet_at_the_minima_of_the_corrected_arc_curve(gap):
+def test_regimes_meet_in_the_lowest_valleys_of_the_corrected_arc_curve(gap):
     series = three_regimes()[300:1500]
     series[400:470] = np.nan if gap else series[400:470]
     profile = dmp.join(series, 10)
-    curve = corrected_arc_curve(profile.index)
-    curve[:50] = curve[-50:] = curve[curve >= 1] = np.inf
-    found = profile.regimes(30)
-    assert len(found) > 4
-    assert [regime.start for regime in found[1:]] == sorted(greedy(curve, 29, 50))
-    assert [regime.crossings for regime in found[1:]] == pytest.approx(
-        [curve[each.start] for each in found[1:]]
-    )
+    assert_cuts_are_in_valleys(profile, 30)
+    assert [regime.start for regime in profile.regimes(3)[1:]] == pytest.approx([300, 900], abs=10)
+
+
+def assert_cuts_are_in_valleys(profile, count):
+    curve, window, found = corrected_arc_curve(profile.index), profile.window, profile.regimes(count)[1:]
+    cuts = [regime.start for regime in found]
+    assert np.diff([0, *cuts, profile.rows - 1]).min() >= 5 * window
+    assert [regime.crossings for regime in found] == pytest.approx(curve[cuts].tolist())
+
+    def is_bottom(row):
+        sides = (
+            list(takewhile(lambda each: each >= curve[row], side)) for side in (curve[row::-1], curve[row:])
+        )
+        return all(curve[row] < 0.95 * max(side) for side in sides)
+
+    for cut in cuts:
+        assert curve[cut] < 1
+        assert any(map(is_bottom, range(cut - window + 1, cut + window)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_cut_is_on_a_slope_and_blocks_change_nothing(seed):
+    random = np.random.default_rng(seed)
+    periods = random.uniform(5, 30, size=4)
+    parts = [np.sin(np.arange(random.integers(20, 300)) * 2 * np.pi / period) for period in periods]
+    series = np.concatenate(parts)
+    profile = dmp.join(series + random.normal(0, random.choice([0.05, 0.5]), len(series)), 15)
+    assert_cuts_are_in_valleys(profile, 10)
+    found = profile.regimes(10)
+    with patch("dmp.analysis.joined.BLOCK_VALUES", [2, 2**20][seed % 2]):
+        assert profile.regimes(10) == found
+
+
+def sine_then_noise(change, points, seed):
+    return np.append(np.sin(np.arange(change) / 4), np.random.default_rng(seed).normal(size=points - change))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_change_within_a_margin_leaves_no_cut_at_its_edge(seed, step):
+    assert len(dmp.join(sine_then_noise(200, 600, seed)[::step], 50).regimes(3)) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_change_just_past_a_margin_is_found(seed):
+    _, noise = dmp.join(sine_then_noise(270, 600, seed), 50).regimes(3)
+    assert 250 <= noise.start <= 275
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_cut_is_on_the_slope_of_another(seed):
+    cuts = [regime.start for regime in dmp.join(sine_then_noise(1500, 4000, seed), 50).regimes(3)[1:]]
+    assert [cut for cut in cuts if abs(cut - 1500) < 350] == pytest.approx([1500], abs=50)
+
+
+def test_a_long_gap_between_two_regimes_is_one_cut():
+    series = np.insert(three_regimes()[:1200], 600, np.full(500, np.nan))
+    cuts = [regime.start for regime in dmp.join(series, 20).regimes(5)[1:]]
+    assert [cut for cut in cuts if 500 < cut < 1200] == pytest.approx([600], abs=25)
+
+
+def test_arcs_of_one_length_give_no_cut():
+    assert len(dmp.join(np.arange(2000) ** 2.0, 30, normalize=False).regimes(4)) == 1
+
+
+def test_most_changes_of_labelled_series_are_found(data):
+    found = total = 0
+    for name, facts in json.loads((data / "labelled/tssb/changes.json").read_text()).items():
+        series, changes = np.loadtxt(data / f"labelled/tssb/{name}.txt.gz"), facts["changes"]
+        with patch("dmp.analysis.joined.BLOCK_VALUES", 2**20), warnings.catch_warnings(action="ignore"):
+            regimes = dmp.join(series, facts["window"]).regimes(len(changes) + 1)
+        found += sum(any(abs(each.start - at) < len(series) / 100 for each in regimes) for at in changes)
+        total += len(changes)
+    assert found > total / 2
 
 
 @pytest.mark.parametrize("keywords", [{}, {"history": 200}])
@@ -121,6 +190,26 @@ def test_a_label_is_the_vote_of_the_neighbours(neighbors, kind):
         expected.append(max(votes, key=votes.get, default=None))
     assert profile.classify(labels).tolist() == expected
     assert profile.classify(labels[:291], rows=slice(90, -20)).tolist() == expected[90:-20]
+    assert profile.classify(labels, rows=(90, 999)).tolist() == expected[90:]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["on", None] * 50,
+        ["on", np.nan] * 50,
+        pd.Series(["on", None] * 50, dtype="string"),
+        pd.Series(["on", None] * 50, dtype="category"),
+        pd.Series([True, None] * 50, dtype="boolean"),
+        np.array(["2024-01-01", "NaT"] * 50, "datetime64[D]"),
+        np.ma.masked_array(np.array(["on", "off"] * 50, object), [False, True] * 50),
+    ],
+)
+def test_a_missing_label_has_no_vote(labels):
+    profile = dmp.join(walk(200), 10, against=walk(100, seed=1), neighbors=3)
+    predicted = profile.classify(labels)
+    assert predicted.mask.tolist() == (profile.index % 2).all(axis=1).tolist()
+    assert (predicted.compressed() == labels[0]).all()
 
 
 def test_several_dimensions_use_one_column_of_the_profile():

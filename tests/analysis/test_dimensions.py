@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dmp.analysis import discords, motifs, subspace, subspace_size
+from dmp.analysis import discords, motifs, subspace
 from dmp.analysis.mdl import bits_saved
 from dmp.errors import DataWarning, InputError
 
@@ -29,7 +29,7 @@ def test_description_length_finds_the_planted_dimensions(brute_force, keywords, 
     joined = brute_force(planted(constant, seed), WINDOW, **keywords)
     (motif,) = motifs(joined, 1)
     assert (motif.row, motif.neighbor, sorted(motif.dimensions)) == (FIRST, SECOND, PLANTED)
-    assert subspace_size(joined, WINDOW) == (5 if constant and "flat" not in keywords else 3)
+    assert [motif] == motifs(joined, 1, dimensions=5 if constant and "flat" not in keywords else 3)
 
 
 def test_included_dimensions_are_never_left_out(brute_force):

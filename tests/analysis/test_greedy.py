@@ -15,13 +15,15 @@ WINDOW = 3
 
 
 def made_up(rows, seed, self_join=True, levels=6):
-    """Any profile at all, rich in ties, missing rows and flat rows."""
+    """Any snapshot at all, rich in ties, missing rows and flat rows."""
     random = np.random.default_rng(seed)
     series = random.integers(2, size=(rows + WINDOW - 1, 1)).astype(float)
     distance = random.choice([*range(levels), np.inf], (rows, 1))
     flat = np.ptp(sliding_window_view(series, WINDOW, axis=0), axis=2) == 0
+    neighbor = random.integers(rows, size=(rows, 1))
+    flat |= flat[neighbor[:, 0]]
     distance[flat] = random.choice([0, np.sqrt(WINDOW), np.inf], flat.sum())
-    neighbor = np.where(np.isfinite(distance), random.integers(rows, size=(rows, 1)), -1)
+    neighbor[np.isinf(distance)] = -1
 
     def points(start, stop):
         return series[start:stop]
@@ -29,9 +31,8 @@ def made_up(rows, seed, self_join=True, levels=6):
     def profile(start, stop):
         return distance[start:stop], neighbor[start:stop]
 
-    return Joined(
-        Rules(WINDOW, 0 if self_join else None), rows, 1, profile, points, None if self_join else points
-    )
+    against = None if self_join else points
+    return Joined(Rules(WINDOW, 0 if self_join else None), rows, 1, profile, points, against, complete=False)
 
 
 def naive(joined, count, separation, farthest=False, max_distance=np.inf):
@@ -42,6 +43,7 @@ def naive(joined, count, separation, farthest=False, max_distance=np.inf):
             np.isinf(distance[row])
             or distance[row] > max_distance
             or not np.ptp(joined.series(row, row + WINDOW))
+            or not (farthest or np.ptp(joined.series(neighbor[row], neighbor[row] + WINDOW)))
         ):
             continue
         windows = (
@@ -66,13 +68,14 @@ def naive(joined, count, separation, farthest=False, max_distance=np.inf):
     candidates=st.sampled_from([1, 3, 100]),
     batch=st.sampled_from([1, 4, 100]),
 )
-def test_the_choice_is_naive_greedy_whatever_the_blocks(
+def test_the_choice_among_stored_neighbours_is_naive_greedy_whatever_the_blocks(
     joined, count, separation, max_distance, block, candidates, batch
 ):
     with (
         patch("dmp.analysis.joined.BLOCK_VALUES", block),
         patch("dmp.analysis.greedy.MAX_CANDIDATES", candidates),
         patch("dmp.analysis.greedy.BATCH", batch),
+        patch("dmp.analysis.pairs.FIRST_ROUND", batch),
     ):
         nearest = motifs(joined, count, separation=separation, max_distance=max_distance)
         farthest = discords(joined, count, separation=separation)

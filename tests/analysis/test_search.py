@@ -71,6 +71,7 @@ def test_the_bounds_hold_on_hostile_series(normalize):
 
 @pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("keywords", [{}, {"normalize": False}, {"flat": "missing"}])
+@pytest.mark.filterwarnings("ignore:.* rows are not searched")
 def test_hostile_series_give_brute_force(keywords):
     for seed in range(30):
         random = np.random.default_rng(seed)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import dmp
+from tests.support import walk
 
 
 def test_a_stored_profile_names_dimensions_and_times(tmp_path):
@@ -39,3 +40,17 @@ def test_motifs_of_a_server_lie_in_dimensions_that_vary(data, worst_first):
     for motif in found:
         assert np.ptp(series[motif.row : motif.row + 100, motif.dimensions], axis=0).any()
         assert not {7, 26, 28, 36, 37} & set(motif.dimensions)
+
+
+def test_every_count_has_a_default_and_rows_are_a_slice_or_a_pair():
+    profile = dmp.join(np.append(np.sin(np.arange(300)), walk(300)), 10, sides=True)
+    assert [len(find()) for find in (profile.motifs, profile.discords, profile.regimes, profile.chains)] == [
+        10,
+        10,
+        2,
+        1,
+    ]
+    for rows in ((100, 500), slice(100, -91)):
+        assert "Rows 100 to 499 are shown" in profile.plot(0, rows=rows).children[0].text
+    with pytest.raises(dmp.InputError, match="at least one"):
+        profile.plot(rows=slice(5, 5))

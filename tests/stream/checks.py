@@ -14,9 +14,18 @@ def assert_is_batch(profile, series, window, *, sides=False, rows=None, **keywor
 
 
 def assert_leads(update, profile):
-    """The update's motif and discord are what a scan of the whole profile finds."""
+    """The update's motif is the nearest of the stored pairs, and its discord that of the whole profile."""
     size = update.left_distance.shape[1] if update.left_distance.ndim == 2 else 1
-    assert [update.motif] == (profile.motifs(1, dimensions=size) or [None])
+    joined, window = profile._joined(), profile.window
+    distance, neighbor = (part[:, -1] for part in joined.profile(0, profile.rows))
+    rows = np.flatnonzero((distance < np.inf) & (abs(neighbor - np.arange(profile.rows)) >= window))
+    pairs = (
+        (distance[row], row, neighbor[row])
+        for row in rows[distance[rows].argsort(kind="stable")].tolist()
+        if ((points := joined.series(row, row + window)) != points[0]).any()
+    )
+    motif = update.motif
+    assert (motif and (motif.distance, motif.row, motif.neighbor)) == next(pairs, None)
     assert [update.discord] == (profile.discords(1, dimensions=size) or [None])
 
 

@@ -1,0 +1,137 @@
+"""The exact nearest partners of many rows, by the exact join's kernel on this machine's threads."""
+
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from tempfile import SpooledTemporaryFile
+
+import numpy as np
+
+from dmp.analysis import work
+from dmp.analysis.excerpt import Excerpt, Piece
+from dmp.analysis.joined import BLOCK_VALUES, Joined, by_block
+from dmp.errors import warn_caller
+from dmp.kernels.cpu import multi, single
+from dmp.kernels.cpu.flats import with_flat_partners
+from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.measure import Measurable, measure
+from dmp.kernels.partial import Partial, merge
+from dmp.kernels.region import Region, for_both
+from dmp.kernels.rules import HALF_PRECISIONS, Block, Floats, Integers, Rules
+from dmp.kernels.windows import MARGIN, describe
+
+# A larger profile goes to a temporary file.
+MAX_MEMORY_BYTES = 2**26
+# A join of more than ten minutes on this machine is announced.
+LONG_WORK = 600e9
+
+# Partials, by the place of their first row.
+_Found = list[tuple[int, Partial]]
+
+
+class Rejoined:
+    """The profile of an excerpt, by place. Its neighbours are rows of the whole series."""
+
+    def __init__(self, dimensions: int) -> None:
+        self._entry = np.dtype([("distance", "f8", (dimensions,)), ("neighbor", "i8", (dimensions,))])
+        self._file = SpooledTemporaryFile(MAX_MEMORY_BYTES)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._length = 0
+
+    def read(self, start: int, stop: int) -> tuple[Floats, Integers]:
+        """Distances and neighbours, shaped (place, subspace size)."""
+        entries = np.empty(stop - start, self._entry)
+        entries[:] = np.inf, -1
+        self._file.seek(start * self._entry.itemsize)
+        self._file.readinto(entries.data)
+        return entries["distance"], entries["neighbor"]
+
+    def at(self, places: Integers, size: int) -> tuple[Floats, Integers]:
+        """Those of some ascending places, for one subspace size."""
+        distance, neighbor = np.empty(len(places)), np.empty(len(places), np.int64)
+        for some in by_block(places, BLOCK_VALUES // self._entry["distance"].shape[0]):
+            first, last = places[some[[0, -1]]].tolist()
+            distance[some], neighbor[some] = (
+                part[places[some] - first, size - 1] for part in self.read(first, last + 1)
+            )
+        return distance, neighbor
+
+    def merge(self, start: int, partial: Partial) -> None:
+        """Places that nothing has reached are filled in, so that the file has no holes."""
+        first, stop = min(start, self._length), start + len(partial.distance)
+        distance, neighbor = self.read(first, stop)
+        known = Partial(distance[start - first :, :, None], neighbor[start - first :, :, None])
+        known.distance[:], known.neighbor[:] = merge(known, partial)
+        self._file.seek(first * self._entry.itemsize)
+        self._file.write(np.rec.fromarrays([distance, neighbor], self._entry).data)
+        self._length = max(self._length, stop)
+
+
+def rejoin(joined: Joined, own: Excerpt, partners: Excerpt) -> Rejoined:
+    """By the rules of `joined`, for the nearest neighbour alone. A self-join has one excerpt for both."""
+    if work.joining(joined, own.length, partners.length) > LONG_WORK * joined.threads:
+        warn_caller(
+            f"The profile leaves too many rows in doubt, so {own.length:,} windows are joined again on this "
+            "machine, which will take a while. To avoid that, join exactly, with a window as the exclusion."
+        )
+    precision = "fp32" if joined.rules.precision in HALF_PRECISIONS else joined.rules.precision
+    rules, profile = replace(joined.rules, neighbors=1, precision=precision), Rejoined(joined.dimensions)
+    running: deque[Future[_Found]] = deque()
+
+    def collect(leaving: int) -> None:
+        while len(running) > leaving:
+            for found in running.popleft().result():
+                profile.merge(*found)
+
+    pool = ThreadPoolExecutor(joined.threads, "dmp-rejoin")
+    try:
+        for rows, columns in _tiles(own, partners, rules, joined.tile):
+            running.append(pool.submit(_join_tile, rows, columns, rules))
+            collect(2 * joined.threads)
+        collect(0)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return profile
+
+
+def _tiles(own: Excerpt, partners: Excerpt, rules: Rules, side: int) -> Iterator[tuple[Piece, Piece]]:
+    """The exact engine's tiles, less those with no window that is wanted."""
+    for top in range(0, own.length, side):
+        rows = own.read(top, top + side)
+        stop = partners.length if rules.history is None else min(partners.length, top + side + rules.history)
+        for left in range(top if rules.self_join else 0, stop, side) if rows.rows.max() >= 0 else ():
+            columns = rows if rules.self_join and left == top else partners.read(left, left + side)
+            if columns.rows.max() >= 0:
+                yield rows, columns
+
+
+def _join_tile(rows: Piece, columns: Piece, rules: Rules) -> _Found:
+    """As `kernels.cpu.join_tile`, which has no way to leave a window out."""
+    region = Region.of(Block(rows.place, rows.points), Block(columns.place, columns.points), rules)
+    if not region.diagonals:
+        return []
+    a, b = for_both(lambda piece: _wanted_windows(piece, rules), rows, columns)
+    nearest = single.nearest if rows.points.shape[1] == 1 else multi.nearest
+    by_row, by_column = nearest(a.windows, b.windows, region, rules)
+    found = [(rows.place, _partial(a, b, by_row, region, rules, columns.rows))]
+    if by_column:
+        found.append((columns.place, _partial(b, a, by_column, region.transposed(), rules, rows.rows)))
+    return found
+
+
+def _wanted_windows(piece: Piece, rules: Rules) -> Measurable:
+    windows, left_out = describe(piece.points, rules), MARGIN + np.flatnonzero(piece.rows < 0)
+    windows.missing[:, left_out], windows.flat[:, left_out] = True, False
+    return Measurable.of(windows)
+
+
+def _partial(
+    own: Measurable, other: Measurable, lists: Shortlists, region: Region, rules: Rules, rows: Integers
+) -> Partial:
+    partners = lists.partners.reshape(len(own.windows.values), -1).T[MARGIN : MARGIN + region.rows, :, None]
+    found = measure(own, other, np.ascontiguousarray(partners, np.int64), rules)
+    if rules.normalize and partners.shape[1] == 1:
+        found = with_flat_partners(found, own.windows, other.windows, region, rules)
+    return found._replace(neighbor=np.where(found.neighbor < 0, -1, rows[found.neighbor]))
