@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from dmp.errors import InputError
 from dmp.io.arrays import Sliceable, read_floats, reading
 from dmp.io.footprint import Footprint, footprint
+from dmp.io.spool import Spool
 from dmp.io.times import Times
 
 
@@ -53,7 +54,10 @@ class Series:
     def read(self, start: int, stop: int) -> NDArray[np.float64]:
         """A fresh array shaped (point, dimension), with NaN for missing values."""
         with reading(self.file) if self.file else nullcontext():
-            return read_floats(self.array, slice(start, stop)).reshape(-1, self.dimensions)
+            # A spool's slices are fresh already.
+            points = slice(start, stop)
+            values = self.array[points] if isinstance(self.array, Spool) else read_floats(self.array, points)
+            return values.reshape(-1, self.dimensions)
 
     @cached_property
     def _footprint(self) -> Footprint:

@@ -35,6 +35,7 @@ def warn_of_irregular_times(times: Times, subject: str) -> None:
 def usual_step(times: NDArray[Any]) -> float:
     """The median of the steps that go forwards."""
     steps = np.diff(_known(times)[1])
+    steps = steps[:1] if (steps == steps[:1]).all() else steps  # A median is slow to find among equals.
     return np.quantile(steps[steps > 0], 0.5, method="lower").item() if (steps > 0).any() else math.inf
 
 
