@@ -6,7 +6,7 @@ CONSTRAINTS ?= constraints.txt
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
-.PHONY: demo test test-oldest test-newest lint format docs bench
+.PHONY: demo test test-oldest test-newest test-dask-cuda lint format docs bench
 
 demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
@@ -15,12 +15,8 @@ demo: $(VENV)/has-dmp
 test: $(VENV)/has-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-test-oldest:
-	$(MAKE) test VENV=.venv-oldest CONSTRAINTS=constraints-oldest.txt
-
-test-newest:
-	rm -rf .venv-newest
-	$(MAKE) test VENV=.venv-newest CONSTRAINTS=/dev/null
+test-oldest test-newest test-dask-cuda: test-%: $(VENV)/has-dev
+	.ci/check-versions $* $(ARGS)
 
 lint: $(VENV)/has-dev
 	$(BIN)/ruff check

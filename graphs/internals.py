@@ -13,10 +13,11 @@ from weakref import WeakKeyDictionary
 
 from dask.task_spec import Task
 from dask.typing import Key
-from distributed import Client, Scheduler, SpecCluster, Worker
-from distributed.core import Status
+from distributed import Client, Scheduler, SpecCluster, Status, Worker
+from distributed.deploy.utils import nprocesses_nthreads
 from distributed.protocol.serialize import Serialize, Serialized, deserialize
 from distributed.scheduler import heartbeat_interval
+from distributed.utils import format_dashboard_link
 
 Undo = Callable[[], object]
 
@@ -60,6 +61,27 @@ def is_gpu_worker(worker: Worker) -> bool:
     return "dask_cuda.initialize" in preloads or worker.state.total_resources.get("GPU", 0) > 0
 
 
+def default_processes(cores: int) -> int:
+    """How many workers dask-jobqueue starts in a batch job, unless it is told."""
+    return int(nprocesses_nthreads(cores)[0])
+
+
+def wrap_worker_class(cluster: SpecCluster, wrap: Callable[[Any], Any]) -> None:
+    """Change what makes the workers that a cluster adds from now on."""
+    cluster.new_spec["cls"] = wrap(cluster.new_spec["cls"])
+
+
+class ClosingCluster(SpecCluster):
+    """A `SpecCluster` that awaits `before_closing`, whether it is closed by a call, a block or an exit."""
+
+    async def before_closing(self) -> None:
+        raise NotImplementedError
+
+    async def _close(self) -> None:
+        await self.before_closing()
+        await super()._close()
+
+
 class WorkerState(NamedTuple):
     """A worker as the scheduler sees it. It `is_new` until it first takes tasks. `silence` is in seconds."""
 
@@ -96,6 +118,30 @@ class SchedulerState:
     @property
     def heartbeat_seconds(self) -> float:
         return heartbeat_interval(len(self._scheduler.workers))
+
+    @property
+    def contact_address(self) -> str:
+        return str(self._scheduler.contact_address or self._scheduler.address)
+
+    @property
+    def bound_dashboard_link(self) -> str | None:
+        """With the host that the dashboard listens on. None if that is all of them."""
+        server: Any = self._scheduler.http_server
+        if server.address in ("0.0.0.0", "::", ""):
+            return None
+        return str(format_dashboard_link(server.address, server.port))
+
+    @property
+    def extensions(self) -> dict[str, Any]:
+        """Objects that stay with the scheduler, by name. Unlike plugins, they are told of nothing."""
+        return self._scheduler.extensions
+
+    def plugin(self, name: str) -> object | None:
+        return self._scheduler.plugins.get(name)
+
+    @property
+    def has_tasks(self) -> bool:
+        return bool(self._scheduler.tasks)
 
     def has_client(self, client: str) -> bool:
         return client in self._scheduler.clients

@@ -131,7 +131,7 @@ def test_jobs_wait_for_their_first_worker_and_outlive_it(store):
     ):
         jobs = [dmp.submit(**LONGER, client=client, store=where) for where in (None, store)]
         cluster.scale(1)
-        wait_until(lambda: all(job.progress.done for job in jobs))
+        wait_until(lambda: all(job.progress.done for job in jobs), 300)  # The kernel may be compiled first.
         os.kill(*client.run(os.getpid).values(), signal.SIGKILL)
         assert not any(job.done() for job in jobs)
         for job in jobs:

@@ -17,7 +17,7 @@ from dmp.cli.messages import tell
 
 if TYPE_CHECKING:
     from distributed import Client
-    from distributed.deploy.cluster import Cluster as DaskCluster
+    from distributed.deploy import Cluster as DaskCluster
 
 # A batch system ends a job with the first, and logging out sends the second.
 ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -129,7 +129,7 @@ def _interrupts_held() -> Iterator[None]:
 
 def _remote_client(address: str) -> "Client":
     from distributed import Client, Security
-    from distributed.comm.addressing import resolve_address
+    from distributed.comm import resolve_address
 
     if address.startswith("tls://") and not Security().get_tls_config_for_role("client")["cert"]:
         raise dmp.InputError(f"{address} needs keys; set DASK_CONFIG as `dmp cluster` printed it.")

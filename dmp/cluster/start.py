@@ -13,7 +13,7 @@ from dmp.errors import ClusterError
 from dmp.limits import cores, memory_each
 
 if TYPE_CHECKING:
-    from distributed.deploy.cluster import Cluster
+    from distributed.deploy import Cluster
 
     from dmp.cluster.recipe import Recipe
 
@@ -75,6 +75,7 @@ def _start(recipe: "Recipe") -> "Cluster":
 def _start_local(kind: str, keys: Mapping[str, Any]) -> "Cluster":
     from dmp.cluster.malloc import untrimmed
     from dmp.cluster.recipe import DASHBOARD, LOOPBACK
+    from dmp.graphs.internals import wrap_worker_class
 
     options = {"threads_per_worker": 1, "dashboard_address": DASHBOARD, **keys}
     if kind == "local_cuda":
@@ -87,8 +88,7 @@ def _start_local(kind: str, keys: Mapping[str, Any]) -> "Cluster":
         options.setdefault("memory_limit", memory_each(options["n_workers"]))
     with untrimmed():
         cluster = LocalCluster(host=LOOPBACK, silence_logs=logging.CRITICAL, **options)
-    # For the workers that `scale` adds.
-    cluster.new_spec["cls"] = untrimmed()(cluster.new_spec["cls"])
+    wrap_worker_class(cluster, untrimmed())  # For the workers that `scale` adds.
     started: Cluster = cluster
     return started
 

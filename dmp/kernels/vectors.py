@@ -95,9 +95,7 @@ class Emitter:
         return self.builder.gep(data, [self.builder.add(position, I64(offset))])
 
     def load(self, kind: VectorType, position: Any) -> list[Any]:
-        return [
-            self.builder.load(place, align=4, typ=kind.register) for place in self._places(kind, position)
-        ]
+        return [self.builder.load(place, align=4) for place in self._places(kind, position)]
 
     def store(self, kind: VectorType, position: Any, registers: Sequence[Any]) -> None:
         for register, place in zip(registers, self._places(kind, position), strict=True):

@@ -71,4 +71,4 @@ def write_arrays(folder: Folder, key: str, arrays: Sequence[Array]) -> None:
     file = BytesIO()
     for array in arrays:
         np.save(file, array)
-    put_checked(folder, key, file.getbuffer())
+    put_checked(folder, key, file.getvalue())

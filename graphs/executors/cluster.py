@@ -24,8 +24,8 @@ from dask.task_spec import GraphNode, Task
 from dask.tokenize import normalize_token
 from dask.typing import Key
 from distributed import Client, KilledWorker
-from distributed.comm.core import CommClosedError
-from distributed.protocol.serialize import to_serialize
+from distributed.comm import CommClosedError
+from distributed.protocol import to_serialize
 
 from dmp.errors import ClusterError
 

@@ -49,7 +49,7 @@ class Jobs(SchedulerPlugin):
 
     @classmethod
     def of(cls, scheduler: Scheduler) -> "Jobs | None":
-        plugin = scheduler.plugins.get(cls.name)
+        plugin = SchedulerState(scheduler).plugin(cls.name)
         return plugin if isinstance(plugin, cls) else None
 
     def work_left(self) -> dict[str, float]:

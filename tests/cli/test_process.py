@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 import dmp
+from tests.deploy.support import listening_hosts
 
 DMP = [sys.executable, "-m", "dmp"]
 # Small tiles make this last some seconds, however fast the kernel is.
@@ -84,8 +85,7 @@ def test_workers_listen_on_loopback_and_die_with_their_client(start):
     assert process.stderr.readline().startswith("Dashboard: http://127.0.0.1:")
     client = psutil.Process(process.pid)
     children = client.children(recursive=True)
-    sockets = [connection for each in (client, *children) for connection in each.net_connections()]
-    assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
+    assert listening_hosts([each.pid for each in (client, *children)]) == {"127.0.0.1"}
     assert sum("spawn_main" in " ".join(child.cmdline()) for child in children) == 2
     process.kill()
     # The pipes close only when every process that inherited them has gone.

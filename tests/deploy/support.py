@@ -92,7 +92,7 @@ def queued(states="PENDING,RUNNING"):
 
 
 def listening_hosts(pids):
-    sockets = [socket for pid in pids for socket in psutil.Process(pid).net_connections()]
+    sockets = [socket for socket in psutil.net_connections() if socket.pid in pids]
     return {socket.laddr.ip for socket in sockets if socket.status == psutil.CONN_LISTEN}
 
 

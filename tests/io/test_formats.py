@@ -49,7 +49,8 @@ def test_every_format_gives_the_same_series_from_a_path_and_a_url(tmp_path, uplo
         assert series.names == ("level",)
         assert_array_equal(series.read(2, 20)[:, 0], LEVEL[2:])
         assert_array_equal(series.time.read(2, 20), HOURS[2:])
-    assert not series.portable
+    # xarray before 2025.12 may pickle such a small file whole, and then a worker could read it.
+    assert not series.portable or name in ("a.nc", "netcdf.h5")
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -62,6 +62,8 @@ def test_other_files_are_followed_from_a_path_and_never_read_as_zeros(
     path = write(tmp_path / name, kind)
     with pytest.raises(dmp.InputError, match=r"refers to .*cannot be followed from a URL"):
         dmp.join(upload(path), 8)
+    if (kind, name) == ("linked group", "a.nc"):
+        pytest.importorskip("h5netcdf", "1.9")  # An earlier one fails on it, with an error.
     if kind != "storage":  # HDF5 looks for that in the working directory.
         monkeypatch.chdir("/")
     assert_array_equal(open_series(path).read(5, 30)[:, 0], LEVEL[5:30])

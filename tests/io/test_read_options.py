@@ -144,7 +144,7 @@ def test_rows_are_counted_across_chunks(file, monkeypatch):
         ("a\n1\n", {"usecols": ["b"]}, "no column 'b'"),
         ("a\n1,5\n", {"decimal": "."}, "Line 2 has 2 cells|the text '1,5'"),
         ("x\n" * 5 + "a,b\n1,2\n1,2,3\n1,2\n", {"skiprows": 5}, "Line 8 has 3 cells"),
-        ("t,a\n2024-01-01,1\n", {"date_format": "%d/%m", "parse_dates": [0]}, "among dates like '%d/%m'"),
+        ("t,a\n2024-01-01,1\n", {"date_format": "%m/%Y", "parse_dates": [0]}, "among dates like '%m/%Y'"),
     ],
 )
 def test_bad_options_are_refused_by_name(file, text, read, message):

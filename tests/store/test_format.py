@@ -50,7 +50,7 @@ def test_times_are_coordinates_in_xarray_and_reach_netcdf(store, tmp_path, kind)
     assert set(dataset.coords) == ({"time", "against_time"} if kind == "join" else {"time"})
     assert dataset.series.time.attrs["time_zone"] == "Europe/Berlin"
     # NetCDF has no nested attributes, and every release of dmp needs the root's to be one.
-    dataset.drop_attrs(deep=False).to_netcdf(tmp_path / "profile.nc")
+    dataset.drop_attrs(deep=False).to_netcdf(tmp_path / "profile.nc", engine="h5netcdf")
     saved = xr.load_dataset(tmp_path / "profile.nc")
     assert saved.equals(dataset)
     assert np.array_equal(saved.series.time, series.index.tz_convert(None))

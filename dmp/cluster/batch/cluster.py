@@ -10,12 +10,9 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from dask.utils import parse_timedelta
-from distributed import Scheduler, Security, SpecCluster
-from distributed.core import Status
-from distributed.utils import format_dashboard_link
+from distributed import Scheduler, Security, Status
 
 from dmp.cluster.batch.fleet import Fleet
 from dmp.cluster.batch.pool import Pool
@@ -26,6 +23,7 @@ from dmp.cluster.batch.watchdog import Watchdog
 from dmp.cluster.keys import Keys, is_loopback, security_in
 from dmp.cluster.recipe import DASHBOARD, Recipe
 from dmp.errors import ClusterError, InputError
+from dmp.graphs.internals import ClosingCluster, SchedulerState
 
 STEP_SECONDS = 0.25
 # The watchdog's pauses between its attempts to cancel batch jobs.
@@ -95,7 +93,7 @@ def start_batch_cluster(recipe: Recipe) -> "BatchCluster":
     return cluster
 
 
-class BatchCluster(SpecCluster):
+class BatchCluster(ClosingCluster):
     """`dask_config` is the folder that lets another process connect, as its DASK_CONFIG; None with no TLS."""
 
     scheduler: Scheduler
@@ -127,10 +125,7 @@ class BatchCluster(SpecCluster):
     @property
     def dashboard_link(self) -> str:
         """The host is the one that it listens on, which is seldom the scheduler's."""
-        server: Any = self.scheduler.http_server
-        if server.address in ("0.0.0.0", "::", ""):
-            return str(super().dashboard_link)
-        return str(format_dashboard_link(server.address, server.port))
+        return SchedulerState(self.scheduler).bound_dashboard_link or str(super().dashboard_link)
 
     def job_script(self) -> str:
         return "\n".join(
@@ -155,9 +150,14 @@ class BatchCluster(SpecCluster):
         scaler = Scaler(self.scheduler, self._fleets, self._blueprint.target_seconds)
         self._scaling = asyncio.create_task(self._follow(scaler))
 
+    async def before_closing(self) -> None:
+        await self._end()
+        if self._scaling:
+            await self._scaling
+
     @property
     def _address(self) -> str:
-        return str(self.scheduler.contact_address or self.scheduler.address)
+        return SchedulerState(self.scheduler).contact_address
 
     def _new_name(self) -> str:
         return f"worker{next(self._serials)}"
@@ -188,12 +188,6 @@ class BatchCluster(SpecCluster):
                 self._keys.remove()
             self._brief_watchdog()
             self._watchdog.release()
-
-    async def _close(self) -> None:
-        await self._end()
-        if self._scaling:
-            await self._scaling
-        await super()._close()
 
 
 def _key_files(security: Security | None) -> dict[str, str]:

@@ -13,12 +13,12 @@ from typing import Any
 
 import dask
 from dask_jobqueue.core import Job
-from distributed.deploy.utils import nprocesses_nthreads
 
 from dmp.cluster.batch.systems import SYSTEMS
 from dmp.cluster.malloc import untrimmed_in_script
 from dmp.cluster.recipe import LOOPBACK
 from dmp.errors import InputError
+from dmp.graphs.internals import default_processes
 
 
 class Pool:
@@ -32,7 +32,7 @@ class Pool:
             if self.setting(key) is None:
                 raise InputError(f"The recipe's {kind} section must give the {key} of one batch job.")
         self.cores: int = self.setting("cores")
-        self.processes: int = self.setting("processes") or nprocesses_nthreads(self.cores)[0]
+        self.processes: int = self.setting("processes") or default_processes(self.cores)
         if self.processes > self.cores:
             raise InputError("The recipe asks for more processes than cores.")
         for_workers = math.ceil(self._keys.pop("n_workers", 0) / self.processes)

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from distributed import Scheduler
 
 from dmp.cluster.batch.fleet import Fleet, Size
+from dmp.graphs.internals import SchedulerState
 from dmp.graphs.plugins.jobs import Jobs
 
 
@@ -20,6 +21,7 @@ class Scaler:
 
     def __init__(self, scheduler: Scheduler, fleets: Sequence[Fleet], target: float) -> None:
         self._scheduler, self._fleets, self._target = scheduler, fleets, target
+        self._state = SchedulerState(scheduler)
         self._demands: dict[str, float] = {}
         # Shares of the largest cluster that were wanted within `target` seconds, each more than all later.
         self._peaks: deque[tuple[float, float]] = deque()
@@ -31,23 +33,19 @@ class Scaler:
             fleet.forgive()
         share = self._share()
         peak = self._recent_peak(share)
-        working = {str(worker.name).partition("-")[0] for worker in self._scheduler.workers.values()}
+        working = {worker.name.partition("-")[0] for worker in self._state.workers().values()}
         for fleet in self._fleets:
             pool = fleet.pool
             wanted, queued = (max(math.ceil(part * pool.maximum), pool.minimum) for part in (share, peak))
             # A job that has waited its turn in the queue works on while there is any work.
             fleet.step(working, Size(wanted, queued, pool.maximum if peak else pool.minimum))
-        if (
-            jobs
-            and not self._scheduler.workers
-            and all(fleet.fault and not fleet.jobs for fleet in self._fleets)
-        ):
+        if jobs and not working and all(fleet.fault and not fleet.jobs for fleet in self._fleets):
             for token in self._demands:
                 jobs.fail(token, self._fleets[0].fault)
 
     def _share(self) -> float:
         """How much of the largest cluster is wanted. Any work at all is worth one job of each pool."""
-        if not self._demands and not self._scheduler.tasks:
+        if not self._demands and not self._state.has_tasks:
             return 0.0
         threads = sum(fleet.pool.maximum * fleet.pool.cores for fleet in self._fleets)
         work = sum(self._demands.values())

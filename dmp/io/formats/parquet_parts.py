@@ -59,7 +59,8 @@ class ParquetParts:
         key, folders = self._doubtful[0], [name.rpartition("/")[0] for name in self._names]
         starts = np.cumsum(lengths).tolist()
         seams = [at for at, a, b in zip(starts, folders, folders[1:], strict=False) if a != b]
-        is_rising = times and all((np.diff(times.read(max(at - 1, 0), at + 1)) > 0).all() for at in seams)
+        pairs = (times.read(max(at - 1, 0), at + 1) for at in seams) if times else ()
+        is_rising = times and all((pair[:-1] < pair[1:]).all() for pair in pairs)
         if not is_rising and not _is_plain(key):
             raise InputError(self._several_series(key))
         warnings.warn(f"{self._described(key)}, which are read end to end as one series.", DataWarning, 2)

@@ -23,10 +23,11 @@ KEPT = 3
 
 def add_board(dask_scheduler: Scheduler) -> bool:
     """Whether the scheduler has the page now. It needs a dashboard for that."""
-    if Board.name not in dask_scheduler.extensions and (board := Board(dask_scheduler)).is_watched:
-        SchedulerState(dask_scheduler).serve(HANDLER, board.post)
-        dask_scheduler.extensions[Board.name] = board
-    return Board.name in dask_scheduler.extensions
+    state = SchedulerState(dask_scheduler)
+    if Board.name not in state.extensions and (board := Board(dask_scheduler)).is_watched:
+        state.serve(HANDLER, board.post)
+        state.extensions[Board.name] = board
+    return Board.name in state.extensions
 
 
 class Board(SchedulerPlugin):
