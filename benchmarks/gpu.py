@@ -44,7 +44,7 @@ def main() -> int:
     arguments = parse()
     import_from_checkout()
     from benchmarks.cuda import accuracy, checks, instructions, speed, trees
-    from dmp.kernels.cuda import Device, NoDeviceError
+    from dmp.kernels.cuda import Gpu, NoDeviceError
     from dmp.kernels.cuda.backend import CupyBackend
     from tests.cuda.shim import Shim
 
@@ -53,23 +53,21 @@ def main() -> int:
     if set(arguments.parts) == {"instructions"}:
         return 0
     try:
-        card = None if arguments.shim else CupyBackend()
+        gpu = None if arguments.shim else CupyBackend()
     except NoDeviceError as error:
         print(error, file=sys.stderr)
         return 2
-    where = (
-        card.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() if card else "the host shim (no GPU)"
-    )
+    where = gpu.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() if gpu else "the host shim (no GPU)"
     print(f"# dmp on {where}")
-    backend = card or Shim()
+    backend = gpu or Shim()
     if "checks" in arguments.parts and not checks.report(backend):
         return 1
-    if "trees" in arguments.parts and not trees.report(backend, timed=card is not None):
+    if "trees" in arguments.parts and not trees.report(backend, timed=gpu is not None):
         return 1
     if "accuracy" in arguments.parts:
-        accuracy.report(Device(backend), arguments.length or (2**14 if card else 2**11), where)
-    if card and "speed" in arguments.parts:
-        speed.report(card)
+        accuracy.report(Gpu(backend), arguments.length or (2**14 if gpu else 2**11), where)
+    if gpu and "speed" in arguments.parts:
+        speed.report(gpu)
     return 0
 
 

@@ -37,3 +37,9 @@ def hostile(rng, points, dimensions=None):
     source, target = rng.integers(0, points - points // 8 + 1, 2)
     series[target : target + points // 8] = series[source : source + points // 8].copy()
     return series
+
+
+def cleared(rng, windows, dimensions=None):
+    """Flags of windows to take as invalid, shaped (window, dimension): single ones, or short or long runs."""
+    run, share = rng.choice([1, 5, 60]), rng.choice([0.05, 0.4, 0.95])
+    return (rng.random((windows // run + 1, dimensions or 1)) < share).repeat(run, axis=0)[:windows]

@@ -12,11 +12,14 @@ def as_columns(series):
 
 
 class Oracle:
-    """Every distance of a join, a row at a time. It takes the keywords of `dmp.join`."""
+    """Every distance of a join, a row at a time. It takes the keywords of `dmp.join`.
+
+    `invalid` and `against_invalid` index further windows, shaped (window, dimension), that are missing.
+    """
 
     def __init__(
         self, series, window, *, against=None, exclusion=None, history=None, neighbors=1,
-        normalize=True, flat="match", include=(), worst_first=False,
+        normalize=True, flat="match", include=(), worst_first=False, invalid=None, against_invalid=None,
     ):  # fmt: skip
         self.a = as_columns(series)
         self.b = self.a if against is None else as_columns(against)
@@ -26,6 +29,11 @@ class Oracle:
         self.history = math.inf if history is None else history
         self.include, self.worst_first = list(include), worst_first
         self.partners = self._prepare(sliding_window_view(self.b, window, axis=0))
+        self.invalid = np.zeros((len(self.a) - window + 1, self.a.shape[1]), bool)
+        if invalid is not None:
+            self.invalid[invalid] = True
+        if (of_partners := invalid if self.self_join else against_invalid) is not None:
+            self.partners[1][of_partners] = True
 
     def _prepare(self, windows):
         missing = ~np.isfinite(windows).all(-1)
@@ -42,7 +50,7 @@ class Oracle:
         window, missing = self._prepare(self.a[row : row + self.window].T[None])
         partners, partners_missing = self.partners
         distance = np.sqrt(((partners - window) ** 2).sum(-1))
-        return np.where(missing | partners_missing, np.inf, distance)
+        return np.where(missing | self.invalid[row] | partners_missing, np.inf, distance)
 
     def row(self, row, side=None):
         """Distances shaped (partner, subspace size), inf where the pair does not count."""

@@ -21,7 +21,7 @@ class Spy:
         self.counts, self.reads, self.held = Counter(), Counter(), set()
 
     def install(self, patch=setattr):
-        join_tile, join_tiles, block = cpu.join_tile, cuda.Device.join_tiles, Join.block
+        join_tile, join_tiles, block = cpu.join_tile, cuda.Gpu.join_tiles, Join.block
 
         def on_cpu(*arguments):
             self._enter("cpu", 1)
@@ -36,7 +36,7 @@ class Spy:
             return block(join, arrays, name, rows)
 
         patch(cpu, "join_tile", on_cpu)
-        patch(cuda.Device, "join_tiles", on_card)
+        patch(cuda.Gpu, "join_tiles", on_card)
         patch(Join, "block", read)
         return self
 

@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from benchmarks.cuda import table
-from dmp.kernels.cuda import Device
+from dmp.kernels.cuda import Gpu
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Floats, Integers, Precision
 from tests.cuda.joins import join
@@ -79,7 +79,7 @@ def scores(data: Planted, profile: Partial, exact: Partial) -> Scores:
     )
 
 
-def _rows(device: Device, length: int) -> Iterator[list[object]]:
+def _rows(device: Gpu, length: int) -> Iterator[list[object]]:
     data = planted(length)
     exact = join(device, data.series, WINDOW, tile=2**14)
     for precision in get_args(Precision):
@@ -93,7 +93,7 @@ def _rows(device: Device, length: int) -> Iterator[list[object]]:
             yield [f"`{precision}`", tile, f"{error:.1e}", *(f"{share:.3%}" for share in shares)]
 
 
-def _smooth_rows(device: Device, length: int) -> Iterator[list[object]]:
+def _smooth_rows(device: Gpu, length: int) -> Iterator[list[object]]:
     """A random walk is the hard case for half precision: its neighbours are near, and nearly tie."""
     series = np.random.default_rng(0).normal(size=length).cumsum()
     exact = join(device, series, SMOOTH_WINDOW)
@@ -103,7 +103,7 @@ def _smooth_rows(device: Device, length: int) -> Iterator[list[object]]:
         yield [f"`{precision}`", f"{excess.mean():.1e}", f"{excess.max():.1e}", f"{recall:.3%}"]
 
 
-def report(device: Device, length: int, where: str) -> None:
+def report(device: Gpu, length: int, where: str) -> None:
     table.show(
         f"Planted motifs on {where}, n = {length}, d = {DIMENSIONS}, m = {WINDOW}",
         ["Mode", "Tile", "Relative error", "Index recall", "Motifs found", "F-score"],

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import get_args
 
 from benchmarks.cuda import table
-from dmp.kernels.cuda import Device
+from dmp.kernels.cuda import Gpu
 from dmp.kernels.cuda.backend import Backend
 from dmp.kernels.cuda.variant import OPTIONS
 from dmp.kernels.rules import Precision
@@ -15,7 +15,7 @@ from tests.cuda.cases import CASES, VARIANT_CASES, check, run, variant_of
 
 def report(backend: Backend) -> bool:
     """Whether every case passed in every mode that it runs in."""
-    every, device = CASES + VARIANT_CASES, Device(backend)
+    every, device = CASES + VARIANT_CASES, Gpu(backend)
     variants = {variant_of(case, mode) for case in every for mode in case.precisions}
     # Builds are kept on disk, so they can be made side by side. The slowest go first.
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.cuda import table
-from dmp.kernels.cuda.variant import Shape, Variant
+from dmp.kernels.cuda.variant import LaunchShape, Variant
 from dmp.kernels.rules import Precision, Rules
 from tests.cuda import nvrtc
 
@@ -69,11 +69,13 @@ def _shortest_cycle(code: list[Instruction], start: int) -> list[Instruction]:
 def _rows() -> Iterator[list[object]]:
     for dimensions in (1, 4, 64):
         for precision, normalize in MODES:
-            variant = Variant.of(Rules(3, 1, normalize=normalize, precision=precision), dimensions, Shape())
+            variant = Variant.of(
+                Rules(3, 1, normalize=normalize, precision=precision), dimensions, LaunchShape()
+            )
             built = nvrtc.compiled(variant.source(), ARCHITECTURE)
             marker = "LDS.128" if variant.single else "MUFU.SQRT" if normalize else "MUFU.RSQ64H"
             path = usual_path(disassembled(built.cubin), marker)
-            pairs = variant.span**2 if variant.single else variant.span * variant.wires
+            pairs = variant.diagonals**2 if variant.single else variant.diagonals * variant.wires
             counts = [sum(bool(re.match(kind, step.name)) for step in path) for kind in KINDS.values()]
             shares = [f"{count / pairs:.1f}" for count in (len(path), *counts)]
             mode = {"mixed": "half"}.get(precision, precision) if normalize else "raw"

@@ -11,16 +11,16 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from benchmarks.cuda import table
-from dmp.kernels.cuda import Device
+from dmp.kernels.cuda import Gpu
 from dmp.kernels.cuda.backend import CupyBackend
-from dmp.kernels.cuda.variant import Shape
+from dmp.kernels.cuda.variant import LaunchShape
 from dmp.kernels.rules import Floats, Precision
 from tests.cuda.joins import gathered, rules_of, tiles_of
 from tests.oracle import Oracle
 
 
 class Work(NamedTuple):
-    """The series is doubled until its join takes `enough_seconds`, so that a slow card finishes in time."""
+    """The series is doubled until its join takes `enough_seconds`, so that a slow GPU finishes in time."""
 
     dimensions: int
     window: int
@@ -43,7 +43,7 @@ OPERATIONS = {
     (False, False): 8,  # Four for the recurrence, two for its error, and two for the key.
 }
 MODES: list[tuple[Precision, bool]] = [*((mode, True) for mode in get_args(Precision)), ("fp64", False)]
-SHAPES = [Shape(threads, packs) for threads, packs in [(128, 8), (96, 8), (64, 8), (128, 4), (256, 4)]]
+SHAPES = [LaunchShape(threads, packs) for threads, packs in [(128, 8), (96, 8), (64, 8), (128, 4), (256, 4)]]
 
 _CHAINS, _STEPS = 8, 4096
 _PEAK = """
@@ -92,7 +92,7 @@ def pairs_of(length: int, window: int) -> int:
     return math.comb(length - window + 1 - math.ceil(window / 4), 2)
 
 
-def timed_join(device: Device, series: Floats, window: int, precision: Precision, normalize: bool) -> float:
+def timed_join(device: Gpu, series: Floats, window: int, precision: Precision, normalize: bool) -> float:
     """Seconds for a self-join, in groups of tiles as a worker takes them."""
     tiles = tiles_of(series, window, 2**17 if series.shape[1] == 1 else 2**14)
     rules, job = rules_of(window, precision=precision, normalize=normalize), object()
@@ -101,7 +101,7 @@ def timed_join(device: Device, series: Floats, window: int, precision: Precision
     )
 
 
-def rate(device: Device, work: Work, precision: Precision, normalize: bool = True) -> tuple[int, float]:
+def rate(device: Gpu, work: Work, precision: Precision, normalize: bool = True) -> tuple[int, float]:
     """The length that was timed, and its pairs per second."""
     length = work.longest // 16
     timed_join(device, walk(length, work.dimensions), work.window, precision, normalize)
@@ -112,14 +112,14 @@ def rate(device: Device, work: Work, precision: Precision, normalize: bool = Tru
         length *= 2
 
 
-def rate_at(device: Device, series: Floats, window: int, precision: Precision) -> float:
+def rate_at(device: Gpu, series: Floats, window: int, precision: Precision) -> float:
     """Pairs per second in the better of two runs, since the first also compiles and allocates."""
     taken = min(timed_join(device, series, window, precision, True) for _ in range(2))
     return pairs_of(len(series), window) / taken
 
 
 def _modes(backend: CupyBackend) -> Iterator[list[object]]:
-    device, peaks = Device(backend), {mode: fma_peak(backend, mode) for mode in get_args(Precision)}
+    device, peaks = Gpu(backend), {mode: fma_peak(backend, mode) for mode in get_args(Precision)}
     for work in WORKS:
         for precision, normalize in MODES:
             length, pairs = rate(device, work, precision, normalize)
@@ -131,20 +131,20 @@ def _modes(backend: CupyBackend) -> Iterator[list[object]]:
 
 def _shapes(backend: CupyBackend) -> Iterator[list[object]]:
     """Every shape joins the same series, since the rate depends on the length."""
-    device = Device(backend)
+    device = Gpu(backend)
     joins = [
         (walk(rate(device, work, precision)[0], work.dimensions), work.window, precision)
         for work, precision in SWEPT
     ]
     for shape in SHAPES:
-        device = Device(backend, shape=shape)
+        device = Gpu(backend, shape=shape)
         yield [*shape, *(f"{rate_at(device, *join):.2e}" for join in joins)]
 
 
 def _peer_joins() -> Iterator[tuple[str, int, Precision, Callable[[Floats, int], object]]]:
     """The name, length, precision and self-join of each peer that is installed."""
     with contextlib.suppress(ImportError):
-        # It launches a kernel for every row, so even a fast card cannot make a long series quick.
+        # It launches a kernel for every row, so even a fast GPU cannot make a long series quick.
         yield "stumpy.gpu_stump", 2**17, "fp64", importlib.import_module("stumpy").gpu_stump
     with contextlib.suppress(ImportError):
         if (scamp := importlib.import_module("pyscamp")).gpu_supported():
@@ -153,7 +153,7 @@ def _peer_joins() -> Iterator[tuple[str, int, Precision, Callable[[Floats, int],
 
 
 def _peers(backend: CupyBackend) -> Iterator[list[object]]:
-    device, window, peers = Device(backend), 256, list(_peer_joins())
+    device, window, peers = Gpu(backend), 256, list(_peer_joins())
     for name, length, precision, join in peers:
         series = walk(length, 1)
         try:
@@ -166,8 +166,8 @@ def _peers(backend: CupyBackend) -> Iterator[list[object]]:
         yield ["none is installed with GPU support", "", "", "", ""]
 
 
-def check_full_tiles(device: Device) -> None:
-    """Small cases leave a card nearly idle. These fill it, twice, and must repeat their bits."""
+def check_full_tiles(device: Gpu) -> None:
+    """Small cases leave a GPU nearly idle. These fill it, twice, and must repeat their bits."""
     for length, dimensions, tile in [(2**18, 1, 2**17), (2**13, 16, 2**12)]:
         series = walk(length, dimensions)
         tiles = tiles_of(series, 64, tile)
@@ -177,7 +177,7 @@ def check_full_tiles(device: Device) -> None:
 
 
 def report(backend: CupyBackend) -> None:
-    check_full_tiles(Device(backend))
+    check_full_tiles(Gpu(backend))
     table.show(
         "Self-join of a random walk", ["d", "n", "m", "Mode", "Pairs/s", "Share of FMA peak"], _modes(backend)
     )

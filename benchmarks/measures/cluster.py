@@ -20,8 +20,9 @@ from benchmarks.measures.speed import against_peer
 from benchmarks.report import Row
 from benchmarks.timing import fresh_processes, in_fresh_process, in_turn, timed
 from benchmarks.workloads import Settings, Workload, walk
+from dmp.kernels.block import Block
 from dmp.kernels.cpu import join_tile
-from dmp.kernels.rules import Block, Floats, Rules
+from dmp.kernels.rules import Floats, Rules
 
 WORKERS = 2
 
@@ -67,7 +68,9 @@ def _bare_kernels(workload: Workload) -> Iterator[Callable[[], float]]:
 
 def _join_tiles(workload: Workload, tile: int, start: Barrier, process: int) -> float:
     points, halo = workload.series[:, None], workload.window - 1
-    blocks = [Block(row, points[row : row + tile + halo]) for row in range(0, workload.rows, tile)]
+    blocks = [
+        Block.of(row, points[row : row + tile + halo], halo + 1) for row in range(0, workload.rows, tile)
+    ]
     tiles = list(combinations_with_replacement(blocks, 2))[process::WORKERS]
     rules = Rules(workload.window, workload.exclusion)
 

@@ -22,11 +22,12 @@ from benchmarks.report import Row
 from benchmarks.timing import DMP_PATIENCE, best_time, timed
 from benchmarks.workloads import Settings, Workload, walk
 from dmp.engines.trees.record import SearchRecord
+from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Floats, Rules
-from dmp.kernels.trees.recipe import Glance, Recipe
 from dmp.kernels.trees.sample import nearest_in
-from dmp.kernels.trees.span import Span, with_margins
+from dmp.kernels.trees.settings import SpanSummary, TreeSettings
+from dmp.kernels.trees.span import Span, whole_series
 
 TARGET, FRESH_ROWS, SEEDS = 0.99, 5000, 20
 # The peers' rate is taken on a slice of this length, and the exact join is held to be so many times it.
@@ -71,15 +72,16 @@ def recall_of(workload: Workload, distance: Floats, nearest: Floats) -> float:
 
 def scored(workload: Workload, profile: dmp.Profile) -> str:
     """Brute force would take hours, so dmp's exact sampler finds the truth, and brute force checks some."""
-    rules, series = Rules(workload.window, workload.exclusion), with_margins(len(workload.series))
-    series[:] = workload.series
+    rules = Rules(workload.window, workload.exclusion)
+    block = Block.of(0, workload.series[:, None], rules.window)
+    series = whole_series([block], len(workload.series), rules.window)
     rows = np.random.default_rng(FRESH_ROWS).integers(0, workload.rows, FRESH_ROWS)
     nearest = Partial(profile.distance[rows, None, None], profile.index[rows, None, None])
     stretches = [range(workload.rows)[start : start + 2**19] for start in range(0, workload.rows, 2**19)]
-    recipe = Recipe.of([Glance.of(Span.of(series, stretches[0], rules), rules)], rules)
+    settings = TreeSettings.of([SpanSummary.of(Span.of(series.part(stretches[0]), rules), rules)], rules)
     for stretch in stretches:
         nearest = merge(
-            nearest, nearest_in(Span.of(series, stretch, rules), series, rows, nearest, recipe)[0]
+            nearest, nearest_in(Span.of(series.part(stretch), rules), series, rows, nearest, settings)[0]
         )
     truth = _Truth(
         dict(zip(rows, nearest.distance, strict=True)), dict(zip(rows, nearest.neighbor, strict=True))

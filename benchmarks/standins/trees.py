@@ -22,7 +22,7 @@ from dmp.engines.trees.record import SearchRecord
 from dmp.engines.trees.spans import Spans
 from dmp.graphs.shapes.forest import Forest
 from dmp.kernels.trees import costs
-from dmp.kernels.trees.recipe import FEWEST_FEATURES, Recipe
+from dmp.kernels.trees.settings import FEWEST_FEATURES, TreeSettings
 from dmp.progress import RecallEstimate
 from dmp.request import request
 
@@ -84,7 +84,7 @@ class Sleepers:
         _work(costs.features(SAMPLED * self.subtrees(t), WINDOW, FEWEST_FEATURES) * 2)
 
     def mark(self, t: int, part: int, top: None, state: Profile) -> Post:
-        landmarks = state.rows / self.real.recipe.spacing
+        landmarks = state.rows / self.real.settings.spacing
         _work(self._marking(state.rows))
         return Post(range(self.subtrees(t)), landmarks / self.subtrees(t), MEMBER_BYTES)
 
@@ -108,20 +108,20 @@ class Sleepers:
 
     def cost(self, t: int, rows: int) -> float:
         """Of a whole iteration."""
-        landmarks = rows / self.real.recipe.spacing
+        landmarks = rows / self.real.settings.spacing
         seeds = SEEDS_PER_LANDMARK * landmarks
         return self._marking(rows) + self._searching(t, landmarks) + self._extending(rows, seeds)
 
     def _marking(self, rows: int) -> float:
         return rows * costs.ROW / 2 + costs.features(
-            2 * rows // self.real.recipe.spacing, WINDOW, FEWEST_FEATURES
+            2 * rows // self.real.settings.spacing, WINDOW, FEWEST_FEATURES
         )
 
     def _searching(self, t: int, landmarks: float) -> float:
-        return landmarks * (costs.LANDMARK + costs.products(self.real.recipe.leaf(t) / 2, FEWEST_FEATURES))
+        return landmarks * (costs.LANDMARK + costs.products(self.real.settings.leaf(t) / 2, FEWEST_FEATURES))
 
     def _extending(self, rows: int, seeds: float) -> float:
-        steps = round(seeds * STEPS_PER_SPACING * self.real.recipe.spacing)
+        steps = round(seeds * STEPS_PER_SPACING * self.real.settings.spacing)
         return rows * costs.ROW / 2 + costs.walks(round(seeds), steps, WINDOW)
 
 
@@ -133,8 +133,8 @@ def run(points: int, kinds: Sequence[Kind]) -> Outcome:
 def _run(points: int, kinds: Sequence[Kind]) -> Outcome:
     join = request(np.broadcast_to(0.0, points), WINDOW, engine=Trees()).join
     spans, nothing = Spans.of(join), np.arange(0)
-    recipe = Recipe(join.rules, nothing, nothing, nothing)
-    real = Iterations(None, recipe, 0, len(spans), len(spans), spans.rows // recipe.spacing)
+    settings = TreeSettings(join.rules, nothing, nothing, nothing)
+    real = Iterations(None, settings, 0, len(spans), len(spans), spans.rows // settings.spacing)
     phases = Sleepers(real, len(spans), len(spans))
     loads = [partial(_load, len(spans[span])) for span in range(len(spans))]
     with counted_cluster(kinds, import_modules) as (client, used), executor_for(client) as executor:
@@ -149,7 +149,7 @@ def _run(points: int, kinds: Sequence[Kind]) -> Outcome:
         forest = Forest(executor, executor.workers, phases, groups, depth)
         seeds = sum(forest.run(iterations, loads, [_save] * len(spans)))
         memory, (seconds, client_seconds, cluster) = psutil.Process().memory_info().rss, used()
-    if not np.isclose(seeds, len(iterations) * SEEDS_PER_LANDMARK * spans.rows / recipe.spacing):
+    if not np.isclose(seeds, len(iterations) * SEEDS_PER_LANDMARK * spans.rows / settings.spacing):
         raise AssertionError("The spans have not had the seeds that were sent.")
     busy = sum(phases.cost(t, spans.rows) for t in iterations) / kinds[0].rate
     return Outcome(points, groups, len(iterations), seconds, busy, client_seconds, memory, cluster)

@@ -20,7 +20,8 @@ from benchmarks.timing import timed
 from benchmarks.workloads import Settings, Workload, walk
 from dmp.engines.exact.sizes import tile_side
 from dmp.kernels import cpu
-from dmp.kernels.rules import Block, Floats, Rules
+from dmp.kernels.block import Block
+from dmp.kernels.rules import Floats, Rules
 
 PAGE = "streams.md"
 
@@ -64,7 +65,7 @@ def batch_rate(series: Floats, rows: int, turn: int) -> float:
     """Pairs a second in one whole tile of the batch join of so many rows."""
     side = min(tile_side(rows, WINDOW, 1, 1), rows // 2)
     starts = side * (turn % (rows // side - 1)), side * (rows // side - 1)
-    blocks = (Block(start, series[start : start + side + WINDOW - 1, None]) for start in starts)
+    blocks = (Block.of(start, series[start : start + side + WINDOW - 1, None], WINDOW) for start in starts)
     return side**2 / timed(partial(cpu.join_tile, *blocks, Rules(WINDOW, WINDOW // 4)))[0]
 
 

@@ -21,11 +21,11 @@ def why_no_gpu(cards: int = 1) -> str | None:
     return None
 
 
-def device_of(card: int) -> cuda.Device:
+def device_of(card: int) -> cuda.Gpu:
     with _opening:
         return _open(card)
 
 
 @cache
-def _open(card: int) -> cuda.Device:
-    return cuda.Device(cuda.backend.CupyBackend(card), idle_seconds=IDLE_SECONDS)
+def _open(card: int) -> cuda.Gpu:
+    return cuda.Gpu(cuda.backend.CupyBackend(card), idle_seconds=IDLE_SECONDS)

@@ -1,1 +1,1 @@
-"""Numerics on plain arrays. Nothing here knows of Dask or Zarr."""
+"""The numerics of every engine, on plain arrays, with no Dask or Zarr. docs/kernels.md has their words."""

@@ -5,27 +5,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dmp.kernels.block import Block
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.kernels.simd import at, fma, full, keep_first, lane_count, load, total
+from dmp.kernels.tolerances import FLAT_NORM
 from dmp.kernels.vectors import REGISTER_BYTES, Vector
 
 # Four sums in flight hide the latency of an addition.
 UNROLL = 4
 # A window's last vector reaches this far past its end, so the array must go on that long.
-SLACK = UNROLL * REGISTER_BYTES // 8
-# Under this norm a window's squares leave float64, and it counts as flat.
-FAINTEST = 1e-150
+OVERHANG = UNROLL * REGISTER_BYTES // 8
+# A window's mean less its first value, and its norm.
+Centre = tuple[float, float]
 
 
-def by_dimension(a: Floats, b: Floats, rules: Rules) -> Floats:
-    """The distance in each dimension between two windows shaped (point, dimension)."""
-    distances = np.empty(a.shape[1])
-    _by_dimension(_rows_with_slack(a), _rows_with_slack(b), rules.normalize, distances)
-    for window in (a, b):
-        distances[~np.isfinite(window).all(axis=0)] = np.inf
-        if rules.flat == "missing":
-            distances[(window == window[0]).all(axis=0)] = np.inf
+def by_dimension(a: Block, b: Block, rules: Rules) -> Floats:
+    """The distance in each dimension between two blocks of one window each."""
+    distances = np.empty(a.values.shape[1])
+    _by_dimension(_padded_rows(a.values), _padded_rows(b.values), rules.normalize, distances)
+    for block in (a, b):
+        distances[~block.valid[0] | (rules.flat == "missing" and block.flat()[0])] = np.inf
     return distances
 
 
@@ -51,13 +51,13 @@ def _in_subspace_order(values: NDArray[Any], rules: Rules) -> NDArray[Any]:
     return np.concatenate([included, others[..., ::-1] if rules.worst_first else others], axis=-1)
 
 
-def _rows_with_slack(window: Floats) -> Floats:
-    return np.ascontiguousarray(np.pad(window.T, ((0, 0), (0, SLACK))))
+def _padded_rows(window: Floats) -> Floats:
+    return np.ascontiguousarray(np.pad(window.T, ((0, 0), (0, OVERHANG))))
 
 
 @kernel
 def _by_dimension(a: Floats, b: Floats, normalize: bool, distances: Floats) -> None:
-    window = a.shape[1] - SLACK
+    window = a.shape[1] - OVERHANG
     for k in range(len(distances)):
         distances[k] = true_distance(a[k], 0, b[k], 0, window, normalize)
 
@@ -71,8 +71,7 @@ def true_distance(a: Floats, i: int, b: Floats, j: int, window: int, normalize: 
 
 
 @inlined
-def centre(values: Floats, start: int, window: int) -> tuple[float, float]:
-    """A window's mean less its first value, and its norm."""
+def centre(values: Floats, start: int, window: int) -> Centre:
     lanes, first = lane_count(values, UNROLL), at(values, start)
     sums = squares = full(values, 0, UNROLL)
     for t in range(0, window, lanes):
@@ -86,17 +85,11 @@ def centre(values: Floats, start: int, window: int) -> tuple[float, float]:
 
 @inlined
 def normalized_distance(
-    a: Floats,
-    i: int,
-    centre_a: tuple[float, float],
-    b: Floats,
-    j: int,
-    centre_b: tuple[float, float],
-    window: int,
+    a: Floats, i: int, centre_a: Centre, b: Floats, j: int, centre_b: Centre, window: int
 ) -> float:
     (offset_a, norm_a), (offset_b, norm_b) = centre_a, centre_b
-    if norm_a < FAINTEST or norm_b < FAINTEST:
-        return 0.0 if max(norm_a, norm_b) < FAINTEST else np.sqrt(window)
+    if norm_a < FLAT_NORM or norm_b < FLAT_NORM:
+        return 0.0 if max(norm_a, norm_b) < FLAT_NORM else np.sqrt(window)
     first_a, first_b, inverse_a, inverse_b = at(a, i), at(b, j), 1 / norm_a, 1 / norm_b
     squares = full(a, 0, UNROLL)
     for t in range(0, window, lane_count(a, UNROLL)):
@@ -119,4 +112,4 @@ def squared_difference(a: Floats, i: int, b: Floats, j: int, window: int) -> flo
 @inlined
 def within(vector: Vector, remaining: int) -> Vector:
     """Zero the lanes that lie past the end of the window."""
-    return vector if remaining >= SLACK else keep_first(vector, remaining)
+    return vector if remaining >= OVERHANG else keep_first(vector, remaining)

@@ -1,4 +1,4 @@
-"""How kernels are compiled, and cached without ever serving the wrong one.
+"""Decorators that compile kernels with Numba, and cache them without ever serving the wrong one.
 
 Numba's cache races when two processes save different signatures of one function, and does not
 notice an edit to a helper in another file. So every variant gets a function of its own, with one

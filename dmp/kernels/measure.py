@@ -1,10 +1,10 @@
-"""From the partners that a kernel chose to a partial profile, with the true distance of every pair."""
+"""The last step of a tile: the true distances of the partners that a kernel chose, as a partial profile."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from dmp.kernels.distance import centre, normalized_distance, squared_difference, subspace_means
+from dmp.kernels.distance import Centre, centre, normalized_distance, squared_difference, subspace_means
 from dmp.kernels.jit import kernel, with_methods
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Floats, Integers, Rules
@@ -17,7 +17,7 @@ _BATCH = 2**20
 
 @with_methods
 class Measurable(NamedTuple):
-    """A block, with the `centre` of each window that has been measured so far.
+    """A block's windows, with a cache of the `centre` of each that has been measured.
 
     Unlike the moments in `windows`, a centre is rounded the same way wherever its window lies, so a
     window and its copy are at exactly 0.
@@ -30,7 +30,7 @@ class Measurable(NamedTuple):
     def of(cls, windows: Windows) -> Self:
         return cls(windows, np.full((windows.values.size, 2), np.nan))
 
-    def centre_at(self, place: int, window: int) -> tuple[float, float]:
+    def centre_at(self, place: int, window: int) -> Centre:
         if np.isnan(self.centres[place, 1]):
             self.centres[place, 0], self.centres[place, 1] = centre(self.windows.values, place, window)
         return self.centres[place, 0], self.centres[place, 1]
@@ -39,9 +39,9 @@ class Measurable(NamedTuple):
 def measure(
     own: Measurable, other: Measurable, partners: Integers, rules: Rules, only: Integers | None = None
 ) -> Partial:
-    """`partners` holds windows of `other`, or -1, and is shaped (row, subspace size, neighbour).
+    """The partial of the rows of `own`, or of those in `only`, with these windows of `other` or -1.
 
-    Its rows are all those of `own`, or those in `only`.
+    `partners` is shaped (row, subspace size, neighbour).
     """
     distance, dimensions = np.full(partners.shape, np.inf), partners.shape[1]
     batch = max(_BATCH // (partners[0].size * dimensions), 1)

@@ -1,4 +1,4 @@
-"""Which pairs of a tile count, and in what order they are visited."""
+"""The part of a tile whose pairs count, and helpers for visiting it."""
 
 import math
 from collections.abc import Callable
@@ -6,7 +6,8 @@ from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from dmp.kernels.rules import Block, Integers, Rules
+from dmp.kernels.block import Block
+from dmp.kernels.rules import Integers, Rules
 
 Side = TypeVar("Side")
 Made = TypeVar("Made")
@@ -22,7 +23,7 @@ class Region(NamedTuple):
 
     @classmethod
     def of(cls, rows: Block, columns: Block, rules: Rules) -> Self:
-        height, width = (len(block.values) - rules.window + 1 for block in (rows, columns))
+        height, width = len(rows.valid), len(columns.valid)
         lowest, highest, lag = 1 - height, width - 1, columns.start - rows.start
         if rules.exclusion is not None:
             lowest = max(lowest, rules.exclusion + 1 - lag)

@@ -1,8 +1,8 @@
-"""What a kernel is asked: which pairs of windows count, and how they are compared."""
+"""The rules of a join, which say what pairs of windows count and how they are compared; and array types."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ MAX_NEIGHBORS = 128
 MAX_DIMENSIONS = 1024
 # Sums of squares must stay inside float64, so a series' largest magnitude is 0 or lies between these.
 MIN_MAGNITUDE, MAX_MAGNITUDE = 1e-120, 1e140
-# One fp64 step of either recurrence errs by less than this share of its terms, their own errors included.
-STEP_ERROR = 8 * 2.0**-53
 
 
 @dataclass(frozen=True)
@@ -45,14 +43,3 @@ class Rules:
     def included_first(self, dimensions: Iterable[int]) -> list[int]:
         """The dimensions in `include`, and then the others in the order given."""
         return [*self.include, *(k for k in dimensions if k not in self.include)]
-
-
-class Block(NamedTuple):
-    """The points under consecutive windows, shaped (point, dimension). The first window is row `start`.
-
-    In one dimension, `ceiling` is the distance that each row already has. A kernel may skip pairs no nearer.
-    """
-
-    start: int
-    values: Floats
-    ceiling: Floats | None = None

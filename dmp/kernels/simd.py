@@ -12,6 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
@@ -60,16 +61,40 @@ def at(_: Any, array: Any, position: Any) -> Any:
     return emits(array.dtype(array, types.intp), emit)
 
 
+def _spread(signature: tuple[Any, ...], stride: Callable[[Emitter], Any]) -> Any:
+    count, registers = (size.literal_value for size in signature[-2:])
+    kind = VectorType(signature[0].dtype.bitwidth, count * registers)
+
+    def emit(e: Emitter) -> list[Any]:
+        places = (e.builder.add(e.values[1], e.builder.mul(stride(e), I64(n))) for n in range(count))
+        filled = [e.fill(kind, e.builder.load(e.address(place))) for place in places]
+        return [register for register in filled for _ in range(registers)]
+
+    return emits(kind(*signature), emit)
+
+
 @operation
 def spread(_: Any, array: Any, position: Any, count: Any, registers: Any) -> Any:
     """`count` consecutive elements, each filling `registers` registers."""
-    kind = VectorType(array.dtype.bitwidth, count.literal_value * registers.literal_value)
+    return _spread((array, types.intp, count, registers), lambda e: I64(1))
 
-    def emit(e: Emitter) -> list[Any]:
-        filled = [e.fill(kind, e.builder.load(e.address(e.values[1], n))) for n in range(count.literal_value)]
-        return [register for register in filled for _ in range(registers.literal_value)]
 
-    return emits(kind(array, types.intp, count, registers), emit)
+@operation
+def spread_strided(_: Any, array: Any, position: Any, stride: Any, count: Any, registers: Any) -> Any:
+    return _spread((array, types.intp, types.intp, count, registers), lambda e: e.values[2])
+
+
+@operation
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Ask for an element's cache line, to be read soon."""
+
+    def emit(e: Emitter) -> None:
+        address = e.builder.bitcast(e.address(e.values[1]), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, I32, I32, I32])
+        function = cgutils.get_or_insert_function(e.builder.module, prototype, "llvm.prefetch.p0")
+        e.builder.call(function, [address, I32(0), I32(3), I32(1)])
+
+    return emits(types.void(array, types.intp), emit)
 
 
 @operation
@@ -226,3 +251,4 @@ def _define_operator(python_operator: Any, instruction: str) -> None:
 _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
+_define_operator(operator.truediv, "fdiv")

@@ -38,7 +38,7 @@ def aligned_zeros(size: int, dtype: FloatType) -> Reals:
 
 
 class VectorType(types.Type):  # type: ignore[misc]
-    """Lanes are floats. Integers of the same size can ride in them, to be selected and stored."""
+    """Numba's type for some registers of floats. Integers of that size can be selected and stored in it."""
 
     def __init__(self, bits: int, registers: int) -> None:
         assert registers > 0, "too few lanes for one of this CPU's registers"

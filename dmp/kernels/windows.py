@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.kernels.distance import FAINTEST, SLACK, centre
+from dmp.kernels.block import Block
+from dmp.kernels.distance import OVERHANG, centre
 from dmp.kernels.jit import inlined, kernel
-from dmp.kernels.rules import Flags, Floats, Integers, Rules
+from dmp.kernels.rules import Flags, Floats, Rules
+from dmp.kernels.tolerances import FLAT_NORM
 
 # Missing windows on each side of a block, for vectors that hang over its edge: two of the widest, and a leg.
 MARGIN = 160
@@ -15,9 +17,9 @@ _MAX_CANCELLATION = 1024.0
 
 
 class Windows(NamedTuple):
-    """A block, as arrays of one shape: (dimension, place). Window i starts at place `MARGIN + i`.
+    """The statistics of a block's windows, shaped (dimension, place). Window i is at place `MARGIN + i`.
 
-    `values` has its gaps filled, so that a recurrence can pass through them. A window's mean is
+    `values` is finite throughout, so that a recurrence can pass through missing windows. A window's mean is
     `mean + residue`, the second holding what rounding cut from the first: on a large offset that is
     a fair part of the signal. `norm` is the length of the centred window.
     """
@@ -30,17 +32,14 @@ class Windows(NamedTuple):
     flat: Flags
 
 
-def describe(points: Floats, rules: Rules) -> Windows:
-    """Describe the windows of points shaped (point, dimension)."""
-    finite, inside = np.isfinite(points), slice(MARGIN, MARGIN + len(points) - rules.window + 1)
-    beyond = cache_friendly(len(points) + 2 * MARGIN + SLACK) - len(points) - MARGIN
-    values = np.pad(
-        np.ascontiguousarray(_fill_gaps(points, finite).T), ((0, 0), (MARGIN, beyond)), mode="edge"
-    )
+def describe(block: Block, rules: Rules) -> Windows:
+    points = block.values if block.valid.all() else _filled(block.values)
+    beyond = cache_friendly(len(points) + 2 * MARGIN + OVERHANG) - len(points) - MARGIN
+    values = np.pad(np.ascontiguousarray(points.T), ((0, 0), (MARGIN, beyond)), mode="edge")
     mean, residue, norm = moments(values, rules.window)
     missing = np.full(values.shape, True)
-    missing[:, inside] = False if finite.all() else _count_in_windows(~finite, rules.window).T > 0
-    flat = (norm < FAINTEST) & ~missing
+    missing[:, MARGIN : MARGIN + len(block.valid)] = ~block.valid.T
+    flat = (norm < FLAT_NORM) & ~missing
     if rules.flat == "missing":
         return Windows(values, mean, residue, norm, missing | flat, np.zeros_like(flat))
     return Windows(values, mean, residue, norm, missing, flat)
@@ -59,24 +58,10 @@ def cache_friendly(length: int) -> int:
     return (-(-length // 16) | 1) * 16
 
 
-def flat_windows(values: Floats, window: int) -> Flags:
-    """Which windows along axis 0 hold one finite value throughout."""
-    changes = (values[1:] != values[:-1]) | ~np.isfinite(values[1:])
-    return _count_in_windows(changes, window - 1) < 1
-
-
-def _count_in_windows(flags: Flags, window: int) -> Integers:
-    running = np.zeros((len(flags) + 1, *flags.shape[1:]), np.int64)
-    np.cumsum(flags, axis=0, out=running[1:])
-    return running[window:] - running[:-window]
-
-
-def _fill_gaps(points: Floats, finite: Flags) -> Floats:
-    if finite.all():
-        return points
-    last_finite = np.maximum.accumulate(
-        np.where(finite, np.arange(len(points))[:, None], finite.argmax(axis=0))
-    )
+def _filled(points: Floats) -> Floats:
+    """With each NaN or infinity replaced by the last finite point."""
+    finite, places = np.isfinite(points), np.arange(len(points))[:, None]
+    last_finite = np.maximum.accumulate(np.where(finite, places, finite.argmax(axis=0)))
     return np.take_along_axis(np.where(finite, points, 0.0), last_finite, axis=0)
 
 
@@ -95,7 +80,7 @@ def _moments(values: Floats, window: int, mean: Floats, residue: Floats, norm: F
     Each `window`-th point is an anchor, so every window holds one. Sums run outwards from it, and a
     window adds one leftward to one rightward sum. No point outside a window affects its rounding.
     """
-    count = len(values) - SLACK - window + 1
+    count = len(values) - OVERHANG - window + 1
     for first in range(0, count, window):
         anchor = first + window - 1
         level = values[anchor]

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
 from dmp.graphs.shapes.tiling import Tiling
-from dmp.kernels.rules import Block, Floats, Rules
+from dmp.kernels.block import Block
+from dmp.kernels.rules import Floats, Rules
 from dmp.model.layout import Arrays, Layout
 from dmp.model.parameters import DEFAULTS
 
@@ -54,4 +55,6 @@ class Join:
         return arrays.read([name], start, stop)[0].reshape(-1, self.dimensions)
 
     def block(self, arrays: Arrays, name: str, rows: range) -> Block:
-        return Block(rows.start, self.points(arrays, name, rows.start, rows.stop + self.rules.window - 1))
+        """Some windows of an input. Every engine, and every analysis of a profile, gets its blocks here."""
+        window = self.rules.window
+        return Block.of(rows.start, self.points(arrays, name, rows.start, rows.stop + window - 1), window)

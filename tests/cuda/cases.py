@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from dmp.kernels.cuda.variant import Shape, Variant
+from dmp.kernels.cuda.variant import LaunchShape, Variant
 from dmp.kernels.rules import HALF_PRECISIONS, Precision
 from tests.cuda.joins import gathered, rules_of, tiles_of
 from tests.oracle import Oracle, as_columns
@@ -92,6 +92,16 @@ def _options(*dimensions):
     yield "too few partners", series[:40], 12, {"neighbors": 30, "history": 12}
     yield "flats missing", flats, 12, {"flat": "missing"}
     yield "against itself", series + 1e6, 12, {"against": series + 1e6}
+    # Windows that are cleared though their points are finite: alone, in runs, among flats, around a spike.
+    cleared = np.r_[0:3, 20:300:7, 58:75, 100:135, 250:264, 318]
+    yield "invalid", flats, 12, {"invalid": cleared, "neighbors": 3}
+    yield "invalid spike", edited(series, (120, 1e12)), 12, {"invalid": cleared}
+    yield (
+        "invalid copies",
+        flats,
+        12,
+        {"against": flats, "invalid": cleared, "against_invalid": cleared[::2] // 2},
+    )
 
 
 def _all():
@@ -117,6 +127,8 @@ def _all():
 
     mixed = edited(walk(150, 11), (np.s_[:, 2], 4), ((70, 5), np.nan), ((30, 9), 1e12), (np.s_[90:120, 0], 1))
     yield case("3d ranked", mixed[:, [2, 5, 9]], 10, include=[2], worst_first=True)
+    scattered = noise(141, 11) > 0.5
+    yield case("11d invalid", mixed, 10, tile=90, include=[9, 1], invalid=scattered, precisions=("fp64",))
     yield case("8d", mixed[:, :8], 10, precisions=("fp64",))
     yield case("11d", mixed, 10, tile=90, neighbors=2, precisions=("fp64",))
     yield case("11d include", mixed, 10, include=[9, 1, 5], precisions=("fp64", *HALF_PRECISIONS))
@@ -153,11 +165,12 @@ def run_under(sanitizer):
 
 def variant_of(case, precision):
     rules = rules_of(case.window, precision=precision, **case.keywords)
-    return Variant.of(rules, as_columns(case.series).shape[1], Shape())
+    return Variant.of(rules, as_columns(case.series).shape[1], LaunchShape())
 
 
 def _tiles(case):
-    return tiles_of(case.series, case.window, case.tile, case.keywords.get("against"))
+    inputs = (case.keywords.get(name) for name in ("against", "invalid", "against_invalid"))
+    return tiles_of(case.series, case.window, case.tile, *inputs)
 
 
 def run(device, case, precision):

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from dmp.kernels.cuda import Device
+from dmp.kernels.cuda import Gpu
 from tests.cuda import nvrtc, shim
 
 
@@ -23,4 +23,4 @@ def cuda_compiler():
 
 @pytest.fixture(scope="session")
 def device(host_compiler):
-    return Device(shim.Shim())
+    return Gpu(shim.Shim())

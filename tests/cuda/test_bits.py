@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dmp.kernels.cuda import Device
+from dmp.kernels.cuda import Gpu
 from tests.cuda.cases import edited, noise, walk
 from tests.cuda.joins import join
 from tests.cuda.shim import Shim
@@ -11,8 +11,8 @@ from tests.cuda.shim import Shim
 pytestmark = pytest.mark.usefixtures("host_compiler")
 
 # Edits that leave every pair open.
-NO_BARS = ("lists.words ? __ldcg(lists.last() + entry) : 0", "lists.words ? EMPTY : 0")
-NO_SUBSPACE_BARS = ("<= max(row, column.part[n])", "<= EMPTY >> 32")
+NO_THRESHOLDS = ("lists.words ? __ldcg(lists.last() + entry) : 0", "lists.words ? EMPTY : 0")
+NO_SUBSPACE_THRESHOLDS = ("<= max(row, column.part[n])", "<= EMPTY >> 32")
 
 
 def near_ties(length, *dimensions):
@@ -24,16 +24,19 @@ def near_ties(length, *dimensions):
 @pytest.mark.parametrize(
     ("series", "keywords", "unpruned"),
     [
-        *((near_ties(1500), {"precision": precision}, NO_BARS) for precision in ("fp64", "fp32", "mixed")),
-        (near_ties(1500), {"normalize": False}, NO_BARS),
-        (near_ties(600, 3), {}, NO_SUBSPACE_BARS),
+        *(
+            (near_ties(1500), {"precision": precision}, NO_THRESHOLDS)
+            for precision in ("fp64", "fp32", "mixed")
+        ),
+        (near_ties(1500), {"normalize": False}, NO_THRESHOLDS),
+        (near_ties(600, 3), {}, NO_SUBSPACE_THRESHOLDS),
     ],
     ids=["fp64", "fp32", "mixed", "raw", "3d"],
 )
 @pytest.mark.parametrize("neighbors", [1, 3])
 def test_near_ties_go_the_same_way_in_any_order(series, keywords, unpruned, neighbors):
     shims = [Shim(edit=unpruned), Shim(seed=0), Shim(seed=1, fill=0), Shim(seed=6, fill=0x3F)]
-    first, *others = (join(Device(shim), series, 10, neighbors=neighbors, **keywords) for shim in shims)
+    first, *others = (join(Gpu(shim), series, 10, neighbors=neighbors, **keywords) for shim in shims)
     for other in others:
         np.testing.assert_array_equal(other.neighbor, first.neighbor)
         np.testing.assert_array_equal(other.distance, first.distance)

@@ -1,4 +1,4 @@
-"""NVRTC builds every variant for three generations of card."""
+"""NVRTC builds every variant for three generations of GPU."""
 
 from typing import get_args
 
@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.cuda import instructions
 from dmp.kernels.cuda.backend import PROBE
-from dmp.kernels.cuda.variant import Shape, Variant, refusal
+from dmp.kernels.cuda.variant import LaunchShape, Variant, refusal
 from dmp.kernels.rules import MAX_DIMENSIONS, Precision, Rules
 from tests.cuda import nvrtc
 from tests.cuda.cases import EXHAUSTIVE, VARIANT_CASES, variant_of
@@ -21,7 +21,9 @@ MODES = [
 
 def variants(counts):
     """All that a join can ask for in these numbers of dimensions."""
-    return {Variant.of(rules, d, Shape()) for rules in MODES for d in counts if not refusal(rules, d, 1)}
+    return {
+        Variant.of(rules, d, LaunchShape()) for rules in MODES for d in counts if not refusal(rules, d, 1)
+    }
 
 
 EVERY = variants(range(1, MAX_DIMENSIONS + 1))
@@ -53,14 +55,14 @@ def test_the_probe_of_a_card_compiles():
 
 
 def test_a_spill_would_be_seen():
-    source = Variant.of(Rules(3, 1, normalize=False), 4, Shape()).source()
+    source = Variant.of(Rules(3, 1, normalize=False), 4, LaunchShape()).source()
     starved = source.replace("(THREADS, RESIDENT_BLOCKS)", "(THREADS, 16)")
     assert nvrtc.compiled(starved, "sm_90").spilled_bytes > 0
 
 
 @pytest.mark.parametrize(("precision", "most"), [("fp64", 6.5), ("fp32", 6.5), ("mixed", 4)])
 def test_the_hot_loop_stays_short(precision, most):
-    variant = Variant.of(Rules(3, 1, precision=precision), 1, Shape())
+    variant = Variant.of(Rules(3, 1, precision=precision), 1, LaunchShape())
     code = instructions.disassembled(nvrtc.compiled(variant.source(), "sm_90", optimized=True).cubin)
     path, pairs = instructions.usual_path(code, "LDS.128"), variant.span**2
     assert sum("FMA" in step.name for step in path) >= 4 * variant.span * variant.packs

@@ -10,10 +10,10 @@ from unittest.mock import MagicMock
 import numpy as np
 import pytest
 
-from dmp.kernels.cuda import Device, NoDeviceError, device_count, refusal
+from dmp.kernels.cuda import Gpu, NoDeviceError, device_count, refusal
 from dmp.kernels.cuda.backend import CupyBackend
 from dmp.kernels.cuda.variant import LEG
-from dmp.kernels.cuda.walks import rounds, walks_of
+from dmp.kernels.cuda.walks import launches, walks_of
 from dmp.kernels.region import Region
 from dmp.kernels.rules import HALF_PRECISIONS, Rules
 from tests.cuda.cases import walk
@@ -36,7 +36,7 @@ def assert_right(results, series=SERIES):
 
 
 def test_a_block_is_described_once_for_a_job(shim):
-    device = Device(shim)
+    device = Gpu(shim)
     assert_right(device.join_tiles(TILES[:3], RULES, "one") + device.join_tiles(TILES[3:], RULES, "one"))
     assert shim.launches["describe_windows"] == 4
     other = walk(415, seed=1)
@@ -44,12 +44,12 @@ def test_a_block_is_described_once_for_a_job(shim):
 
 
 def test_a_tile_waits_for_a_block_that_another_stream_describes(host_compiler):
-    assert_right(Device(Shim(seed=1)).join_tiles(TILES, RULES, "job"))
+    assert_right(Gpu(Shim(seed=1)).join_tiles(TILES, RULES, "job"))
 
 
 def test_blocks_stay_within_the_budget_and_the_oldest_goes_first(shim):
-    Device(probe := Shim()).join_tiles(TILES[:1], RULES, "job")
-    device = Device(shim, budget=2 * probe.peak)  # Two blocks fit, and three do not.
+    Gpu(probe := Shim()).join_tiles(TILES[:1], RULES, "job")
+    device = Gpu(shim, budget=2 * probe.peak)  # Two blocks fit, and three do not.
     for block in (0, 4, 0, 7, 0):
         device.join_tiles([TILES[block]], RULES, "job")
         assert 0 < shim.used <= 2 * probe.peak
@@ -57,41 +57,41 @@ def test_blocks_stay_within_the_budget_and_the_oldest_goes_first(shim):
 
 
 def test_with_no_budget_a_block_lasts_as_long_as_its_tiles(shim):
-    device = Device(shim, budget=0)
+    device = Gpu(shim, budget=0)
     assert_right(device.join_tiles(TILES, RULES, "job"))
     assert shim.used == 0
 
 
 @pytest.mark.parametrize("tiles_that_fit", [1, 1.3, 1.6, 2.1])
 def test_a_full_device_takes_fewer_tiles_at_a_time(shim, tiles_that_fit):
-    Device(shim).join_tiles(TILES[1:2], RULES, "job")
+    Gpu(shim).join_tiles(TILES[1:2], RULES, "job")
     small = Shim(memory=int(tiles_that_fit * shim.peak))
-    assert_right(Device(small, budget=2**30).join_tiles(TILES, RULES, "job"))
+    assert_right(Gpu(small, budget=2**30).join_tiles(TILES, RULES, "job"))
 
 
 @pytest.mark.parametrize("tiles_that_fit", [1, 1.5, 2.5])
 def test_a_launch_that_finds_no_memory_waits_for_other_tiles(shim, tiles_that_fit):
-    Device(shim).join_tiles(TILES[1:2], RULES, "job")
+    Gpu(shim).join_tiles(TILES[1:2], RULES, "job")
     small = Shim(memory=int((tiles_that_fit + 2) * shim.peak), reserve=2 * shim.peak)
-    assert_right(Device(small, budget=2**30).join_tiles(TILES, RULES, "job"))
+    assert_right(Gpu(small, budget=2**30).join_tiles(TILES, RULES, "job"))
 
 
 @pytest.mark.parametrize("tiles_that_fit", [1, 1.2, 1.7])
 def test_a_copy_that_cannot_be_pinned_waits_for_other_tiles(shim, tiles_that_fit):
-    Device(shim).join_tiles(TILES[1:2], RULES, "job")
+    Gpu(shim).join_tiles(TILES[1:2], RULES, "job")
     small = Shim(pinned=int(tiles_that_fit * shim.pinned_peak))
-    assert_right(Device(small).join_tiles(TILES, RULES, "job"))
+    assert_right(Gpu(small).join_tiles(TILES, RULES, "job"))
 
 
 def test_kept_blocks_make_way_for_a_module(shim):
-    device = Device(shim)
+    device = Gpu(shim)
     device.join_tiles(tiles_of(walk(3000), 16, 1000), rules_of(16, normalize=False), "earlier")
     shim.reserve = shim.free_memory() + 1
     assert_right(device.join_tiles(TILES, RULES, "job"))
 
 
 def test_an_idle_device_gives_its_memory_back_and_can_go_on(shim):
-    device = Device(shim, idle_seconds=0.01)
+    device = Gpu(shim, idle_seconds=0.01)
     for _ in range(2):
         assert_right(device.join_tiles(TILES, RULES, "job"))
         wait_until(lambda: shim.free_memory() == shim.memory)
@@ -99,9 +99,9 @@ def test_an_idle_device_gives_its_memory_back_and_can_go_on(shim):
 
 
 def test_a_tile_that_cannot_fit_raises_and_the_device_goes_on(shim):
-    Device(shim).join_tiles(TILES[1:2], RULES, "job")
+    Gpu(shim).join_tiles(TILES[1:2], RULES, "job")
     small = Shim(memory=shim.peak)
-    device = Device(small)
+    device = Gpu(small)
     with pytest.raises(MemoryError, match="one tile of 19,985 rows"):
         device.join_tiles([TILES[0], *tiles_of(walk(20_000), 16, 2**15)], RULES, "job")
     assert_right(device.join_tiles(TILES, RULES, "job"))
@@ -117,7 +117,7 @@ def test_threads_can_share_a_device(device):
 def test_walks_cover_each_pair_once(lowest, highest):
     walks, width = walks_of(Region(300, 200, lowest, highest), 2 * LEG, 48), 48
     visits, lags = np.zeros((300, 200), int), np.arange(200) - np.arange(300)[:, None]
-    for batch in rounds(len(walks), bands=2):
+    for batch in launches(len(walks), strips=2):
         for top, stop, diagonal in walks[batch]:
             assert top % LEG == 0
             rows = np.s_[top : -(-stop // LEG) * LEG]
@@ -159,7 +159,7 @@ def test_what_is_missing_is_named(monkeypatch, cupy, message):
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     assert device_count() == 0
     with pytest.raises(NoDeviceError, match=message):
-        Device()
+        Gpu()
 
 
 @pytest.mark.parametrize(("status", "raised"), [(2, MemoryError), (700, RuntimeError)])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.cuda import trees as benchmark
-from dmp.kernels.cuda.card import Card
+from dmp.kernels.cuda.context import GpuContext
 from dmp.kernels.cuda.trees import leaves, walks
 from tests.cuda import nvrtc, test_oracle
 from tests.cuda.cases import EXHAUSTIVE, edited, noise, walk
@@ -58,7 +58,7 @@ def test_every_case_passes_and_nothing_is_reported(cases, sanitizer):
 @pytest.mark.parametrize(
     ("sanitizer", "name", "edit", "report"),
     [
-        ("address", "walk", ("t < stretch.stop", "t <= stretch.stop"), "heap-buffer-overflow"),
+        ("address", "walk", ("t < range.stop", "t <= range.stop"), "heap-buffer-overflow"),
         ("thread", "scattered", ("__syncthreads();\n        if (wins)", "if (wins)"), "data race"),
     ],
     ids=["one point too many", "a missing barrier"],
@@ -71,7 +71,7 @@ def test_a_planted_fault_is_reported(cases, sanitizer, name, edit, report):
 
 @needs_shim
 def test_the_oracle_sees_keys_that_rounding_has_spoilt(cases):
-    trusting = Card(Shim(edit=("TRUST = 1.0 / 1024", "TRUST = 0")))
+    trusting = GpuContext(Shim(edit=("MIN_VARIANCE_SHARE = 1.0 / 1024", "MIN_VARIANCE_SHARE = 0")))
     for name in ("spike", "quiet after loud", "every key of flats"):
         with pytest.raises(AssertionError, match="spoilt keys"):
             cases[name].check(cases[name].run(trusting))
@@ -87,7 +87,7 @@ def test_random_series_and_options(seed):
         series[start : start + random.choice([1, 30])] = value
     other = {"against": series[::-1][:90]} if seed % 2 else {"exclusion": int(random.integers(40))}
     case = whole_case("", series, int(random.integers(3, 40)), neighbors=int(random.integers(1, 40)), **other)
-    case.check(case.run(Card(Shim(seed=seed))))
+    case.check(case.run(GpuContext(Shim(seed=seed))))
 
 
 @needs_shim
@@ -95,7 +95,7 @@ def test_near_ties_go_the_same_way_in_any_order(cases):
     series = np.arange(900) % 7 + np.repeat([0, 1e-9, 1e-5], 300) * noise(900)
     for case in (scattered_case("", series, 10, 300, neighbors=3), cases["leaves"]):
         shims = Shim(), Shim(seed=1, fill=0), Shim(seed=6, fill=0x3F)
-        first, *others = (case.run(Card(shim)) for shim in shims)
+        first, *others = (case.run(GpuContext(shim)) for shim in shims)
         for other in others:
             np.testing.assert_equal(other, first)
 
@@ -107,9 +107,9 @@ def with_poor_lists(case):
 
 
 @needs_shim
-def test_one_seed_is_followed_through_every_segment_that_it_improves():
+def test_one_seed_is_followed_through_every_strip_that_it_improves():
     series = edited(noise(2000), (np.s_[1100:1800], noise(2000)[100:800]))
-    (_, partner), _ = with_poor_lists(walk_case("", series, 16, ([450], [1455]))).run(Card(Shim()))
+    (_, partner), _ = with_poor_lists(walk_case("", series, 16, ([450], [1455]))).run(GpuContext(Shim()))
     np.testing.assert_array_equal(partner[100:785, 0], np.arange(1100, 1785))
 
 
@@ -118,11 +118,11 @@ def test_one_seed_is_followed_through_every_segment_that_it_improves():
 def test_a_band_moves_to_where_its_edge_gains(off):
     wave = np.sin(np.arange(900) * np.pi / 400)
     case = walk_case("", wave[:300], 200, ([50], [350 + off]), against=np.r_[wave[500:800], wave[:600]])
-    (_, partner), _ = with_poor_lists(case).run(Card(Shim()))
+    (_, partner), _ = with_poor_lists(case).run(GpuContext(Shim()))
     assert partner[50, 0] == 350
 
 
 @needs_shim
 def test_the_benchmark_runs_and_walks_gain_as_much_as_on_the_cpu():
-    on_cpu, on_shim = benchmark.timings(Card(Shim()), 3000, 64, 2)
+    on_cpu, on_shim = benchmark.timings(GpuContext(Shim()), 3000, 64, 2)
     assert float(on_shim[-1]) <= 1.001 * float(on_cpu[-1])

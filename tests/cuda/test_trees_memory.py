@@ -1,9 +1,9 @@
-"""The tree kernels on a card with little memory, which changes no result."""
+"""The tree kernels on a GPU with little memory, which changes no result."""
 
 import numpy as np
 import pytest
 
-from dmp.kernels.cuda.card import Card
+from dmp.kernels.cuda.context import GpuContext
 from dmp.kernels.cuda.trees import memory
 from tests.cuda.cases import walk
 from tests.cuda.shim import Shim
@@ -12,7 +12,8 @@ from tests.support import wait_until
 
 pytestmark = pytest.mark.usefixtures("host_compiler")
 
-SERIES_BYTES = 8 * 20_000
+# Its points, and a flag for each window.
+SERIES_BYTES = 8 * 20_000 + 19_969
 
 
 @pytest.fixture(scope="module")
@@ -23,32 +24,32 @@ def case():
 @pytest.fixture(scope="module")
 def roomy(case):
     shim = Shim()
-    return case.run(Card(shim)), shim.launches["walk"]
+    return case.run(GpuContext(shim)), shim.launches["walk"]
 
 
 def test_the_series_is_sent_once_in_pieces_and_kept_within_the_budget(case, roomy, monkeypatch):
     monkeypatch.setattr(memory, "COPY_BYTES", 30_000)
-    card = Card(shim := Shim(), budget=SERIES_BYTES * 3 // 2)
-    np.testing.assert_equal(case.run(card, "job"), roomy[0])
+    gpu = GpuContext(shim := Shim(), budget=SERIES_BYTES * 3 // 2)
+    np.testing.assert_equal(case.run(gpu, "job"), roomy[0])
     assert (shim.used, shim.pinned_peak) == (SERIES_BYTES, 30_000)
-    unread = case._replace(partners=np.full_like(case.partners, np.nan))
-    np.testing.assert_equal(unread.run(card, "job"), roomy[0])
-    (_, partner), _ = unread.run(card, "another job")
+    unread = case._replace(partners=case.partners._replace(valid=~case.partners.valid))
+    np.testing.assert_equal(unread.run(gpu, "job"), roomy[0])
+    (_, partner), _ = unread.run(gpu, "another job")
     assert (partner < 0).all()
     assert shim.used == SERIES_BYTES
     assert shim.peak < 2 * SERIES_BYTES
 
 
 def test_a_series_beyond_the_budget_is_not_kept(case, roomy):
-    card = Card(shim := Shim(), budget=SERIES_BYTES - 1)
-    np.testing.assert_equal(case.run(card), roomy[0])
+    gpu = GpuContext(shim := Shim(), budget=SERIES_BYTES - 1)
+    np.testing.assert_equal(case.run(gpu), roomy[0])
     assert shim.used == 0
 
 
 @pytest.mark.parametrize("limits", [{"memory": 40_000}, {"memory": 100_000}, {"pinned": 15_000}], ids=str)
 def test_a_full_card_takes_fewer_seeds_at_a_time(case, roomy, limits):
     shim = Shim(**limits)
-    np.testing.assert_equal(case.run(Card(shim, budget=2**30)), roomy[0])
+    np.testing.assert_equal(case.run(GpuContext(shim, budget=2**30)), roomy[0])
     assert shim.launches["walk"] > roomy[1]
 
 
@@ -59,26 +60,26 @@ def test_memory_may_run_out_after_lists_have_changed(case, roomy, monkeypatch):
             raise MemoryError
 
     monkeypatch.setattr(shim := Shim(), "need_reserve", fail_once)
-    np.testing.assert_equal(case.run(Card(shim)), roomy[0])
+    np.testing.assert_equal(case.run(GpuContext(shim)), roomy[0])
     assert shim.launches["walk"] == roomy[1] + 1
 
 
 def test_a_full_card_takes_fewer_leaves_at_a_time():
     case, shim = leaf_case("", 32, [100] * 7, 30, 8), Shim(memory=60_000)
-    case.check(case.run(Card(shim)))
-    assert shim.launches["find_mates"] > 1
+    case.check(case.run(GpuContext(shim)))
+    assert shim.launches["search_leaves"] > 1
 
 
 def test_what_cannot_fit_is_named(case):
-    card = Card(Shim(memory=10_000))
+    gpu = GpuContext(Shim(memory=10_000))
     with pytest.raises(MemoryError, match="too little free memory for a span of 369 rows"):
-        case.run(card)
+        case.run(gpu)
     with pytest.raises(MemoryError, match="too little free memory for one leaf"):
-        leaf_case("", 32, [100], 30, 8).run(card)
+        leaf_case("", 32, [100], 30, 8).run(gpu)
 
 
 def test_an_idle_card_gives_the_series_back(case):
-    card = Card(shim := Shim(), idle_seconds=0.01)
-    case.run(card)
+    gpu = GpuContext(shim := Shim(), idle_seconds=0.01)
+    case.run(gpu)
     assert shim.peak > SERIES_BYTES
     wait_until(lambda: shim.pooled == 0)

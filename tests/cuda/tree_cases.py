@@ -7,53 +7,54 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.cuda import trees
-from dmp.kernels.cuda.trees.walks import BAND, MIN_SEGMENT
+from dmp.kernels.cuda.trees.walks import BAND, MIN_STRIP
 from dmp.kernels.partial import Partial
 from dmp.kernels.trees.extension import extend
-from dmp.kernels.trees.leaves import Points
-from dmp.kernels.trees.lists import Lists
-from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.trees.leaves import Landmarks
+from dmp.kernels.trees.lists import NeighborLists
+from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
-from dmp.kernels.trees.walks import Course, Rows, Seeds
+from dmp.kernels.trees.walks import Seeds, WalkRows, WalkRules
 from tests.cuda.cases import CASES, edited, noise, walk
-from tests.cuda.joins import rules_of
+from tests.cuda.joins import block_of, rules_of
 from tests.oracle import Oracle
 
 
 class LeafCase(NamedTuple):
     name: str
-    points: Points
+    points: Landmarks
     leaves: list
     exclusion: int | None
     count: int
 
-    def run(self, card):
-        return trees.mates_in(card, *self[1:])
+    def run(self, gpu):
+        return trees.search_leaves(gpu, *self[1:])
 
-    def check(self, mates):
+    def check(self, candidates):
         """Features are small whole numbers, so scores are exact, and many of them tie."""
-        row, features, bar = self.points
+        row, features, threshold = self.points
         expected = np.full((len(row), self.count), -1)
-        for asking, answering in self.leaves:
-            for point in asking:
-                scores = features[answering].astype(np.float64) @ features[point]
-                apart = self.exclusion is None or abs(row[answering] - row[point]) > self.exclusion
+        for queries, targets in self.leaves:
+            for point in queries:
+                scores = features[targets].astype(np.float64) @ features[point]
+                apart = self.exclusion is None or abs(row[targets] - row[point]) > self.exclusion
                 ranked = np.argsort(-scores, kind="stable")
-                best = ranked[((scores > bar[point]) & apart)[ranked]][: self.count]
-                expected[point, : len(best)] = row[answering[best]]
-        np.testing.assert_array_equal(mates, expected)
+                best = ranked[((scores > threshold[point]) & apart)[ranked]][: self.count]
+                expected[point, : len(best)] = row[targets[best]]
+        np.testing.assert_array_equal(candidates, expected)
 
 
 def leaf_case(name, width, sizes, exclusion, count):
     """`sizes` has the points that ask and, in an AB-join, that answer, in each leaf."""
     random, total = np.random.default_rng(width), np.sum(sizes)
     features = random.integers(-2, 3, (total, width)).astype(np.float32)
-    bars = random.choice(np.float32([-1000, 0, 12, 25, np.inf]), total)
+    thresholds = random.choice(np.float32([-1000, 0, 12, 25, np.inf]), total)
     groups = np.split(random.permutation(total), np.cumsum(sizes)[:-1])
     leaves = zip(groups[::2], groups[1::2], strict=True) if exclusion is None else [(g, g) for g in groups]
     return LeafCase(
-        name, Points(2**32 + 3 * np.arange(total), features, bars), list(leaves), exclusion, count
+        name, Landmarks(2**32 + 3 * np.arange(total), features, thresholds), list(leaves), exclusion, count
     )
 
 
@@ -70,22 +71,22 @@ class WalkCase(NamedTuple):
     name: str
     series: np.ndarray
     keywords: dict
-    rows: Rows
-    partners: np.ndarray
-    course: Course
+    rows: WalkRows
+    partners: Block
+    rules: WalkRules
     seeds: Seeds
     is_whole: bool = False
 
-    def run(self, card, job=None):
+    def run(self, gpu, job=None):
         """The lists, and the counts of walks and steps."""
-        rows = self.rows._replace(lists=Lists._make(array.copy() for array in self.rows.lists))
-        return rows.lists, trees.walk(card, job or object(), rows, self.partners, self.course, self.seeds)
+        rows = self.rows._replace(lists=NeighborLists._make(array.copy() for array in self.rows.lists))
+        return rows.lists, trees.walk(gpu, job or object(), rows, self.partners, self.rules, self.seeds)
 
     def true_keys(self):
         """Shaped (row, partner), and inf where a walk may not offer the pair."""
-        window = self.course.window
+        window = self.rules.window
         oracle = Oracle(self.series, window, **self.keywords | {"flat": "missing"})
-        rows = self.rows.first + np.arange(len(self.rows.terms))
+        rows = self.rows.span.first + np.arange(len(self.rows.terms))
         return np.array([oracle.row(row)[:, 0] for row in rows]) ** 2 / (2 * window)
 
     def check(self, result):
@@ -103,30 +104,33 @@ class WalkCase(NamedTuple):
 
 def walk_case(name, series, window, seeds, *, rows=None, best=None, **keywords):
     """With what `extend` gives its walk, for these rows and their `best` so far."""
-    rules, partners = rules_of(window, **keywords), np.array(keywords.get("against", series), np.float64)
+    rules, own = rules_of(window, **keywords), block_of(series, window, keywords.get("invalid"))
+    partners = (
+        own if rules.self_join else block_of(keywords["against"], window, keywords.get("against_invalid"))
+    )
     rows, none, given = rows or range(len(series) - window + 1), np.empty(0, np.int64), []
 
     def record(rows, *others):
-        given.extend([rows._replace(lists=Lists._make(map(np.copy, rows.lists))), *others])
+        given.extend([rows._replace(lists=NeighborLists._make(map(np.copy, rows.lists))), *others])
         return 0, 0
 
     best = best or Partial.empty(len(rows), 1, rules.neighbors)
-    recipe, seeds = Recipe(rules, none, none, none), Seeds._make(np.array(seeds, np.int64))
-    extend(Span.of(series, rows, rules), best, partners, seeds, recipe, 0, record)
+    settings, seeds = TreeSettings(rules, none, none, none), Seeds._make(np.array(seeds, np.int64))
+    extend(Span.of(own.part(rows), rules), best, partners, seeds, settings, 0, record)
     return WalkCase(name, series, keywords, *given)
 
 
 def whole_case(name, series, window, rows=None, **keywords):
     """A seed in the middle of the rows for each band, and a reach that takes it to both ends."""
-    rows = rows or range(min(len(series) - window + 1, 2 * MIN_SEGMENT))
+    rows = rows or range(min(len(series) - window + 1, 2 * MIN_STRIP))
     columns = np.arange(-len(rows), len(keywords.get("against", series)) + len(rows) + BAND, BAND)
     seeds = np.full_like(columns, rows[len(rows) // 2]), columns
     case = walk_case(name, series, window, seeds, rows=rows, **keywords)
-    return case._replace(course=case.course._replace(reach=len(rows), known=-1), is_whole=True)
+    return case._replace(rules=case.rules._replace(reach=len(rows), known=-1), is_whole=True)
 
 
 def scattered_case(name, series, window, count, **keywords):
-    """Random seeds, whose walks meet each other and the ends of segments."""
+    """Random seeds, whose walks meet each other and the ends of strips."""
     rows, columns = (len(each) - window + 1 for each in (series, keywords.get("against", series)))
     random = np.random.default_rng(count)
     seeds = np.sort(random.integers(0, rows, count)), random.integers(0, columns, count)

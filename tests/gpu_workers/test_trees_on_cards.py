@@ -18,7 +18,10 @@ from tests.support import assert_same_bits, wait_until, walk
 pytestmark = needs_shim
 
 JOB = {"series": SERIES, "window": 8, "engine": dmp.Trees(iterations=6, pipeline=1, forest=3)}
-ON_CARD, ON_CPU = {(on_card, "mates_in"), (on_card, "walk")}, {(proposals, "mates_in"), (walks, "walk")}
+ON_CARD, ON_CPU = (
+    {(on_card, "search_leaves"), (on_card, "walk")},
+    {(proposals, "search_leaves"), (walks, "walk")},
+)
 
 
 @pytest.fixture

@@ -10,21 +10,23 @@ from hypothesis import strategies as st
 
 from dmp.kernels.cpu import join_tile, single
 from dmp.kernels.partial import merge
-from dmp.kernels.rules import Block, Rules
-from tests.hostile import SHAPES, hostile
-from tests.oracle import Oracle, as_columns
+from dmp.kernels.rules import Rules
+from tests.cuda.joins import block_of
+from tests.hostile import SHAPES, cleared, hostile
+from tests.oracle import Oracle
 
 EXAMPLES = int(os.environ.get("DMP_EXAMPLES", 150))
 seeded = settings(max_examples=EXAMPLES, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 2**32)
 
 
-def check(series, rules, against=None, rows=None):
+def check(series, rules, against=None, rows=None, invalid=None, against_invalid=None):
     """Join in one tile, and check both of its partials."""
     options = {name: value for name, value in vars(rules).items() if name != "precision"}
-    oracle, exact = Oracle(series, against=against, **options), rules.precision == "fp64"
-    a = Block(0, as_columns(series))
-    later, earlier = join_tile(a, a if against is None else Block(0, as_columns(against)), rules)
+    oracle = Oracle(series, against=against, invalid=invalid, against_invalid=against_invalid, **options)
+    a, exact = block_of(series, rules.window, invalid), rules.precision == "fp64"
+    b = a if against is None else block_of(against, rules.window, against_invalid)
+    later, earlier = join_tile(a, b, rules)
     if against is not None:
         assert earlier is None
         oracle.check(*later, rows=rows, exact=exact)
@@ -49,10 +51,13 @@ def check_at_random(rng, longest, dimensions=None, ab_share=0.3, **fixed):
     )
     both = hostile(rng, points + other, dimensions)
     rows = rng.permutation(points - window + 1)[:40]
-    if rng.random() < ab_share:
-        check(both[:points], replace(rules, exclusion=None, history=None), both[points:], rows)
+    is_self_join, invalid = rng.random() >= ab_share, [None, None]
+    if rng.random() < 0.5:
+        invalid = [cleared(rng, length - window + 1, dimensions) for length in (points, other)]
+    if is_self_join:
+        check(both[:points], rules, None, rows, invalid[0])
     else:
-        check(both[:points], rules, rows=rows)
+        check(both[:points], replace(rules, exclusion=None, history=None), both[points:], rows, *invalid)
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -62,17 +67,17 @@ def test_one_dimension(normalize, seed):
     check_at_random(np.random.default_rng(seed), 1500, normalize=normalize)
 
 
-def check_with_cores(seed, **options):
+def check_with_overlaps(seed, **options):
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in {"MIN_CORE_WINDOW": 8, "MIN_CORE_SIDE": 0, "CORE_PATIENCE": np.inf}.items():
+        for name, value in {"MIN_OVERLAP_WINDOW": 8, "MIN_OVERLAP_SIDE": 0, "OVERLAP_BUDGET": np.inf}.items():
             patch.setattr(single, name, value)
         check_at_random(np.random.default_rng(seed), 1500, **options)
 
 
 @seeded
 @given(seeds)
-def test_cores_rule_out_nothing_that_matters(seed):
-    check_with_cores(seed)
+def test_overlaps_rule_out_nothing_that_matters(seed):
+    check_with_overlaps(seed)
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -93,7 +98,7 @@ def test_fp32_reports_true_distances_on_any_data(normalize, seed):
 
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize("shape", SHAPES)
-def test_long_enough_for_several_groups_of_bands(shape, normalize):
+def test_long_enough_for_several_sets_of_strips(shape, normalize):
     rng = np.random.default_rng(0)
     check(SHAPES[shape](rng, 9000), Rules(64, 16, normalize=normalize), rows=rng.integers(0, 8937, 25))
 
@@ -121,7 +126,7 @@ def test_the_most_neighbours(dimensions):
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize("dimensions", [1, 5])
 def test_fp32_nearly_always_finds_the_nearest(dimensions, normalize):
-    block = Block(0, np.random.default_rng(0).normal(size=(3000, dimensions)).cumsum(axis=0))
+    block = block_of(np.random.default_rng(0).normal(size=(3000, dimensions)).cumsum(axis=0), 64)
     rules = Rules(64, 16, normalize=normalize, precision="fp32")
     found, oracle = merge(*join_tile(block, block, rules)), Oracle(block.values, 64, normalize=normalize)
     rows = np.arange(0, 2937, 15)

@@ -7,12 +7,13 @@ import dmp
 from dmp.engines.trees.phases import Iterations
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
-from dmp.kernels.trees.landmarks import Filter
-from dmp.kernels.trees.recipe import Glance, Recipe
+from dmp.kernels.trees.landmarks import LandmarkFilter
 from dmp.kernels.trees.sample import nearest_in
-from dmp.kernels.trees.span import Span, with_margins
-from dmp.kernels.trees.splits import Node, descend, leaves_of
-from tests.hostile import hostile
+from dmp.kernels.trees.settings import SpanSummary, TreeSettings
+from dmp.kernels.trees.span import Span, whole_series
+from dmp.kernels.trees.splits import SplitNode, descend, leaves_of
+from tests.cuda.joins import block_of
+from tests.hostile import cleared, hostile
 from tests.oracle import Oracle
 from tests.support import walk
 
@@ -101,24 +102,27 @@ def test_discords_are_those_of_the_exact_profile():
 def test_the_sample_finds_the_true_neighbours(seed):
     random = np.random.default_rng(seed)
     rules = Rules(int(random.choice([5, 48, 150])), 10, neighbors=1 + seed % 3, flat="missing")
-    series = with_margins(1200)
-    series[:] = hostile(random, 1200)
-    count = 1200 - rules.window + 1
-    span, rows = Span.of(series, range(count), rules), np.arange(0, count, 23)
+    points, count = hostile(random, 1200), 1200 - rules.window + 1
+    invalid = cleared(random, count) if seed % 2 else None
+    series = whole_series([block_of(points, rules.window, invalid)], 1200, rules.window)
+    span, rows = Span.of(series, rules), np.arange(0, count, 23)
     found = Partial.empty(count, 1, rules.neighbors)
     unknown = Partial.empty(len(rows), 1, rules.neighbors)
-    nearest, _ = nearest_in(span, series, rows, unknown, Recipe.of([Glance.of(span, rules)], rules))
-    found.distance[rows], found.neighbor[rows] = nearest
-    Oracle(series, rules.window, exclusion=10, neighbors=rules.neighbors, flat="missing").check(
-        *found, rows=rows
+    nearest, _ = nearest_in(
+        span, series, rows, unknown, TreeSettings.of([SpanSummary.of(span, rules)], rules)
     )
+    found.distance[rows], found.neighbor[rows] = nearest
+    oracle = Oracle(
+        points, rules.window, exclusion=10, neighbors=rules.neighbors, flat="missing", invalid=invalid
+    )
+    oracle.check(*found, rows=rows)
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_a_copy_has_its_landmarks_at_the_same_places(seed):
     series = walk(4400, seed=seed)
     series[2211:4211] = 3 * series[:2000] + 50
-    marks = Filter.drawn(np.random.default_rng(seed), 128, 8).landmarks(series, np.full(4200, True))
+    marks = LandmarkFilter.drawn(np.random.default_rng(seed), 128, 8).landmarks(series, np.full(4200, True))
     inside = marks[(marks > 50) & (marks < 1800)]
     assert 1750 / 20 < len(inside) < 1750 / 4
     assert np.isin(inside + 2211, marks).mean() > 0.95
@@ -129,7 +133,7 @@ def test_duplicates_do_not_unbalance_a_tree():
     points = random.normal(size=(12_000, 32)).astype(np.float32)
     points[:11_000] = points[0]
     assert {len(leaf) for leaf in leaves_of(points, 500, random)} <= {499, 500, 501}
-    top = Node.grown(points[::8].copy(), np.arange(1500), 5, random)
+    top = SplitNode.grown(points[::8].copy(), np.arange(1500), 5, random)
     assert np.bincount(descend(top, points, random)) == pytest.approx([2400] * 5, rel=0.25)
 
 
@@ -159,12 +163,11 @@ def test_the_top_of_a_tree_gives_equal_subtrees(monkeypatch, series, against):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_varied_features_keep_the_strongest_and_reach_the_weaker(seed):
-    rules, series = Rules(200, 50), with_margins(5000)
-    series[:] = walk(5000) + np.random.default_rng(0).normal(0, 3, 5000)
-    recipe = Recipe.of([Glance.of(Span.of(series, range(4801), rules), rules)], rules)
+    rules, series = Rules(200, 50), block_of(walk(5000) + np.random.default_rng(0).normal(0, 3, 5000), 200)
+    settings = TreeSettings.of([SpanSummary.of(Span.of(series, rules), rules)], rules)
     fixed, varied = (
-        recipe.frequencies.tolist(),
-        recipe.varied(np.random.default_rng(seed)).frequencies.tolist(),
+        settings.frequencies.tolist(),
+        settings.varied(np.random.default_rng(seed)).frequencies.tolist(),
     )
     assert varied[:16] == fixed[:16]
     assert len(set(varied)) == len(fixed)

@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 
 from dmp.kernels.partial import Partial
-from dmp.kernels.windows import flat_windows
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
 
@@ -58,14 +57,14 @@ def _count_capped(join: Join, inputs: Arrays, block: int, final: Partial) -> int
     row, size, rank = np.nonzero(final.distance == math.sqrt(rules.window))
     if not len(row):
         return 0
-    varying = ~flat_windows(join.block(inputs, "series", tiling.rows_of(block)).values, rules.window)
+    varying = ~join.block(inputs, "series", tiling.rows_of(block)).flat()
     neighbor, suspect = final.neighbor[row, size, rank], np.count_nonzero(varying, axis=1)[row] > 0
     row, neighbor = row[suspect], neighbor[suspect]
     capped = np.zeros(len(varying), bool)
     for number in np.unique(neighbor // tiling.side).tolist():
         partners = join.block(inputs, join.layout.partner, tiling.columns_of(number))
         here = neighbor // tiling.side == number
-        flat = flat_windows(partners.values, rules.window)[neighbor[here] - partners.start]
+        flat = partners.flat()[neighbor[here] - partners.start]
         capped[row[here][(flat & varying[row[here]]).any(axis=1)]] = True
     return int(capped.sum())
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dmp.errors import InputError
 from dmp.io import Series
-from dmp.kernels.rules import MAX_MAGNITUDE, MIN_MAGNITUDE, Floats
+from dmp.kernels.rules import Floats
 from dmp.model.layout import TIME_OF, Array, Layout
+from dmp.model.magnitude import check_magnitudes
 from dmp.store.fingerprint import Fingerprint, digest
 
 # Takes the name of an input, and maps a function over the first points of its chunks.
@@ -44,7 +44,7 @@ def survey(
         read = partial(_survey_chunk, name, series, starts.step, save)
         chunks = apply(name, read, starts) if apply else map(read, starts)
         found, low, high = _summarize(chunks, series.dimensions)
-        check_magnitude(name, low, high)
+        check_magnitudes("series" if name == "series" else "second series", np.maximum(-low, high))
         fingerprints |= found
         constant.update(np.flatnonzero(low == high).tolist())
     return Survey(fingerprints, tuple(sorted(constant)))
@@ -69,14 +69,3 @@ def _summarize(chunks: Iterable[_Chunk], dimensions: int) -> tuple[dict[str, str
         found = {key: found.get(key, Fingerprint()).followed_by(last) for key, last in chunk.digests.items()}
         low, high = np.minimum(low, chunk.low), np.maximum(high, chunk.high)
     return {key: str(fingerprint) for key, fingerprint in found.items()}, low, high
-
-
-def check_magnitude(name: str, low: Floats, high: Floats) -> None:
-    for dimension, largest in enumerate(np.maximum(-low, high)):
-        if largest > MAX_MAGNITUDE or 0 < largest < MIN_MAGNITUDE:
-            where = "the series" if name == "series" else "the second series"
-            where = f"dimension {dimension} of {where}" if len(low) > 1 else where
-            raise InputError(
-                f"The largest magnitude in {where} is {largest:.3g}, outside {MIN_MAGNITUDE:g} to "
-                f"{MAX_MAGNITUDE:g}; rescale it, or mark missing values as NaN."
-            )

@@ -11,8 +11,8 @@ from dmp.engines.gpus import device_of
 from dmp.graphs.executors.base import TASKS_PER_GPU
 from dmp.graphs.shapes.tiling import Tile
 from dmp.graphs.shapes.waves import OPEN_WAVES
-from dmp.kernels.cuda.card import STREAMS
-from dmp.kernels.rules import Block
+from dmp.kernels.block import Block
+from dmp.kernels.cuda.context import STREAMS
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
 from dmp.model.partials import Partials, merge_partials
@@ -46,7 +46,7 @@ def tiles_per_gpu(join: Join) -> int:
 
 def _series_block_bytes(join: Join) -> int:
     rows = min(join.tiling.side, max(join.tiling.rows, join.tiling.columns))
-    return 8 * (rows + join.rules.window) * join.dimensions
+    return 9 * (rows + join.rules.window) * join.dimensions
 
 
 class Blocks:

@@ -11,8 +11,7 @@ from dmp.engines.stream.tiles import Found, Tiles, nothing_found
 from dmp.engines.stream.top_pairs import Top, TopPairs
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
-from dmp.kernels.stream import MAX_ROWS, Frontier
-from dmp.kernels.windows import flat_windows
+from dmp.kernels.stream import MAX_ROWS, IncrementalJoin
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
 from dmp.model.partials import Partials, to_arrays
@@ -54,7 +53,7 @@ class Appender:
         self.join, self._writer = join, writer
         self._short_rows = min(tile or MAX_ROWS, MAX_ROWS)
         self._tiles = tiles
-        self._frontier: Frontier | None = None
+        self._incremental: IncrementalJoin | None = None
         stored = writer.arrays if writer else None
         self.buffer = Buffer(join, stored, join.layout.series.points, 0)
         self.top_pairs = TopPairs(join, stored or self.buffer, stored and stored.header.leaders)
@@ -70,7 +69,7 @@ class Appender:
         before: Found | None = None
         try:
             buffer.extend(inputs)
-            pairs = self._find(known, reach, points)
+            pairs = self._find(known, reach)
             rows, old = pairs.rows, len(pairs.rows) - (buffer.rows - known)
             before = Found(rows, buffer.take(rows))
             after = _merged(before.partials, pairs, old)
@@ -79,7 +78,7 @@ class Appender:
             if self._writer:
                 self._commit(inputs, before, after, old)
         except BaseException:
-            buffer.points, self._frontier = points, None
+            buffer.points, self._incremental = points, None
             if before:
                 buffer.put(*before)
                 self.top_pairs.update(before.rows)
@@ -114,12 +113,12 @@ class Appender:
         if not np.count_nonzero(suspect) or not rules.normalize or rules.flat == "missing":
             return 0
         row, neighbor = appended.rows[np.nonzero(suspect)[0]], appended.nearest.neighbor[suspect]
-        flat = flat_windows(buffer.block(range(buffer.first_point, buffer.rows)).values, rules.window)
+        flat = buffer.block(range(buffer.first_point, buffer.rows)).flat()
         capped = (flat[neighbor - buffer.first_point] & ~flat[row - buffer.first_point]).any(axis=1)
         return len(np.unique(row[capped]))
 
     def close(self) -> None:
-        self._frontier = None
+        self._incremental = None
         self._tiles.close()
 
     def _settle(self) -> None:
@@ -132,24 +131,22 @@ class Appender:
             self.buffer = moved
         return self.buffer
 
-    def _find(self, known: int, reach: int, old_points: int) -> _Pairs:
+    def _find(self, known: int, reach: int) -> _Pairs:
         buffer, rules = self.buffer, self.join.rules
         count = buffer.rows - known
         if not 0 < count <= self._short_rows:
-            self._frontier = None
+            self._incremental = None
             found = (
                 self._tiles.run(buffer, known) if count else nothing_found(np.empty(0, np.int64), self.join)
             )
             overall, earlier, later = found.partials
             return _Pairs(found.rows, overall, later, Partial._make(a[len(a) - count :] for a in earlier))
-        new = buffer.values_from(old_points)[: buffer.points - old_points]
-        if self._frontier is None or self._frontier.room < len(new):
-            self._frontier = None  # Its memory is free before the next takes any.
-            history, room = buffer.block(range(reach, known)), len(new) + max((known - reach) // 2, MIN_ROOM)
-            history = history._replace(values=history.values[: old_points - reach])
-            ceiling = buffer.ceiling(range(reach, known))
-            self._frontier = Frontier(history, ceiling, room, rules, self.join.layout.sides)
-        rows, later, earlier = self._frontier.extend(new)
+        if self._incremental is None or self._incremental.room < count:
+            self._incremental = None  # Its memory is free before the next takes any.
+            old, sides = range(reach, known), self.join.layout.sides
+            room = count + max(len(old) // 2, MIN_ROOM)
+            self._incremental = IncrementalJoin(buffer.block(old), buffer.ceiling(old), room, rules, sides)
+        rows, later, earlier = self._incremental.extend(buffer.block(range(known, buffer.rows)))
         return _Pairs(rows, later, later, earlier)
 
     def _commit(self, inputs: Mapping[str, Array], before: Found, after: Partials, old: int) -> None:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial
-from dmp.kernels.rules import Block, Floats, Integers
+from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays, Layout
 from dmp.model.memory import MemoryArrays
@@ -59,8 +60,7 @@ class Buffer:
         return self._values[point - self.first_point :]
 
     def block(self, rows: range) -> Block:
-        stop = min(rows.stop + self._join.rules.window - 1, self.points)
-        return Block(rows.start, self.values_from(rows.start)[: stop - rows.start])
+        return self._join.block(self, "series", rows)
 
     def ceiling(self, rows: range) -> Floats:
         """What a later partner has to beat to change a row, shaped (row, subspace size)."""

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dmp.engines.destinations.survey import check_magnitude
 from dmp.engines.devices import Device
 from dmp.engines.exact.sizes import tile_side
 from dmp.engines.stream import segments
@@ -19,6 +18,7 @@ from dmp.io.times import STEP_SAMPLE
 from dmp.kernels.rules import Floats
 from dmp.model.join import Join
 from dmp.model.layout import Array, SeriesMetadata
+from dmp.model.magnitude import check_magnitudes, largest_magnitudes
 
 if TYPE_CHECKING:
     from dmp.store.stream import StreamWriter
@@ -68,9 +68,8 @@ class OpenStream:
         if held.layout.series.time_dtype:
             self._time_check = TimeCheck(held.layout, writer.arrays)
         self.appender = self._appender(Join(join.rules, growing(held.layout)), device, writer)
-        self._largest = _largest(
-            self.appender.buffer.block(range(self.appender.buffer.first_point, self.points)).values
-        )
+        buffer = self.appender.buffer
+        self._largest = largest_magnitudes(join.points(buffer, "series", buffer.first_point, buffer.points))
 
     def begin(self, join: Join, device: Device, *, provisional: bool = False) -> None:
         """Start with no points."""
@@ -124,8 +123,8 @@ class OpenStream:
         values, largest = inputs["series"], self._largest
         # Nothing can be wrong with values that are no larger than those before them.
         if np.count_nonzero(abs(values) > largest):
-            largest = np.maximum(largest, _largest(values))
-            check_magnitude("series", -largest, largest)
+            largest = np.maximum(largest, largest_magnitudes(values))
+            check_magnitudes("series", largest)
         if resolved:
             layout = resolved[0].layout.grown_to(0)
             self._time_check = TimeCheck(layout, None) if "time" in inputs else None
@@ -152,8 +151,3 @@ class OpenStream:
         finally:
             if self._writer and not closed:
                 self._writer.close()
-
-
-def _largest(values: Floats) -> Floats:
-    largest: Floats = abs(values).max(axis=0, where=np.isfinite(values), initial=0.0)
-    return largest

@@ -15,8 +15,9 @@ from dmp.engines.exact.sizes import task_bytes, tile_side
 from dmp.engines.stream.buffer import Buffer
 from dmp.graphs.executors import Executor, Shared
 from dmp.graphs.shapes.stream import Extension
+from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial
-from dmp.kernels.rules import Block, Integers
+from dmp.kernels.rules import Integers
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
 from dmp.model.partials import Partials, merge_partials
@@ -102,16 +103,14 @@ def nothing_found(rows: Integers, join: Join) -> Found:
 
 @dataclass(frozen=True)
 class _SharedBlocks:
-    """The series as tasks see it: they ask only for a block, or for the end of one."""
+    """The series as tasks see it. They read the fields of a block, or of the end of one, by its rows."""
 
     blocks: Mapping[int, Callable[[], Block]]
 
     def read(self, names: Sequence[str], start: int, stop: int) -> list[Array]:
         starts = list(self.blocks)
-        block = self.blocks[starts[bisect_right(starts, start) - 1]]()
-        assert block.ceiling is not None
-        arrays = {"series": block.values, "ceiling": block.ceiling}
-        return [arrays[name][start - block.start : stop - block.start] for name in names]
+        block = self.blocks[starts[bisect_right(starts, start) - 1]]().part(range(start, stop))
+        return [getattr(block, name) for name in names]
 
 
 @dataclass(frozen=True)
@@ -124,8 +123,7 @@ class _Extending(Join):
         return Extension(rows, rows, self.layout.tile, rules.exclusion, rules.history, self.known)
 
     def block(self, arrays: Arrays, name: str, rows: range) -> Block:
-        (ceiling,) = arrays.read(["ceiling"], rows.start, rows.stop)
-        return super().block(arrays, name, rows)._replace(ceiling=ceiling)
+        return Block(rows.start, *arrays.read(Block._fields[1:], rows.start, rows.stop))
 
 
 class _Collector:

@@ -23,9 +23,11 @@ class Kernels:
     card: Callable[[int], int | None]
     job: str
 
-    def mates_in(self, task: int) -> proposals.LeafMates:
+    def search_leaves(self, task: int) -> proposals.LeafSearch:
         card = self.card(task)
-        return proposals.mates_in if card is None else partial(on_card.mates_in, gpus.device_of(card))
+        return (
+            proposals.search_leaves if card is None else partial(on_card.search_leaves, gpus.device_of(card))
+        )
 
     def walk(self, task: int) -> Walk:
         card = self.card(task)

@@ -7,7 +7,7 @@ from dmp.engines.trees.options import DEFAULT_RECALL, target_of
 from dmp.engines.trees.recall import HIGHEST_TARGET, sample_size
 from dmp.engines.trees.record import SearchRecord
 from dmp.kernels.trees import costs
-from dmp.kernels.trees.recipe import FEWEST_FEATURES, LEAST_LEAF, spacing_for
+from dmp.kernels.trees.settings import FEWEST_FEATURES, LEAST_LEAF, spacing_for
 from dmp.model.join import Join
 
 # As shares of the exact join: trees are not judged before the first, and never go on past the second.

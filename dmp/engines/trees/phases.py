@@ -13,11 +13,11 @@ from dmp.engines.trees.spans import SeriesCache
 from dmp.kernels.partial import Partial
 from dmp.kernels.trees import costs, proposals
 from dmp.kernels.trees.extension import extend
-from dmp.kernels.trees.landmarks import Filter
-from dmp.kernels.trees.leaves import Points
-from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.trees.landmarks import LandmarkFilter
+from dmp.kernels.trees.leaves import Landmarks
+from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
-from dmp.kernels.trees.splits import Node, descend
+from dmp.kernels.trees.splits import SplitNode, descend
 from dmp.kernels.trees.walks import Seeds
 from dmp.model.layout import Array
 
@@ -41,7 +41,7 @@ class State(NamedTuple):
 @dataclass(frozen=True)
 class Iterations:
     cache: Callable[[], SeriesCache]
-    recipe: Recipe
+    settings: TreeSettings
     seed: int
     spans: int
     parts: int
@@ -51,36 +51,39 @@ class Iterations:
     cut, join = staticmethod(Batch.cut), staticmethod(Batch.join)
 
     def subtrees(self, t: int) -> int:
-        return min(max(self.landmarks // (2 * self.recipe.leaf(t)), 1), self.parts)
+        return min(max(self.landmarks // (2 * self.settings.leaf(t)), 1), self.parts)
 
-    def plant(self, t: int) -> Node | None:
+    def plant(self, t: int) -> SplitNode | None:
         """From a sample that it draws itself, so that no span's landmarks need wait for the others'."""
         if (subtrees := self.subtrees(t)) == 1:
             return None
         cache, random = self.cache(), self._random(Draw.TOP, t)
-        both = [cache.series] if self.recipe.rules.self_join else [cache.series, cache.partners]
-        sample = proposals.sampled_points(both, SAMPLED * subtrees, self.recipe, self._marking(t), random)
-        return Node.grown(sample, np.arange(len(sample)), subtrees, random)
+        both = [cache.series] if self.settings.rules.self_join else [cache.series, cache.partners]
+        sample = proposals.sampled_features(both, SAMPLED * subtrees, self.settings, self._marking(t), random)
+        return SplitNode.grown(sample, np.arange(len(sample)), subtrees, random)
 
-    def mark(self, t: int, part: int, top: Node | None, state: State | None = None) -> Batch:
+    def mark(self, t: int, part: int, top: SplitNode | None, state: State | None = None) -> Batch:
         cache, marking = self.cache(), self._marking(t)
-        recipe = self.recipe.varied(self._random(Draw.FEATURES, t))
+        settings = self.settings.varied(self._random(Draw.FEATURES, t))
         if state is None:
             pieces = cache.span(part - self.spans, of_partners=True)
-            found = [proposals.partner_points(piece, recipe, marking) for piece in pieces]
+            found = [proposals.partner_landmarks(piece, settings, marking) for piece in pieces]
         else:
             found = [
-                proposals.row_points(piece, best, cache.partners, recipe, marking, t)
+                proposals.row_landmarks(piece, best, cache.partners, settings, marking, t)
                 for piece, best in _pieces(cache, part, state.best)
             ]
-        points = Points._make(_joined(found))
-        return Batch.to(descend(top, points.features, self._random(Draw.ROUTE, t, part)), points)
+        marks = Landmarks._make(_joined(found))
+        return Batch.to(descend(top, marks.features, self._random(Draw.ROUTE, t, part)), marks)
 
     def search(self, t: int, subtree: int, batch: Batch) -> Batch:
-        cache, points, recipe = self.cache(), Points._make(batch.items), self.recipe
-        random, mates_in = self._random(Draw.SUBTREE, t, subtree), self.kernels.mates_in(t + subtree)
-        seeds, cost = proposals.subtree_seeds(points, recipe, t, random, mates_in)
-        cost += 2 * costs.features(len(points.row), recipe.rules.window, len(recipe.frequencies))
+        cache, marks, settings = self.cache(), Landmarks._make(batch.items), self.settings
+        random, search_leaves = (
+            self._random(Draw.SUBTREE, t, subtree),
+            self.kernels.search_leaves(t + subtree),
+        )
+        seeds, cost = proposals.subtree_seeds(marks, settings, t, random, search_leaves)
+        cost += 2 * costs.features(len(marks.row), settings.rules.window, len(settings.frequencies))
         return Batch.to(seeds.row // cache.spans.side, seeds, cost)
 
     def extend(self, t: int, span: int, batch: Batch, state: State) -> State:
@@ -91,13 +94,15 @@ class Iterations:
         for piece, best in _pieces(cache, span, state.best):
             own = slice(*np.searchsorted(rows, [piece.first, piece.first + len(piece.varying)]))
             seeds = Seeds(rows[own], columns[own])
-            better, cost = extend(piece, best, cache.partners, seeds, self.recipe, t, walk)
+            better, cost = extend(piece, best, cache.partners, seeds, self.settings, t, walk)
             extended.append(better)
             spent += cost
         return State(Partial._make(_joined(extended)), spent)
 
-    def _marking(self, t: int) -> Filter:
-        return Filter.drawn(self._random(Draw.FILTER, t), self.recipe.rules.window, self.recipe.spacing)
+    def _marking(self, t: int) -> LandmarkFilter:
+        return LandmarkFilter.drawn(
+            self._random(Draw.FILTER, t), self.settings.rules.window, self.settings.spacing
+        )
 
     def _random(self, draw: Draw, t: int, number: int = 0) -> np.random.Generator:
         return np.random.default_rng([draw, t, number, self.seed])

@@ -17,8 +17,9 @@ from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
-from dmp.kernels.trees.recipe import Recipe
+from dmp.kernels.tolerances import PROMISE
 from dmp.kernels.trees.sample import nearest_in
+from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
 
 DOUBT = 0.05
@@ -27,8 +28,6 @@ EXPECTED_MISSES = 12
 MIN_SAMPLE, UNTARGETED_SAMPLE = 400, 1000
 # A higher target would need a sample of over a million rows.
 HIGHEST_TARGET = 0.99999
-# The fp64 promise, as a share of 2m.
-PROMISE = 1e-9
 PROBED_ROWS = 2**11
 
 
@@ -59,28 +58,28 @@ def exact_rows(
     pieces: int,
     rows: Integers,
     found: Partial,
-    recipe: Recipe,
+    settings: TreeSettings,
 ) -> tuple[Partial, float]:
     """The true neighbours of these rows, and their cost. What is `found` so far only speeds the search."""
     exact, total = found, 0.0
-    task = partial(_nearest_in, cache, rows, found, recipe)
+    task = partial(_nearest_in, cache, rows, found, settings)
     for nearest, cost in map_in_waves(executor, "sample-recall", task, range(pieces)):
         exact, total = merge(exact, nearest), total + cost
     return exact, total
 
 
 def probe(
-    cache: Callable[[], SeriesCache], rows: Integers, found: Partial, recipe: Recipe, share: float
+    cache: Callable[[], SeriesCache], rows: Integers, found: Partial, settings: TreeSettings, share: float
 ) -> float:
     """The task that foretells the cost of `exact_rows` from one stretch, `share` of the way along."""
     held = cache()
     columns = held.partner_pieces.rows
     stretch = range(columns)[math.floor(share * columns) :][:PROBED_ROWS]
-    span = Span.of(held.partners, stretch, recipe.rules)
-    return nearest_in(span, held.series, rows, found, recipe)[1] * columns / len(stretch)
+    span = Span.of(held.partners.part(stretch), settings.rules)
+    return nearest_in(span, held.series, rows, found, settings)[1] * columns / len(stretch)
 
 
 def _nearest_in(
-    cache: Callable[[], SeriesCache], rows: Integers, found: Partial, recipe: Recipe, piece: int
+    cache: Callable[[], SeriesCache], rows: Integers, found: Partial, settings: TreeSettings, piece: int
 ) -> tuple[Partial, float]:
-    return nearest_in(cache().partner_piece(piece), cache().series, rows, found, recipe)
+    return nearest_in(cache().partner_piece(piece), cache().series, rows, found, settings)

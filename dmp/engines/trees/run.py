@@ -20,7 +20,7 @@ from dmp.engines.trees.spans import SeriesCache, Spans
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
-from dmp.kernels.trees.recipe import Glance, Recipe
+from dmp.kernels.trees.settings import SpanSummary, TreeSettings
 from dmp.model.partials import Partials
 from dmp.progress import RecallEstimate, Tracker
 
@@ -77,7 +77,7 @@ class TreeRun:
             pieces,
             rounds.sample,
             outcome.sampled,
-            rounds.phases.recipe,
+            rounds.phases.settings,
         )
         if is_new:
             self._spent += cost
@@ -93,7 +93,7 @@ class TreeRun:
     def _foretold(self, rounds: Rounds, outcome: Outcome) -> float:
         """The cost of the exact sample."""
         task = partial(
-            recall.probe, rounds.phases.cache, rounds.sample, outcome.sampled, rounds.phases.recipe
+            recall.probe, rounds.phases.cache, rounds.sample, outcome.sampled, rounds.phases.settings
         )
         return sum(map_in_waves(self._executor, "probe-recall", task, PROBES)) / len(PROBES)
 
@@ -101,12 +101,12 @@ class TreeRun:
         join, executor, seed = self._join, self._executor, self._search.trees.seed
         cache = executor.share(SeriesCache(join, self._destination.inputs_for_tasks(executor))).get
         pieces = range(len(Spans.pieces_of(join, join.layout.partner)))
-        glances = map_in_waves(executor, "survey-spectrum", partial(_glance, cache, join.rules), pieces)
-        recipe = Recipe.of(list(glances), join.rules)
+        summaries = map_in_waves(executor, "survey-spectrum", partial(_summary, cache, join.rules), pieces)
+        settings = TreeSettings.of(list(summaries), join.rules)
         spans, *_ = both = Spans.of_each(join)
-        landmarks = sum(each.rows for each in both) // recipe.spacing
+        landmarks = sum(each.rows for each in both) // settings.spacing
         kernels = Kernels(self._devices.gpu_of_task(), executor.token)
-        phases = Iterations(cache, recipe, seed, len(spans), sum(map(len, both)), landmarks, kernels)
+        phases = Iterations(cache, settings, seed, len(spans), sum(map(len, both)), landmarks, kernels)
         size = self._pacing().sample_size()
         return Rounds(self._destination, self._devices, phases, recall.sample_rows(spans.rows, size, seed))
 
@@ -156,8 +156,8 @@ class TreeRun:
         return Pacing(join, self._search, threads_for_trees(devices), exact_cost(join, devices))
 
 
-def _glance(cache: Callable[[], SeriesCache], rules: Rules, piece: int) -> Glance:
-    return Glance.of(cache().partner_piece(piece), rules)
+def _summary(cache: Callable[[], SeriesCache], rules: Rules, piece: int) -> SpanSummary:
+    return SpanSummary.of(cache().partner_piece(piece), rules)
 
 
 def _merge_nothing(neighbors: int, task: tuple[Callable[[Partials], Any], int]) -> Any:

@@ -7,9 +7,9 @@ from typing import Any, Self
 
 from dmp.engines.trees.options import Trees
 from dmp.graphs.shapes.shuffle import FAN
-from dmp.kernels.rules import Floats
-from dmp.kernels.trees.recipe import spacing_for
-from dmp.kernels.trees.span import Span, with_margins
+from dmp.kernels.block import Block
+from dmp.kernels.trees.settings import spacing_for
+from dmp.kernels.trees.span import Span, whole_series
 from dmp.model.join import Join
 from dmp.model.layout import CHUNK_VALUES, Arrays
 
@@ -61,7 +61,7 @@ def span_bytes(join: Join) -> int:
     # A task of an exchange holds the landmarks of its senders, and its own share of them.
     senders = min(sum(map(len, Spans.of_each(join))), FAN)
     results = span * (32 * neighbors + (senders + 1) * LANDMARK_BYTES // spacing_for(window))
-    return 8 * points + (piece + window) * (120 + 48 * neighbors) + results
+    return 9 * points + (piece + window) * (120 + 48 * neighbors) + results
 
 
 def search_bytes(join: Join, trees: Trees) -> int:
@@ -80,36 +80,36 @@ class SeriesCache:
     def __init__(self, join: Join, inputs: Callable[[], Arrays]) -> None:
         self._join, self._inputs = join, inputs
         self.spans, self.partner_pieces = Spans.of(join), Spans.pieces_of(join, join.layout.partner)
-        self._held: dict[str, Floats] = {}
+        self._held: dict[str, Block] = {}
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return SeriesCache, (self._join, self._inputs)
 
     @property
-    def series(self) -> Floats:
-        return self._values("series")
+    def series(self) -> Block:
+        return self._whole("series")
 
     @property
-    def partners(self) -> Floats:
-        return self._values(self._join.layout.partner)
+    def partners(self) -> Block:
+        return self._whole(self._join.layout.partner)
 
     def span(self, number: int, *, of_partners: bool = False) -> Iterator[Span]:
         """Its pieces, one at a time."""
         name = self._join.layout.partner if of_partners else "series"
         rows, side = Spans.of(self._join, name)[number], Spans.pieces_of(self._join, name).side
         for start in range(0, len(rows), side):
-            yield Span.of(self._values(name), rows[start : start + side], self._join.rules)
+            yield Span.of(self._whole(name).part(rows[start : start + side]), self._join.rules)
 
     def partner_piece(self, number: int) -> Span:
-        return Span.of(self.partners, self.partner_pieces[number], self._join.rules)
+        return Span.of(self.partners.part(self.partner_pieces[number]), self._join.rules)
 
-    def _values(self, name: str) -> Floats:
+    def _whole(self, name: str) -> Block:
         with self._lock:
             if name not in self._held:
-                values, arrays = with_margins(self._join.layout.metadata[name].points), self._inputs()
-                for start in range(0, len(values), CHUNK_VALUES):
-                    stop = min(start + CHUNK_VALUES, len(values))
-                    values[start:stop] = self._join.points(arrays, name, start, stop)[:, 0]
-                self._held[name] = values
+                join, arrays = self._join, self._inputs()
+                # A block reads a window into the next chunk, so each takes several.
+                parts = Spans(Spans.of(join, name).rows, max(8 * CHUNK_VALUES, join.rules.window))
+                blocks = (join.block(arrays, name, parts[n]) for n in range(len(parts)))
+                self._held[name] = whole_series(blocks, join.layout.metadata[name].points, join.rules.window)
             return self._held[name]

@@ -1,4 +1,4 @@
-"""Tiles on one CPU core."""
+"""The exact join's kernels for one CPU core, which take one tile at a time."""
 
 from dmp.kernels.cpu.tile import join_tile
 

@@ -1,8 +1,8 @@
-"""The two distances, each as a recurrence down a run of neighbouring diagonals, one to a lane.
+"""The two distances, each as a recurrence down a band of neighbouring diagonals, one to a lane.
 
 A metric carries a *value* from the pairs (i, j...) to (i + 1, j + 1...) in O(1), with a bound on
 its rounding *error*, and turns it into a *key* that grows with distance. When the error has grown
-too large to trust the key, the caller starts again from `direct`, which costs O(window).
+too large for the key, the caller starts again from `direct`, which costs O(window).
 Here i and j are flat places in the arrays of `Windows`, so they choose the dimension too.
 """
 
@@ -11,20 +11,22 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dmp.kernels.cpu.shape import LEG
-from dmp.kernels.distance import SLACK, UNROLL
+from dmp.kernels.distance import OVERHANG, UNROLL
 from dmp.kernels.jit import inlined, kernel, with_methods
+from dmp.kernels.recurrence import step_terms, step_weight
 from dmp.kernels.region import for_both
-from dmp.kernels.rules import STEP_ERROR, Floats, Reals
+from dmp.kernels.rules import Floats, Reals
 from dmp.kernels.simd import at, at_least, fma, fnma, full, lane_count, load, sqrt, store
+from dmp.kernels.tolerances import STEP_ERROR
 from dmp.kernels.vectors import Vector
 from dmp.kernels.windows import Windows
 
 
 class CovarianceTerms(NamedTuple):
-    """`inverse` is 1 / norm; it is 0 for a flat window and NaN for a missing one.
+    """A block's terms for `Correlation`, as in `Windows` and `recurrence`.
 
-    A step's error is in proportion to `weight[i] * weight[j]`, and a leg's to that of `leg_weight`.
-    `leg_inverse` is the largest `inverse` in the leg.
+    `inverse` is 1 / norm, 0 for a flat window and NaN for a missing one. `leg_weight` is the joint weight
+    of the `LEG` steps from each place, and `leg_inverse` their largest `inverse`.
     """
 
     values: Floats
@@ -47,24 +49,30 @@ class CovarianceTerms(NamedTuple):
 
 @kernel
 def _fill_terms(windows: Windows, window: int, terms: CovarianceTerms) -> None:
-    values, mean, residue, norm, missing, flat = windows
-    dimensions, places = values.shape
+    dimensions, places = windows.values.shape
     for k in range(dimensions):
-        for p in range(places - SLACK - window):
-            leaving, entering = values[k, p], values[k, p + window]
-            df = (entering - leaving) / 2
-            dg = (entering - mean[k, p + 1] - residue[k, p + 1]) + (leaving - mean[k, p] - residue[k, p])
-            terms.df[k, p], terms.dg[k, p] = df, dg
-            # By Cauchy-Schwarz, weight[i] * weight[j] exceeds the summed sizes of all that a step rounds.
-            terms.weight[k, p] = np.sqrt(3 * max(norm[k, p], norm[k, p + 1]) ** 2 + 8 * df**2 + 2 * dg**2)
-            terms.inverse[k, p] = np.nan if missing[k, p] else 0 if flat[k, p] else 1 / norm[k, p]
-        for p in range(k * places, (k + 1) * places - 2 * LEG, lane_count(values, UNROLL)):
+        for p in range(places - OVERHANG - window):
+            set_step(terms, k, p, window)
+            terms.inverse[k, p] = inverse_of(terms.norm[k, p], windows.missing[k, p], windows.flat[k, p])
+        for p in range(k * places, (k + 1) * places - 2 * LEG, lane_count(terms.values, UNROLL)):
             _fill_legs(terms, p)
 
 
 @inlined
+def set_step(terms: CovarianceTerms, k: int, p: int, window: int) -> None:
+    place = k * terms.values.shape[1] + p
+    df, dg = step_terms(terms.values, terms.mean, terms.residue, place, window)
+    terms.df[k, p], terms.dg[k, p], terms.weight[k, p] = df, dg, step_weight(terms.norm, place, df, dg)
+
+
+@inlined
+def inverse_of(norm: float, missing: bool, flat: bool) -> float:
+    return np.nan if missing else 0 if flat else 1 / norm
+
+
+@inlined
 def _fill_legs(terms: CovarianceTerms, p: int) -> None:
-    """For a vector of places. A running total would lose quiet terms after loud ones, so each sums afresh."""
+    """For a vector of places. Each sums afresh, as a running total would lose small terms after large."""
     # The first weight counts twice, and one past the last is added, for the roundings at both ends.
     weight = load(terms.weight, p, UNROLL)
     squares, largest = weight * weight, full(terms.values, 0, UNROLL)
@@ -82,8 +90,7 @@ class Correlation(NamedTuple):
 
         cov[i+1, j+1] = cov[i, j] + df[i]·dg[j] + dg[i]·df[j]
 
-    This is SCAMP's recurrence. Its error grows with the loudest windows that it has passed, so it
-    says little of a quiet pair that follows them.
+    Its error grows with the largest norms that it has passed, so a pair of small norms after them restarts.
     """
 
     rows: CovarianceTerms
@@ -128,7 +135,7 @@ class Correlation(NamedTuple):
 
 
 class DifferenceTerms(NamedTuple):
-    """`present` is 1, or NaN for a missing window."""
+    """A block's terms for `Difference`. `present` is 1, or NaN for a missing window."""
 
     values: Reals
     present: Reals

@@ -1,27 +1,26 @@
-"""A tile of several dimensions: choose its float types, and plan its walks."""
+"""The driver of a tile of several dimensions: it chooses the float types, and plans the walks."""
 
 import math
 
 import numpy as np
 
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms, Metric
-from dmp.kernels.cpu.network import WIRES, block_merges
-from dmp.kernels.cpu.patches import LANES, Recurrence, Workspace, sweep
+from dmp.kernels.cpu.network import SortingNetwork
+from dmp.kernels.cpu.patches import LANES, PatchWorkspace, Recurrence, sweep
 from dmp.kernels.cpu.scaling import fp32_scale, typical
 from dmp.kernels.cpu.shape import LEG
 from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.recurrence import FLAT_KEY
 from dmp.kernels.region import Region, for_both, shuffled
-from dmp.kernels.rules import Floats, FloatType, Reals, Rules
+from dmp.kernels.rules import Floats, Reals, Rules
+from dmp.kernels.tolerances import FP32_STEP_ERROR, key_tolerance
 from dmp.kernels.vectors import aligned_zeros
-from dmp.kernels.windows import Windows, cache_friendly
+from dmp.kernels.windows import Windows
 
-# The error allowed in a key, as (floor, slope). The promise allows 3.1e-5 in the square root of a
-# key, so 1.5e-5 for each of two rivals. The first pair moves a root by 4e-6 at most, and summing
-# 256 roots in fp32 moves their mean by 1.1e-5 at most.
-_NORMALIZED_FP64, _RAW_FP64, _FP32 = (8e-12, 1.3e-6), (2e-10, 0.0), (1e-5, 1e-4)
+# The error allowed in a key with precision="fp32", as (floor, slope).
+_FP32_TOLERANCE = 1e-5, 1e-4
+# The most roots that `key_tolerance` lets be summed in fp32.
 _MAX_FP32_SUM = 256
-# "fp32" allows for typical rounding, and not for the worst.
-_FP32_STEP_ERROR = 2.0**-29
 # Raw points stay in fp64 if their level would take more than half of a typical window's 24 bits.
 _MAX_FP32_LEVEL = 2.0**12
 
@@ -33,12 +32,13 @@ def nearest(
     dimensions = len(rows.values)
     recurrence = _recurrence(rows, columns, rules)
     summed = recurrence.row_discount.dtype.type
-    work = _workspace(
-        dimensions, rules, np.float64 if recurrence.carried is recurrence.exact else np.float32, summed
-    )
+    carried = np.float64 if recurrence.carried is recurrence.exact else np.float32
+    value, error = aligned_zeros(2 * dimensions * LANES, carried).reshape(2, -1)
+    network = SortingNetwork.of(dimensions, rules, LEG * LANES, summed)
+    work = PatchWorkspace(value, error, aligned_zeros(LEG * LANES, summed), network)
     by_row = Shortlists.of(np.full(rows.values.size, True), rules.neighbors, summed)
     by_column = Shortlists.of(np.full(columns.values.size * rules.self_join, True), rules.neighbors, summed)
-    # Tall bands spread the cost of the first dot product, until all dimensions' terms outgrow the cache.
+    # Tall strips spread the cost of the first dot product, until all dimensions' terms outgrow the cache.
     height = min(max((8 if dimensions <= 64 else 4) * rules.window, 512), max(rules.window, 4096))
     for top in shuffled(np.arange(0, region.rows, height)).tolist():
         first, last = max(top + region.lowest, 1 - height), min(top + region.highest, region.columns - 1)
@@ -47,32 +47,9 @@ def nearest(
     return by_row, by_column if rules.self_join else None
 
 
-def _workspace(dimensions: int, rules: Rules, carried: FloatType, summed: FloatType) -> Workspace:
-    fixed = len(rules.include)
-    blocks = math.ceil((dimensions - fixed) / WIRES)
-    ranks = np.arange(dimensions)
-    if rules.worst_first:
-        ranks[fixed:] = ranks[fixed:][::-1]
-    value, error = aligned_zeros(2 * dimensions * LANES, carried).reshape(2, -1)
-    wires = fixed + blocks * WIRES
-    distances = aligned_zeros(wires * cache_friendly(LEG * LANES), summed).reshape(wires, -1)
-    distances[:] = np.inf
-    return Workspace(
-        value,
-        error,
-        wires=distances,
-        sums=aligned_zeros(LEG * LANES, summed),
-        dimensions=np.array(rules.included_first(range(dimensions))),
-        fixed=fixed,
-        merges=block_merges(blocks),
-        ranks=ranks,
-    )
-
-
 def _recurrence(rows: Windows, columns: Windows, rules: Rules) -> Recurrence:
     exact: Metric = (Correlation if rules.normalize else Difference).of(rows, columns, rules.window)
-    # Flat to any other is sqrt(window), a key of 1/2, where a correlation of 0 would give 1.
-    row_discount, column_discount = (w.flat * (0.5 * rules.normalize) for w in (rows, columns))
+    row_discount, column_discount = (w.flat * ((1 - FLAT_KEY) * rules.normalize) for w in (rows, columns))
     if rules.precision == "fp32":
         rounded = (
             _correlation_in_fp32(exact)
@@ -80,10 +57,10 @@ def _recurrence(rows: Windows, columns: Windows, rules: Rules) -> Recurrence:
             else _difference_in_fp32(exact, rows)
         )
         if rounded:
-            return Recurrence(exact, *rounded, _fp32(row_discount), _fp32(column_discount), *_FP32)
+            return Recurrence(exact, *rounded, _fp32(row_discount), _fp32(column_discount), *_FP32_TOLERANCE)
     if rules.normalize and len(rows.values) <= _MAX_FP32_SUM:
         row_discount, column_discount = _fp32(row_discount), _fp32(column_discount)
-    limits = _NORMALIZED_FP64 if rules.normalize else _RAW_FP64
+    limits = key_tolerance(rules.normalize, len(rows.values))
     return Recurrence(exact, exact, np.ones(len(rows.values)), row_discount, column_discount, *limits)
 
 
@@ -92,9 +69,8 @@ def _correlation_in_fp32(exact: Correlation) -> tuple[Metric, Floats] | None:
 
     def scales(terms: CovarianceTerms) -> Floats:
         smallest = terms.norm.min(axis=1, where=terms.inverse > 0, initial=np.inf)
-        return np.array(
-            [fp32_scale(*span) or np.nan for span in zip(terms.norm.max(axis=1), smallest, strict=True)]
-        )
+        ranges = zip(terms.norm.max(axis=1), smallest, strict=True)
+        return np.array([fp32_scale(*each) or np.nan for each in ranges])
 
     def scaled(terms: CovarianceTerms) -> CovarianceTerms:
         scale = scales(terms)[:, None]
@@ -111,7 +87,7 @@ def _correlation_in_fp32(exact: Correlation) -> tuple[Metric, Floats] | None:
     if np.isnan(row_scale + column_scale).any():
         return None
     rows, columns = for_both(scaled, exact.rows, exact.columns)
-    return Correlation(rows, columns, exact.window, _FP32_STEP_ERROR), row_scale * column_scale
+    return Correlation(rows, columns, exact.window, FP32_STEP_ERROR), row_scale * column_scale
 
 
 def _difference_in_fp32(exact: Difference, rows: Windows) -> tuple[Metric, Floats] | None:
@@ -125,7 +101,7 @@ def _difference_in_fp32(exact: Difference, rows: Windows) -> tuple[Metric, Float
         DifferenceTerms(_fp32((t.values - pivots) * scale), _fp32(t.present))
         for t in (exact.rows, exact.columns)
     )
-    return Difference(a, b, exact.window, _FP32_STEP_ERROR), np.full(len(peaks), scale * scale)
+    return Difference(a, b, exact.window, FP32_STEP_ERROR), np.full(len(peaks), scale * scale)
 
 
 def _fp32(array: Reals) -> Reals:

@@ -1,24 +1,25 @@
-"""Sorting across dimensions with no branch: every lane holds another pair, and sorts by min and max.
+"""A sorting network across dimensions: every lane holds another pair, and sorts by min and max alone.
 
-Batcher's odd-even mergesort is used twice. Eight wires are sorted, or two eights merged, in
-registers. The same network, with such merges as its comparators, then sorts any number of eights.
+Batcher's odd-even mergesort is used twice. Eight *wires*, one to a dimension, are sorted, or two eights
+merged, in registers. The same network, with such merges as its comparators, then sorts any number of eights.
 So the code stays small, and is compiled once for every count of dimensions.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numba import types
 
 from dmp.kernels.jit import inlined
-from dmp.kernels.rules import Integers, Reals
+from dmp.kernels.rules import FloatType, Integers, Reals, Rules
 from dmp.kernels.simd import lane_count
-from dmp.kernels.vectors import Emitter, VectorType, emits, operation
+from dmp.kernels.vectors import Emitter, VectorType, aligned_zeros, emits, operation
+from dmp.kernels.windows import cache_friendly
 
 WIRES = 8
 # Registers of each wire that are sorted side by side: enough to overlap, few enough for the first cache.
-_STRIP = 4
+_RUN = 4
 
 
 def _merging(first: int, size: int, gap: int = 1) -> Iterator[tuple[int, int]]:
@@ -38,19 +39,39 @@ def _sorting(first: int, size: int) -> Iterator[tuple[int, int]]:
         yield from _merging(first, size)
 
 
-def block_merges(blocks: int) -> Integers:
-    """The pairs of eights to merge, in order. Those past the last would hold only inf, and are left out."""
-    pairs = [pair for pair in _sorting(0, 1 << max(blocks - 1, 0).bit_length()) if pair[1] < blocks]
-    return np.array(pairs, np.int64).reshape(-1, 2)
+class SortingNetwork(NamedTuple):
+    """Room to rank the distances of some pairs: `wires` has a row of them for each of `dimensions`.
+
+    The first `fixed` are left unsorted. `merges` lists the eights to merge, and `ranks` orders the sum.
+    """
+
+    wires: Reals
+    dimensions: Integers
+    fixed: int
+    merges: Integers
+    ranks: Integers
+
+    @classmethod
+    def of(cls, dimensions: int, rules: Rules, pairs: int, dtype: FloatType) -> Self:
+        fixed, stride = len(rules.include), cache_friendly(pairs)
+        blocks = -(-(dimensions - fixed) // WIRES)
+        wires = aligned_zeros((fixed + blocks * WIRES) * stride, dtype).reshape(-1, stride)
+        wires[:] = np.inf
+        # Eights past the last would hold only inf, and are left out.
+        merges = [pair for pair in _sorting(0, 1 << max(blocks - 1, 0).bit_length()) if pair[1] < blocks]
+        ranks = np.array([*range(fixed), *range(fixed, dimensions)[:: -1 if rules.worst_first else 1]])
+        order = np.array(rules.included_first(range(dimensions)))
+        return cls(wires, order, fixed, np.array(merges, np.int64).reshape(-1, 2), ranks)
 
 
 @inlined
-def sort_wires(wires: Reals, first: int, used: int, merges: Integers) -> None:
-    """Sort the rows of `wires` from `first` on, in their first `used` places. No value is negative or NaN."""
-    stride = wires.shape[1]
-    lanes, end = lane_count(wires, 1), first * stride + used
-    for strip in range(first * stride, end, _STRIP * lanes):
-        places = range(strip, min(strip + _STRIP * lanes, end), lanes)
+def sort_wires(network: SortingNetwork, used: int) -> None:
+    """Sort the first `used` pairs' distances, none of which is negative or NaN."""
+    wires, first, merges = network.wires, network.fixed, network.merges
+    stride, lanes = wires.shape[1], lane_count(wires, 1)
+    end = first * stride + used
+    for run in range(first * stride, end, _RUN * lanes):
+        places = range(run, min(run + _RUN * lanes, end), lanes)
         for block in range(0, (len(wires) - first) * stride, WIRES * stride):
             for place in places:
                 _sort_block(wires, stride, block + place)

@@ -1,4 +1,4 @@
-"""Fitting float64 data into the range of float32."""
+"""Scales and offsets that fit float64 data into the range of float32."""
 
 import math
 

@@ -1,13 +1,14 @@
-"""Each metric again, as a cheap *bound* whose rounding is always pushed towards "nearer".
+"""Screens: each metric as a cheap *bound*, whose rounding is always pushed towards "nearer".
 
-A bound can rule a pair out, and nothing more, so it can run in fp32 at no cost to the answer. A
-pair is worth a look for one of its windows where `bound * the partner's factor + its own bar` is
-negative. The factor is NaN for a window that takes no part, which fails that test whatever the bar.
+A bound can rule a pair out, and nothing more, so it can run in fp32 at no cost to the answer. A pair is
+*open* for one of its windows where `bound * the partner's factor + its own threshold` is negative.
+The factor is NaN for a window that takes no part, which fails that test whatever the threshold.
 
 A test covers `hop()` steps. A walk's first bounds are sums of `row_point`s by `add_point`, made safe by
-`start`; they then `advance` each step, `loosen` each leg, and `tighten` to the metric's value when settled.
+`start`; they then `advance` each step, `loosen` each leg, and `tighten` to the metric's value when evaluated.
 """
 
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ from dmp.kernels.simd import at, at_least, at_most, fma, fnma, load, rounded_for
 from dmp.kernels.vectors import Vector
 
 
-class Stream(NamedTuple):
+class ScreenTerms(NamedTuple):
     """A block's terms in the float type of the screen, multiplied by `scale`, and the `exact` ones.
 
     `first` and `second` are the two terms of a step: df and dg, or the points that enter and leave.
@@ -42,18 +43,15 @@ class Stream(NamedTuple):
 class CorrelationScreen(NamedTuple):
     """An upper bound on the covariance. Every `LEG` steps it is raised by all that they could lose."""
 
-    rows: Stream
-    columns: Stream
+    rows: ScreenTerms
+    columns: ScreenTerms
     tolerance: float
 
     @classmethod
     def of(cls, metric: Correlation, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
         """None if the tile's norms span more than `dtype` can hold."""
-        rows, columns = for_both(
-            lambda terms: _covariance_stream(terms, metric.window, dtype, rounding),
-            metric.rows,
-            metric.columns,
-        )
+        make = partial(_screen_terms, window=metric.window, dtype=dtype, rounding=rounding)
+        rows, columns = for_both(make, metric.rows, metric.columns)
         return cls(rows, columns, tolerance) if rows and columns else None
 
     def hop(self) -> int:
@@ -81,73 +79,72 @@ class CorrelationScreen(NamedTuple):
         tight = rounded_for(self.rows.points, (value + error) * (self.rows.scale * self.columns.scale))
         return fma(at(self.rows.leg_slack, i), load(self.columns.leg_slack, j, tight), tight)
 
-    def bars(self, worst: Reals, windows: Any, stream: Stream, place: int, size: Vector) -> Vector:
+    def thresholds(self, worst: Reals, windows: Any, side: ScreenTerms, place: int, size: Vector) -> Vector:
         """What it takes to beat the `worst` keys by the tolerance. `windows` is the metric's terms."""
         keys = load(worst, place, size)
-        bars = (1 + self.tolerance - at_most(keys, 3)) * load(windows.norm, place, keys) * stream.scale
-        return where_below(self.tolerance, keys, bars, np.inf)
+        thresholds = (1 + self.tolerance - at_most(keys, 3)) * load(windows.norm, place, keys) * side.scale
+        return where_below(self.tolerance, keys, thresholds, np.inf)
 
 
-def _covariance_stream(
+def _screen_terms(
     terms: CovarianceTerms, window: int, dtype: FloatType, rounding: float
-) -> Stream | None:
+) -> ScreenTerms | None:
     smallest = terms.norm.min(where=terms.inverse > 0, initial=np.inf)
     scale = fp32_scale(terms.norm.max(), smallest) if dtype is np.float32 else 1.0
     if scale is None:
         return None
-    stream = Stream._make((*np.empty((7, terms.values.size), dtype), terms, scale))
-    _fill_stream(stream, typical(terms.values).item(), window, rounding)
-    return stream
+    side = ScreenTerms._make((*np.empty((7, terms.values.size), dtype), terms, scale))
+    _fill_screen_terms(side, typical(terms.values).item(), window, rounding)
+    return side
 
 
 @kernel
-def _fill_stream(stream: Stream, pivot: float, window: int, rounding: float) -> None:
-    terms, scale = stream.exact, stream.scale
-    for p in range(len(stream.points)):
+def _fill_screen_terms(side: ScreenTerms, pivot: float, window: int, rounding: float) -> None:
+    terms, scale = side.exact, side.scale
+    for p in range(len(side.points)):
         level, inverse = (at(terms.mean, p) - pivot + at(terms.residue, p)) * scale, at(terms.inverse, p)
-        stream.points[p], stream.level[p] = (at(terms.values, p) - pivot) * scale, level
-        stream.first[p], stream.second[p] = at(terms.df, p) * scale, at(terms.dg, p) * scale
-        stream.factor[p] = inverse / -scale if inverse > 0 else np.nan
-        stream.leg_slack[p] = np.sqrt(rounding) * scale * at(terms.leg_weight, p)
+        side.points[p], side.level[p] = (at(terms.values, p) - pivot) * scale, level
+        side.first[p], side.second[p] = at(terms.df, p) * scale, at(terms.dg, p) * scale
+        side.factor[p] = inverse / -scale if inverse > 0 else np.nan
+        side.leg_slack[p] = np.sqrt(rounding) * scale * at(terms.leg_weight, p)
         # A row's leg slack exceeds sqrt(3·rounding) times its norm, and stands in for that norm at the start.
         roundings = (window + 8) * scale * at(terms.norm, p) + 4 * np.sqrt(window) * abs(level)
-        stream.start_slack[p] = np.sqrt(rounding / 3) * roundings
+        side.start_slack[p] = np.sqrt(rounding / 3) * roundings
 
 
 @with_methods
 class DifferenceScreen(NamedTuple):
     """A lower bound on d². Every step shrinks it by more than that step could add by rounding.
 
-    Rounding the points themselves to fp32 moves a distance by less than `blur`.
+    Rounding the points themselves to fp32 moves a distance by less than `point_error`.
     """
 
-    rows: Stream
-    columns: Stream
+    rows: ScreenTerms
+    columns: ScreenTerms
     tolerance: float
     shrink: float
-    blur: float
+    point_error: float
     largest: float
 
     @classmethod
     def of(cls, metric: Difference, dtype: FloatType, rounding: float, tolerance: float) -> Self | None:
-        pivot, scale, blur = 0.0, 1.0, 0.0
+        pivot, scale, point_error = 0.0, 1.0, 0.0
         if dtype is np.float32:
             pivot = typical(metric.rows.values).item()
             peak = max(abs(terms.values - pivot).max() for terms in (metric.rows, metric.columns))
             scale = fp32_scale(peak, peak) or 1.0
-            blur = 6 * rounding * np.sqrt(metric.window) * peak * scale
+            point_error = 6 * rounding * np.sqrt(metric.window) * peak * scale
 
-        def stream(terms: DifferenceTerms) -> Stream:
+        def scaled(terms: DifferenceTerms) -> ScreenTerms:
             points, factor = ((terms.values[0] - pivot) * scale).astype(dtype), terms.present[0].astype(dtype)
             start_slack = np.full_like(factor, max(1 - (metric.window + 8) * rounding, 0))
             unused = np.zeros_like(factor)
             entering, leaving = points[metric.window :], points
-            return Stream(points, unused, entering, leaving, factor, start_slack, unused, None, scale)
+            return ScreenTerms(points, unused, entering, leaving, factor, start_slack, unused, None, scale)
 
         largest = float(np.finfo(dtype).max)
-        return cls(
-            *for_both(stream, metric.rows, metric.columns), tolerance, 1 - 8 * rounding, float(blur), largest
-        )
+        rows, columns = for_both(scaled, metric.rows, metric.columns)
+        return cls(rows, columns, tolerance, 1 - 8 * rounding, float(point_error), largest)
 
     def hop(self) -> int:
         return 1
@@ -172,10 +169,10 @@ class DifferenceScreen(NamedTuple):
         return bound
 
     def tighten(self, bound: Vector, value: Vector, error: Vector, i: int, j: int) -> Vector:
-        distance = at_least(sqrt(at_least(value - error, 0)) * self.rows.scale - self.blur, 0)
+        distance = at_least(sqrt(at_least(value - error, 0)) * self.rows.scale - self.point_error, 0)
         return rounded_for(self.rows.points, distance * distance)
 
-    def bars(self, worst: Reals, windows: Any, stream: Stream, place: int, size: Vector) -> Vector:
+    def thresholds(self, worst: Reals, windows: Any, side: ScreenTerms, place: int, size: Vector) -> Vector:
         keys = load(worst, place, size)
-        distance = sqrt(keys * (1 - self.tolerance)) * stream.scale + self.blur
+        distance = sqrt(keys * (1 - self.tolerance)) * side.scale + self.point_error
         return where_below(0, keys, 0 - at_most(distance * distance, self.largest), np.inf)

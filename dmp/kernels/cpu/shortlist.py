@@ -14,7 +14,7 @@ from dmp.kernels.windows import MARGIN
 
 @with_methods
 class Shortlists(NamedTuple):
-    """For each entry, the lowest keys offered so far, ascending, and the partners that they belong to.
+    """A list for each entry: the lowest keys offered so far, ascending, and their partners.
 
     A key is anything that grows with distance; inf never enters. A tile offers each pair once.
     """

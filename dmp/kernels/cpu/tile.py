@@ -1,14 +1,15 @@
-"""One tile, from two blocks of a series to partial profiles."""
+"""The entry point for one tile: from two blocks of a series to their partial profiles."""
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.cpu import multi, single
 from dmp.kernels.cpu.flats import with_flat_partners
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.measure import Measurable, measure
 from dmp.kernels.partial import Partial
 from dmp.kernels.region import Region, for_both
-from dmp.kernels.rules import Block, Rules
+from dmp.kernels.rules import Rules
 from dmp.kernels.windows import MARGIN, describe
 
 
@@ -19,7 +20,7 @@ def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Parti
     right neighbours and the second left ones. The result depends on nothing but the arguments.
     """
     region = Region.of(rows, columns, rules)
-    a, b = for_both(lambda block: Measurable.of(describe(block.values, rules)), rows, columns)
+    a, b = for_both(lambda block: Measurable.of(describe(block, rules)), rows, columns)
     if rows.values.shape[1] == 1:
         by_row, by_column = single.nearest(a.windows, b.windows, region, rules, rows.ceiling)
     else:

@@ -1,4 +1,4 @@
-"""The little that a device must offer, and how CuPy offers it."""
+"""The interface through which kernels reach a GPU, and its implementation by CuPy."""
 
 import contextlib
 import importlib
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dmp.kernels.cuda.layout import Struct
 from dmp.kernels.cuda.variant import OPTIONS
 
-# A card can be counted and still be too old, busy, or without a compiler. This shows it before a job begins.
+# A GPU can be counted and still be too old, busy, or without a compiler. This shows it before a job begins.
 PROBE = '#include <cuda_fp16.h>\nextern "C" __global__ void probe(const __grid_constant__ int) {}\n'
 # The status of a call that found no memory, from the runtime and the driver alike.
 _OUT_OF_MEMORY = 2
@@ -21,24 +21,24 @@ class NoDeviceError(RuntimeError):
     """CuPy, the NVIDIA driver or the GPU is missing, or they cannot run a kernel."""
 
 
-class Buffer(Protocol):
-    """Device memory, which is freed with its last reference."""
+class DeviceBuffer(Protocol):
+    """Gpu memory, which is freed with its last reference."""
 
     @property
     def ptr(self) -> int: ...
 
 
-class Stream(Protocol):
+class CudaStream(Protocol):
     """A queue of work. Calls return at once, and their buffers must outlive the work.
 
     Any call that needs memory, on the device or pinned on the host, raises `MemoryError` if there is none.
     """
 
-    def allocate(self, size: int) -> Buffer: ...
+    def allocate(self, size: int) -> DeviceBuffer: ...
 
-    def upload(self, array: NDArray[Any], buffer: Buffer, offset: int = 0) -> None: ...
+    def upload(self, array: NDArray[Any], buffer: DeviceBuffer, offset: int = 0) -> None: ...
 
-    def download(self, buffer: Buffer, size: int) -> NDArray[np.uint8]:
+    def download(self, buffer: DeviceBuffer, size: int) -> NDArray[np.uint8]:
         """Bytes that are there once the stream is synchronised."""
 
     def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None: ...
@@ -52,12 +52,14 @@ class Stream(Protocol):
 
 
 class Backend(Protocol):
+    """One GPU, through CuPy or through the tests' shim."""
+
     def free_memory(self) -> int: ...
 
     def compile(self, source: str, options: tuple[str, ...]) -> object:
         """Build a module and load it, which raises `MemoryError` if the device is full."""
 
-    def stream(self) -> Stream: ...
+    def stream(self) -> CudaStream: ...
 
     def trim(self) -> None:
         """Give back what freed buffers held. Until then it serves new buffers, and nothing else."""
@@ -91,7 +93,7 @@ def _first_line(error: BaseException) -> str:
 
 
 class CupyBackend:
-    """One of this process's GPUs. The current device belongs to the thread, so every call sets its own."""
+    """A `Backend` for one of this process's GPUs. Each thread has a current device, so each call sets it."""
 
     def __init__(self, number: int = 0) -> None:
         self.cupy, self.number = _cupy(), number
@@ -103,14 +105,14 @@ class CupyBackend:
         except Exception as error:  # CuPy's errors have no narrower base.
             raise NoDeviceError(
                 f"CuPy cannot load a kernel on GPU {number} ({_first_line(error)}); that takes NVRTC, "
-                "CUDA's headers and a free card of compute capability 7.5 or later"
+                "CUDA's headers and a free GPU of compute capability 7.5 or later"
             ) from error
 
     @contextlib.contextmanager
     def selected(self) -> Iterator[None]:
-        """Make this card current. CuPy itself raises `MemoryError` only from its pool of device memory."""
+        """Make this GPU current. CuPy itself raises `MemoryError` only from its pool of device memory."""
         try:
-            with self.cupy.cuda.Device(self.number):
+            with self.cupy.cuda.Gpu(self.number):
                 yield
         except RuntimeError as error:
             if getattr(error, "status", None) == _OUT_OF_MEMORY:
@@ -127,7 +129,7 @@ class CupyBackend:
             module.compile()
         return module
 
-    def stream(self) -> Stream:
+    def stream(self) -> CudaStream:
         return _CupyStream(self)
 
     def trim(self) -> None:
@@ -137,15 +139,17 @@ class CupyBackend:
 
 
 class _CupyStream:
+    """A `CudaStream` that copies through pinned memory."""
+
     def __init__(self, backend: CupyBackend) -> None:
         self.backend, self.cuda = backend, backend.cupy.cuda
         self.copying: list[NDArray[np.uint8]] = []
         with backend.selected():
-            self.stream = self.cuda.Stream(non_blocking=True)
+            self.stream = self.cuda.CudaStream(non_blocking=True)
 
-    def allocate(self, size: int) -> Buffer:
+    def allocate(self, size: int) -> DeviceBuffer:
         with self.backend.selected(), self.stream:
-            buffer: Buffer = self.backend.pool.malloc(size)
+            buffer: DeviceBuffer = self.backend.pool.malloc(size)
         return buffer
 
     def upload(self, array: NDArray[Any], buffer: Any, offset: int = 0) -> None:

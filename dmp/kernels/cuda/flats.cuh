@@ -1,7 +1,7 @@
 // Pairs with a flat window, in one dimension. Their keys are known, so the walk leaves them out.
 #include "shortlist.cuh"
 
-INLINE void offer_first_of_kind(const Tile& tile, int row, Kind kind, Key key) {
+INLINE void offer_first_of_kind(const Tile& tile, int row, WindowKind kind, Key key) {
     const int last = min(row + tile.highest, tile.columns.rows - 1);
     for (int j = max(row + tile.lowest, 0), wanted = tile.rules.neighbors; j <= last && wanted; ++j) {
         if (!(tile.columns.kinds_by_chunk[j / CHUNK] & kind)) {
@@ -16,7 +16,7 @@ INLINE void offer_first_of_kind(const Tile& tile, int row, Kind kind, Key key) {
 // Such pairs tie, so each row takes the first in its reach.
 KERNEL pair_flats(ARGUMENT Tile tile) {
     const int row = int(thread_number());
-    const Kind kind = row < tile.rows.rows ? tile.rows.kinds[MARGIN + row] : MISSING;
-    if (kind != MISSING) offer_first_of_kind(tile, row, FLAT, kind == FLAT ? 0 : 0.5);
-    if (kind == FLAT) offer_first_of_kind(tile, row, VARYING, 0.5);
+    const WindowKind kind = row < tile.rows.rows ? tile.rows.kinds[MARGIN + row] : MISSING;
+    if (kind != MISSING) offer_first_of_kind(tile, row, FLAT, kind == FLAT ? 0 : FLAT_KEY);
+    if (kind == FLAT) offer_first_of_kind(tile, row, VARYING, FLAT_KEY);
 }

@@ -12,7 +12,5 @@
 using Word = unsigned long long;
 
 [[maybe_unused]] constexpr unsigned WHOLE_WARP = 0xffffffffu;
-// Under this norm a window's squares leave fp64, and it counts as flat.
-[[maybe_unused]] constexpr double FAINTEST = 1e-150;
 
 INLINE long long thread_number() { return (long long)blockIdx.x * THREADS + threadIdx.x; }

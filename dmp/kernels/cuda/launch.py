@@ -1,4 +1,4 @@
-"""The kernels that describe a block and that join a tile, queued on a stream.
+"""The launches that describe a block and that join a tile, queued on a stream.
 
 A `MemoryError` can leave work queued. Its buffers live as long as the error, so synchronise in the handler.
 """
@@ -9,72 +9,75 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.cuda import layout, walks
-from dmp.kernels.cuda.backend import Buffer, Stream
+from dmp.kernels.cuda.backend import CudaStream, DeviceBuffer
 from dmp.kernels.cuda.layout import Struct, struct
 from dmp.kernels.cuda.variant import Variant
 from dmp.kernels.partial import Partial
 from dmp.kernels.region import Region
-from dmp.kernels.rules import Block, Rules
+from dmp.kernels.rules import Rules
 
 _WORD_BYTES = 8
 
 
 class Program(NamedTuple):
+    """A variant, and its compiled module."""
+
     variant: Variant
     module: object
 
-    def run(self, stream: Stream, kernel: str, threads: int, argument: Struct) -> None:
+    def run(self, stream: CudaStream, kernel: str, threads: int, argument: Struct) -> None:
         size = self.variant.shape.threads
         stream.launch(self.module, kernel, math.ceil(threads / size), size, argument)
 
 
-class Resident(NamedTuple):
+class DeviceBlock(NamedTuple):
     """A block's terms on the device, which are there once `ready` has passed."""
 
     struct: Struct
     rows: int
+    dimensions: int
     entries: int
-    buffers: dict[str, Buffer]
+    buffers: dict[str, DeviceBuffer]
     size: int
     ready: object
 
 
-def describe(program: Program, stream: Stream, block: Block, rules: Rules) -> Resident:
+def describe(program: Program, stream: CudaStream, block: Block, rules: Rules) -> DeviceBlock:
     variant, (length, dimensions) = program.variant, block.values.shape
-    order = rules.included_first(range(dimensions))
-    points = np.ascontiguousarray(block.values[:, order] if rules.include else block.values, np.float64)
-    rows, places = length - rules.window + 1, length + 2 * variant.margin
+    ordered = block.select(rules.included_first(range(dimensions))) if rules.include else block
+    points = np.ascontiguousarray(ordered.values, np.float64)
+    rows, places = len(block.valid), length + 2 * variant.margin
     entries = variant.wires * places * variant.lanes
     sizes = layout.array_bytes(variant, rows, entries)
     buffers = {name: stream.allocate(size) for name, size in sizes.items()}
     addresses = {"terms": buffers["exact"].ptr} | {name: buffer.ptr for name, buffer in buffers.items()}
     described = struct(layout.BLOCK, **addresses, start=block.start, rows=rows, places=places)
-    # The points wait where their terms will go: they are arranged before those are written.
+    # The input waits where its terms will go: it is read before those are written.
     stream.upload(points, buffers["exact"])
-    source = struct(
-        layout.SOURCE,
-        block=described,
-        points=addresses["exact"],
-        rules=layout.rules_struct(rules, dimensions),
+    stream.upload(ordered.valid, buffers["exact"], points.nbytes)
+    inputs = {"points": addresses["exact"], "valid": addresses["exact"] + points.nbytes}
+    given = struct(
+        layout.BLOCK_INPUT, block=described, **inputs, rules=layout.rules_struct(rules, dimensions)
     )
     for kernel in ("arrange_points", "describe_windows", "derive_terms"):
-        program.run(stream, kernel, entries, source)
+        program.run(stream, kernel, entries, given)
     if variant.normalize:
-        program.run(stream, "round_terms", entries, source)
-    return Resident(described, rows, entries, buffers, sum(sizes.values()), stream.record())
+        program.run(stream, "round_terms", entries, given)
+    return DeviceBlock(described, rows, dimensions, entries, buffers, sum(sizes.values()), stream.record())
 
 
-class _Side:
+class _TileSide:
     """The shortlists of a tile's rows or of its columns, and the partial that is made of them."""
 
-    def __init__(self, stream: Stream, block: Resident, dimensions: int, neighbors: int) -> None:
-        self.block, self.shape = block, (block.rows, dimensions, neighbors)
+    def __init__(self, stream: CudaStream, block: DeviceBlock, neighbors: int) -> None:
+        self.block, self.shape = block, (block.rows, block.dimensions, neighbors)
         self.words, self.places = block.entries * neighbors, math.prod(self.shape)
         self.shortlists = stream.allocate(self.words * _WORD_BYTES)
         self.measured = stream.allocate(2 * self.places * _WORD_BYTES)
 
-    def measure(self, program: Program, stream: Stream, tile: Struct) -> None:
+    def measure(self, program: Program, stream: CudaStream, tile: Struct) -> None:
         (rows, dimensions, neighbors), size = self.shape, self.places * _WORD_BYTES
         out = struct(
             layout.MEASUREMENT, tile=tile, distance=self.measured.ptr, neighbor=self.measured.ptr + size
@@ -91,12 +94,12 @@ class _Side:
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningTile:
     """A tile on a stream. It keeps alive all the memory that its kernels use."""
 
-    stream: Stream
-    sides: list[_Side]
-    held: tuple[Resident, Resident, Buffer]
+    stream: CudaStream
+    sides: list[_TileSide]
+    in_use: tuple[DeviceBlock, DeviceBlock, DeviceBuffer]
 
     def finish(self) -> tuple[Partial, Partial | None]:
         self.stream.synchronize()
@@ -106,17 +109,16 @@ class Running:
 
 def start(
     program: Program,
-    stream: Stream,
-    blocks: tuple[Resident, Resident],
+    stream: CudaStream,
+    blocks: tuple[DeviceBlock, DeviceBlock],
     region: Region,
     rules: Rules,
-    dimensions: int,
-) -> Running:
+) -> RunningTile:
     variant, height = program.variant, walks.height(program.variant, rules.window)
     if not region.diagonals:  # Its bounds can lie further off than 32 bits reach.
         region = region._replace(lowest=region.columns, highest=-region.rows)
     table = walks.walks_of(region, height, variant.width)
-    sides = [_Side(stream, block, dimensions, rules.neighbors) for block in blocks[: 1 + rules.self_join]]
+    sides = [_TileSide(stream, block, rules.neighbors) for block in blocks[: 1 + rules.self_join]]
     on_device = stream.allocate(max(table.nbytes, 1))
     tile = struct(
         layout.TILE,
@@ -126,8 +128,8 @@ def start(
         by_column=sides[1].shortlists.ptr if rules.self_join else 0,
         lowest=region.lowest,
         highest=region.highest,
-        rules=layout.rules_struct(rules, dimensions),
-        **walks.tolerance(variant, rules.window)._asdict(),
+        rules=layout.rules_struct(rules, blocks[0].dimensions),
+        **walks.error_budget(variant, rules.window)._asdict(),
     )
     views = list(zip(sides, (tile, _transposed(tile)), strict=False))
     if len(table):
@@ -138,12 +140,12 @@ def start(
         program.run(stream, "clear_shortlists", side.words, view)
         if variant.single and variant.normalize:
             program.run(stream, "pair_flats", side.block.rows, view)
-    for batch in walks.rounds(len(table), math.ceil(region.rows / height)):
+    for batch in walks.launches(len(table), math.ceil(region.rows / height)):
         tile["walks"] = on_device.ptr + batch.start * table[0].nbytes
         program.run(stream, "walk", len(batch) * variant.shape.threads, tile)
     for side, view in views:
         side.measure(program, stream, view)
-    return Running(stream, sides, (*blocks, on_device))
+    return RunningTile(stream, sides, (*blocks, on_device))
 
 
 def _transposed(tile: Struct) -> Struct:

@@ -1,4 +1,4 @@
-// What lies on the device, and where. layout.py mirrors the structs that kernels take.
+// The arrays and structs on the device. layout.py mirrors those that kernels take.
 //
 // A thread holds `WIRES` dimensions, and `LANES` neighbouring threads share a pair of windows.
 // Arrays are shaped (wire, place, lane), so that a warp reads one run of memory whatever the two are.
@@ -6,9 +6,9 @@
 #include "precision.cuh"
 
 // The neighbouring diagonals of one thread.
-constexpr int SPAN = PACKS * PACKED;
+constexpr int DIAGONALS = PACKS * PACKED;
 
-enum Kind : unsigned char { MISSING = 0, VARYING = 1, FLAT = 2 };
+enum WindowKind : unsigned char { MISSING = 0, VARYING = 1, FLAT = 2 };
 
 // `offset` is a window's mean less its first point, and `norm` the length of the centred window.
 struct Moments {
@@ -32,14 +32,13 @@ struct Rise {
     float from_previous, from_mean;
 };
 
-// `terms`, `legs` and `rises` are scaled to suit the mode. In fp64, `terms` is `exact`.
+// A described block. `terms`, `legs` and `rises` are scaled to suit the mode. In fp64, `terms` is `exact`.
 struct Block {
     double* values;
-    bool* gaps;
     Moments* moments;
-    Kind* kinds;
+    WindowKind* kinds;
     unsigned* kinds_by_chunk;
-    Word* tallies;
+    Word* exponents;
     Term<double>* exact;
     double* weights;
     Term<Real>* terms;
@@ -55,12 +54,12 @@ struct Block {
     // A power of two that brings one dimension's typical norm near 1.
     INLINE double scale(int entry) const {
         if (PRECISION == FP64) return 1;
-        const Word tally = tallies[entry % LANES * WIRES + entry / LANES / places];
+        const Word tally = exponents[entry % LANES * WIRES + entry / LANES / places];
         return tally ? __longlong_as_double((2046 - unsigned(tally) / (tally >> 32)) << 52) : 1;
     }
 };
 
-// A subspace is `reordered` if it has `included` dimensions, or takes the worst first.
+// A join's rules. A subspace is `reordered` if it has `included` dimensions, or takes the worst first.
 struct Rules {
     int window, dimensions, neighbors, included, worst_first, reordered, flat_is_missing;
     Summation summation;
@@ -71,7 +70,7 @@ struct Walk {
     int top, stop, diagonal;
 };
 
-// Pairs count where lowest <= column - row <= highest. `by_column` is null in an AB-join.
+// Two blocks. Pairs count where lowest <= column - row <= highest. `by_column` is null in an AB-join.
 // Errors are in units of one step's rounding: a direct sum errs by `fresh`, and a key may by `budget`.
 struct Tile {
     Block rows, columns;

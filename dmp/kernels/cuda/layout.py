@@ -11,19 +11,19 @@ from dmp.kernels.rules import Rules
 Struct = NDArray[np.void]
 
 
-def struct_type(*groups: tuple[Any, str]) -> np.dtype[np.void]:
-    return np.dtype([(name, kind) for kind, names in groups for name in names.split()], align=True)
+def struct_type(*fields: tuple[Any, str]) -> np.dtype[np.void]:
+    return np.dtype([(name, kind) for kind, names in fields for name in names.split()], align=True)
 
 
 BLOCK = struct_type(
-    (np.uint64, "values gaps moments kinds kinds_by_chunk tallies exact weights terms legs rises"),
+    (np.uint64, "values moments kinds kinds_by_chunk exponents exact weights terms legs rises"),
     (np.int64, "start"),
     (np.int32, "rows places"),
 )
 RULES = struct_type(
     (np.int32, "window dimensions neighbors included worst_first reordered flat_is_missing summation")
 )
-SOURCE = struct_type((BLOCK, "block"), (np.uint64, "points"), (RULES, "rules"))
+BLOCK_INPUT = struct_type((BLOCK, "block"), (np.uint64, "points valid"), (RULES, "rules"))
 TILE = struct_type(
     (BLOCK, "rows columns"),
     (np.uint64, "by_row by_column walks"),
@@ -60,15 +60,10 @@ def rules_struct(rules: Rules, dimensions: int) -> Struct:
 
 def array_bytes(variant: Variant, rows: int, entries: int) -> dict[str, int]:
     """The size of each array of a block that the variant uses."""
-    each = {"values": 8, "gaps": 1, "moments": 16, "kinds": 1, "exact": 32}
+    each = {"values": 8, "moments": 16, "kinds": 1, "exact": 32}
     if variant.precision != "fp64":
-        each |= {
-            "weights": 8,
-            "legs": 12,
-            "rises": 8,
-            "terms": 8 if variant.half else 16,
-        }
+        each |= {"weights": 8, "legs": 12, "rises": 8, "terms": 8 if variant.half else 16}
     elif variant.normalize:
         each |= {"weights": 8, "legs": 24}
-    summaries = {"kinds_by_chunk": 4 * (rows // CHUNK + 1), "tallies": 8 * variant.wires * variant.lanes}
+    summaries = {"kinds_by_chunk": 4 * (rows // CHUNK + 1), "exponents": 8 * variant.wires * variant.lanes}
     return summaries | {name: size * entries for name, size in each.items()}

@@ -1,9 +1,8 @@
-// From the rows' shortlists to a partial, with the true distance of every pair: in fp64, from its two
-// windows.
+// The kernels that turn shortlists into a partial, with each pair's true distance from its two windows.
 #include "shortlist.cuh"
 #include "subspace.cuh"
 
-// `distance` and `neighbor` are shaped (row, subspace size, neighbour).
+// A tile and its result. `distance` and `neighbor` are shaped (row, subspace size, neighbour).
 struct Measurement {
     Tile tile;
     double* distance;
@@ -11,7 +10,7 @@ struct Measurement {
 };
 
 RARE double true_distance(const Tile& tile, int a, int b) {
-    const Kind x_kind = tile.rows.kinds[a], y_kind = tile.columns.kinds[b];
+    const WindowKind x_kind = tile.rows.kinds[a], y_kind = tile.columns.kinds[b];
     const int window = tile.rules.window;
     if (x_kind == MISSING || y_kind == MISSING) return infinity();
     if (NORMALIZE && (x_kind == FLAT || y_kind == FLAT)) return x_kind == y_kind ? 0 : sqrt(double(window));
@@ -28,8 +27,7 @@ RARE double true_distance(const Tile& tile, int a, int b) {
     return sqrt(NORMALIZE ? window * squares : squares);
 }
 
-// `LANES` threads to each place in a shortlist. Many sizes share a partner, and the smallest measures it for
-// all.
+// `LANES` threads to each place in a shortlist. Of the sizes that share a partner, the smallest measures it.
 KERNEL measure(ARGUMENT Measurement out) {
     const Tile& tile = out.tile;
     const int dimensions = tile.rules.dimensions, neighbors = tile.rules.neighbors,
@@ -65,8 +63,7 @@ KERNEL measure(ARGUMENT Measurement out) {
     }
 }
 
-// True distances can disagree with keys about near ties. An insertion sort is quick on lists so nearly in
-// order.
+// True distances can disagree with keys about near ties, so lists are nearly in order: an insertion sort.
 KERNEL order_neighbors(ARGUMENT Measurement out) {
     const Rules& rules = out.tile.rules;
     if (thread_number() >= (long long)out.tile.rows.rows * rules.dimensions) return;

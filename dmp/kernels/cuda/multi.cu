@@ -1,9 +1,11 @@
-// The walk of several dimensions: the (MP)^N of Raoofy's dissertation.
+// The kernel for several dimensions: the (MP)^N of Raoofy's dissertation.
+//
+//     cov[i+1, j+1] = cov[i, j] + df[i]·dg[j] + dg[i]·df[j]        (or that of d²: see recurrence.cuh)
 //
 // At each step of a diagonal, every dimension's recurrence gives a distance. These are sorted, and
 // the sum of the first k + 1 is offered to the shortlists of subspace size k + 1. The sort is most of
 // the work, so a thread spends its registers on dimensions rather than on diagonals.
-#include "feed.cuh"
+#include "terms.cuh"
 #include "measure.cuh"
 #include "recurrence.cuh"
 #include "shortlist.cuh"
@@ -20,33 +22,34 @@ using Root = Key;
 INLINE Root root_of(Pack key) { return sqrt(greater(Key(key), Key(0))); }
 #endif
 
-using Spare = Checked[WIRES][PACKED];
+using CheckedWires = CheckedDiagonal[WIRES][PACKED];
 
 #if NORMALIZE
-RARE Pack checked_keys(const Tile& tile, int a, int b, Checked* diagonals) {
+RARE Pack checked_keys(const Tile& tile, int a, int b, CheckedDiagonal* diagonals) {
     Wide keys[PACKED];
     for (int n = 0; n < PACKED; ++n) keys[n] = Wide(diagonals[n].next(tile, a, b + n * LANES));
     return packed(keys[0], keys[PACKED - 1]);
 }
 
+// One dimension's diagonals, and whether their last leg was in fp64.
 struct Wire {
-    Run run;
+    UncheckedDiagonals run;
     bool checked;
 };
 
-RARE Wire entering_leg(const Tile& tile, int a, int b, Wire wire, Checked* spare) {
-    if (wire.checked) wire.run.take_back(tile, a, b, spare);
+RARE Wire entering_leg(const Tile& tile, int a, int b, Wire wire, CheckedDiagonal* spare) {
+    if (wire.checked) wire.run.from_checked(tile, a, b, spare);
     wire.checked = !wire.run.enter_leg(tile, a, b);
-    if (wire.checked) wire.run.hand_over(tile, a, b, spare);
+    if (wire.checked) wire.run.to_checked(tile, a, b, spare);
     return wire;
 }
 
-// `spare` is in local memory, and serves the wires in `checked` for one leg.
+// A thread's dimensions. `spare` is in local memory, and serves the wires in `checked` for one leg.
 struct Wires {
-    Run runs[WIRES];
+    UncheckedDiagonals runs[WIRES];
     unsigned checked = 0;
 
-    INLINE void enter_leg(const Cursor& at, Spare& spare) {
+    INLINE void enter_leg(const Cursor& at, CheckedWires& spare) {
         const unsigned was_checked = checked;
         checked = 0;
 #pragma unroll
@@ -58,10 +61,10 @@ struct Wires {
         }
     }
 
-    INLINE void next(const Cursor& at, const Feed& feed, Spare& spare, Pack (&keys)[WIRES]) {
+    INLINE void next(const Cursor& at, const TermReader& reader, CheckedWires& spare, Pack (&keys)[WIRES]) {
 #pragma unroll
         for (int w = 0; w < WIRES; ++w) {
-            const Term<Pack> row = feed.row(at, w), column = feed.column(at, w);
+            const Term<Pack> row = reader.row(at, w), column = reader.column(at, w);
             Pack& covariance = runs[w].value[0];
             keys[w] = fused(covariance * column.inverse, -row.inverse, row.base + column.base);
             covariance = advanced(covariance, row, column);
@@ -77,28 +80,28 @@ struct Wires {
 #else
 // The promise for raw distance is relative to each key, which no bound made ahead of a leg can know.
 struct Wires {
-    INLINE void enter_leg(const Cursor&, Spare&) {}
+    INLINE void enter_leg(const Cursor&, CheckedWires&) {}
 
-    INLINE void next(const Cursor& at, const Feed&, Spare& diagonals, Pack (&keys)[WIRES]) {
+    INLINE void next(const Cursor& at, const TermReader&, CheckedWires& diagonals, Pack (&keys)[WIRES]) {
 #pragma unroll
         for (int w = 0; w < WIRES; ++w) keys[w] = diagonals[w][0].next(at.tile, at.a(w), at.b(w));
     }
 };
 #endif
 
-RARE void settle(const Tile& tile, int wire, int i, int j, Key sum) {
+RARE void offer_open_pairs(const Tile& tile, int wire, int i, int j, Key sum) {
     const Cursor at{tile, i, j, int(threadIdx.x % LANES)};
     if (j - i > tile.highest) return;
     of_rows(tile).offer(at.a(wire), word_of(sum, j));
     of_columns(tile).offer(at.b(wire), word_of(sum, i));
 }
 
-INLINE void offer(const Cursor& at, const Feed& feed, const Key (&sums)[PACKED][WIRES]) {
+INLINE void offer(const Cursor& at, const TermReader& reader, const Key (&sums)[PACKED][WIRES]) {
     bool open[PACKED][WIRES], any_open = false;
 #pragma unroll
     for (int w = 0; w < WIRES; ++w) {
-        const unsigned row = feed.row_bar(w);
-        const Bar column = feed.column_bar(w);
+        const unsigned row = reader.row_threshold(w);
+        const Thresholds column = reader.column_threshold(w);
 #pragma unroll
         for (int n = 0; n < PACKED; ++n) {
             any_open |= open[n][w] = unsigned(word_of(sums[n][w], 0) >> 32) <= max(row, column.part[n]);
@@ -108,7 +111,7 @@ INLINE void offer(const Cursor& at, const Feed& feed, const Key (&sums)[PACKED][
 #pragma unroll
         for (int k = 0; k < PACKED * WIRES; ++k) {
             const int n = k / WIRES, w = k % WIRES;
-            if (open[n][w]) settle(at.tile, w, at.i, at.j + n, sums[n][w]);
+            if (open[n][w]) offer_open_pairs(at.tile, w, at.i, at.j + n, sums[n][w]);
         }
     }
 }
@@ -130,19 +133,19 @@ INLINE void sum_subspaces(const Cursor& at, const Pack (&keys)[WIRES], Key (&sum
 KERNEL walk(ARGUMENT Tile tile) {
     const auto [top, stop, diagonal] = tile.walks[blockIdx.x];
     Cursor at{tile, top, top + diagonal + int(threadIdx.x / LANES) * PACKED, int(threadIdx.x % LANES)};
-    Feed feed(at);
+    TermReader reader(at);
     Wires wires;
-    Spare diagonals;
+    CheckedWires diagonals;
 #pragma unroll 1
-    for (; at.i < stop; ++at.i, ++at.j, feed.step()) {
+    for (; at.i < stop; ++at.i, ++at.j, reader.step()) {
         Pack keys[WIRES];
         Key sums[PACKED][WIRES];
         if (__builtin_expect(at.i % LEG == 0, 0)) {
-            feed.enter_leg(at);
+            reader.enter_leg(at);
             wires.enter_leg(at, diagonals);
         }
-        wires.next(at, feed, diagonals, keys);
+        wires.next(at, reader, diagonals, keys);
         sum_subspaces(at, keys, sums);
-        offer(at, feed, sums);
+        offer(at, reader, sums);
     }
 }

@@ -1,7 +1,7 @@
 // The number types of each mode, and one spelling for their arithmetic.
 //
 // `Real` is what the main loop carries, and a `Pack` holds `PACKED` of them for one instruction.
-// `Wide` is for all around it: first dot products, error bounds and bars.
+// `Wide` is for all around it: first dot products, error bounds and thresholds.
 #include "kernel.cuh"
 
 #define FP64 0
@@ -36,7 +36,7 @@ using Real = __half;
 using Pack = __half2;
 constexpr int PACKED = 2;
 // Scaled norms that the main loop accepts. Above, a step could overflow; below, covariances are subnormal.
-constexpr double LOUDEST = 64, QUIETEST = 1.0 / 32;
+constexpr double MAX_NORM = 64, MIN_NORM = 1.0 / 32;
 
 INLINE Pack fused(Pack a, Pack b, Pack c) { return __hfma2(a, b, c); }
 INLINE Pack lesser(Pack a, Pack b) { return __hmin2(a, b); }
@@ -58,7 +58,7 @@ using Real = Wide;
 using Pack = Wide;
 constexpr int PACKED = 1;
 // In fp32, a product of two norms and an error budget stays normal. fp64 is never scaled.
-constexpr double LOUDEST = 0x1p40, QUIETEST = 0x1p-40;
+constexpr double MAX_NORM = 0x1p40, MIN_NORM = 0x1p-40;
 
 INLINE Pack packed(Real low, Real) { return low; }
 INLINE Real rounded(double x) { return Real(x); }

@@ -3,8 +3,8 @@
 //     cov[i+1, j+1] = cov[i, j] + df[i]·dg[j] + dg[i]·df[j]                  (SCAMP's)
 //     d²[i+1, j+1] = d²[i, j] + (a[i+m] - b[j+m])² - (a[i] - b[j])²
 //
-// Error grows with the loudest windows passed, so a quiet pair after them needs a direct sum. When
-// that happens follows from the data alone, never from the best so far, so every key repeats its bits.
+// Error grows with the largest norms passed, so a pair of small norms after them needs a direct sum.
+// When that happens follows from the data alone, never from the best so far, so every key repeats its bits.
 // Here `a` and `b` are entries of the rows and of the columns, so they choose the dimension too.
 #include "layout.cuh"
 
@@ -27,7 +27,7 @@ RARE double direct_sum(const Tile& tile, int a, int b) {
 }
 
 // One diagonal in fp64, whose error is checked at every step.
-struct Checked {
+struct CheckedDiagonal {
     double value = 0, error = infinity();
 
 #if NORMALIZE
@@ -46,7 +46,7 @@ struct Checked {
     }
 #else
     // Negative if the value is too inexact to use.
-    INLINE double leeway(const Tile& tile) const { return fma(tile.budget, value, -error); }
+    INLINE double headroom(const Tile& tile) const { return fma(tile.budget, value, -error); }
 
     INLINE void restart(const Tile& tile, double sum) {
         value = sum;
@@ -63,7 +63,7 @@ struct Checked {
     // The key of this pair, d², and a step to the next.
     INLINE double next(const Tile& tile, int a, int b) {
         const Term<double> row = tile.rows.exact[a], column = tile.columns.exact[b];
-        if (leeway(tile) < 0) restart(tile, direct_sum(tile, a, b));
+        if (headroom(tile) < 0) restart(tile, direct_sum(tile, a, b));
         const double key = value + (row.base + column.base);
         advance(row, column);
         return key;
@@ -78,7 +78,7 @@ struct Packs {
 
 #if NORMALIZE
 // A block's points one after another, less the first of them. Lower modes need no fp64 for it.
-struct Points {
+struct PointReader {
     const Block& block;
     const int first;
     int read = 0;
@@ -96,27 +96,27 @@ struct Points {
     }
 };
 
-// The covariances of one row with `SPAN` columns. The columns' points rotate through registers.
+// The covariances of one row with `DIAGONALS` columns. The columns' points rotate through registers.
 template <Summation SUMMATION> RARE Packs summed_covariances(const Tile& tile, int a, int b) {
-    Points row{tile.rows, a}, column{tile.columns, b};
+    PointReader row{tile.rows, a}, column{tile.columns, b};
     const Wide row_mean = -row.from_mean(0);
-    Wide points[SPAN], means[SPAN];
+    Wide points[DIAGONALS], means[DIAGONALS];
     Dot<SUMMATION> dots[PACKS];
 #pragma unroll
-    for (int n = 0; n < SPAN; ++n) {
+    for (int n = 0; n < DIAGONALS; ++n) {
         points[n] = column.next();
         means[n] = points[n] - column.from_mean(n);
     }
-    for (int left = tile.rules.window; left > 0; left -= SPAN) {
+    for (int left = tile.rules.window; left > 0; left -= DIAGONALS) {
 #pragma unroll
-        for (int t = 0; t < SPAN; ++t) {
+        for (int t = 0; t < DIAGONALS; ++t) {
             const Wide centred = row.next() - row_mean;
 #pragma unroll
             for (int p = 0; p < PACKS; ++p) {
                 Wide own[PACKED];
 #pragma unroll
                 for (int n = 0; n < PACKED; ++n)
-                    own[n] = points[(t + n * PACKS + p) % SPAN] - means[n * PACKS + p];
+                    own[n] = points[(t + n * PACKS + p) % DIAGONALS] - means[n * PACKS + p];
                 if (t < left) dots[p].add(centred, own);
             }
             points[t] = column.next();
@@ -137,12 +137,12 @@ INLINE Packs first_covariances(const Tile& tile, int a, int b) {
 }
 
 // A thread's diagonals in the mode's type. One bound covers them all, and is checked once in `LEG` steps.
-struct Run : Packs {
+struct UncheckedDiagonals : Packs {
     Wide error = infinity();
 
-    INLINE Run() : Packs{} {}
+    INLINE UncheckedDiagonals() : Packs{} {}
 
-    // Whether the next leg can run unchecked. If not, it goes from `hand_over` to `take_back`.
+    // Whether the next leg can run unchecked. If not, it goes from `to_checked` to `from_checked`.
     // The whole warp must call this. It restarts together, since it would wait for one thread anyway.
     INLINE bool enter_leg(const Tile& tile, int a, int b) {
         const Leg row = tile.rows.legs[a], column = tile.columns.legs[b];
@@ -159,24 +159,26 @@ struct Run : Packs {
         return unchecked;
     }
 
-    INLINE void hand_over(const Tile& tile, int a, int b, Checked* diagonals) const {
+    INLINE void to_checked(const Tile& tile, int a, int b, CheckedDiagonal* diagonals) const {
         const double unscale = 1 / (tile.rows.scale(a) * tile.columns.scale(b));
 #pragma unroll
-        for (int n = 0; n < SPAN; ++n) {
+        for (int n = 0; n < DIAGONALS; ++n) {
             const Wide carried = part(value[n % PACKS], n / PACKS);
-            diagonals[n] = isfinite(carried) ? Checked{carried * unscale, error * unscale} : Checked{};
+            diagonals[n] =
+                isfinite(carried) ? CheckedDiagonal{carried * unscale, error * unscale} : CheckedDiagonal{};
         }
     }
 
-    INLINE void take_back(const Tile& tile, int a, int b, const Checked* diagonals) {
+    INLINE void from_checked(const Tile& tile, int a, int b, const CheckedDiagonal* diagonals) {
         const double scale = tile.rows.scale(a) * tile.columns.scale(b);
         double most = 0;
 #pragma unroll
-        for (int n = 0; n < SPAN; ++n) most = greater(most, diagonals[n].error);
+        for (int n = 0; n < DIAGONALS; ++n) most = greater(most, diagonals[n].error);
 #pragma unroll
         for (int p = 0; p < PACKS; ++p) {
-            value[p] =
-                packed(Wide(diagonals[p].value * scale), Wide(diagonals[SPAN - PACKS + p].value * scale));
+            value[p] = packed(
+                Wide(diagonals[p].value * scale), Wide(diagonals[DIAGONALS - PACKS + p].value * scale)
+            );
         }
         error = Wide(most * scale);
     }

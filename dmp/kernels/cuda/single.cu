@@ -1,9 +1,9 @@
-// The walk of one dimension.
+// The kernel for one dimension.
 //
 //     cov[i+1, j+1] = cov[i, j] + df[i]·dg[j] + dg[i]·df[j]
 //     d²[i+1, j+1] = d²[i, j] + (a[i+m] - b[j+m])² - (a[i] - b[j])²         (raw distance)
 //
-// A thread follows `SPAN` neighbouring diagonals, so a step reads one new row and one new column
+// A thread follows `DIAGONALS` neighbouring diagonals, so a step reads one new row and one new column
 // from shared memory, and finds its other columns in registers. There is no argmin in the loop,
 // only the sign tests of stage.cuh. A pair that passes one gets a key and an atomic.
 #include "flats.cuh"
@@ -13,10 +13,10 @@
 #include "windows.cuh"
 
 // Offer this thread's open pairs at a step of the stage whose corner is (i, j).
-RARE void settle(const Tile& tile, int i, int j, int step, Packs packs) {
+RARE void offer_open_pairs(const Tile& tile, int i, int j, int step, Packs packs) {
     const Shortlists by_row = of_rows(tile), by_column = of_columns(tile);
     const Staged row = staged_rows[step];
-    const int own = i + step, first = threadIdx.x * SPAN + step, last_partner = own + tile.highest;
+    const int own = i + step, first = threadIdx.x * DIAGONALS + step, last_partner = own + tile.highest;
     Word nearest = EMPTY;
 #pragma unroll
     for (int p = 0; p < PACKS; ++p) {
@@ -29,7 +29,7 @@ RARE void settle(const Tile& tile, int i, int j, int step, Packs packs) {
             const int partner = j + first + n * PACKS + p;
             const Wide gain = part(row.factor, n) * part(column.factor, n), value = part(packs.value[p], n);
             if (gain == 0 || partner > last_partner) continue;
-            const Key key = NORMALIZE ? tidied(fused(-value, gain, Wide(1))) : value;
+            const Key key = NORMALIZE ? clamped(fused(-value, gain, Wide(1))) : value;
             const unsigned sign = 1u << (32 * (n + 1) / PACKED - 1);
             if (for_column & sign) by_column.insert(MARGIN + partner, word_of(key, own));
             if (!(for_row & sign)) continue;
@@ -42,28 +42,28 @@ RARE void settle(const Tile& tile, int i, int j, int step, Packs packs) {
 }
 
 // The hot loop.
-template <class Diagonals>
-INLINE void run_leg(const Tile& tile, int i, int j, int first_step, Diagonals& diagonals) {
-    const Group* group = staged_groups + threadIdx.x + first_step / SPAN;
+template <class ThreadDiagonals>
+INLINE void run_leg(const Tile& tile, int i, int j, int first_step, ThreadDiagonals& diagonals) {
+    const ColumnRun* run = staged_runs + threadIdx.x + first_step / DIAGONALS;
     Staged columns[PACKS];
 #pragma unroll
-    for (int p = 0; p < PACKS - 1; ++p) columns[p] = group->columns[p];
+    for (int p = 0; p < PACKS - 1; ++p) columns[p] = run->columns[p];
 #pragma unroll 1
-    for (int step = first_step; step < first_step + LEG; step += SPAN, ++group) {
+    for (int step = first_step; step < first_step + LEG; step += DIAGONALS, ++run) {
 #pragma unroll
-        for (int s = 0; s < SPAN; ++s) {
+        for (int s = 0; s < DIAGONALS; ++s) {
             const int newest = s + PACKS - 1;
-            columns[newest % PACKS] = group[newest / SPAN].columns[newest % SPAN];
+            columns[newest % PACKS] = run[newest / DIAGONALS].columns[newest % DIAGONALS];
             const Staged row = staged_rows[step + s];
             const Packs packs =
-                diagonals.at(tile, MARGIN + i + step + s, MARGIN + j + threadIdx.x * SPAN + step + s);
+                diagonals.at(tile, MARGIN + i + step + s, MARGIN + j + threadIdx.x * DIAGONALS + step + s);
             unsigned open = 0;
 #pragma unroll
             for (int p = 0; p < PACKS; ++p) {
                 const Staged& column = columns[(s + p) % PACKS];
                 open |= signs(packs.value[p], row, column) | signs(packs.value[p], column, row);
             }
-            if (__builtin_expect((open & SIGNS) != 0, 0)) settle(tile, i, j, step + s, packs);
+            if (__builtin_expect((open & SIGNS) != 0, 0)) offer_open_pairs(tile, i, j, step + s, packs);
 #pragma unroll
             for (int p = 0; p < PACKS; ++p) diagonals.advance(p, row, columns[(s + p) % PACKS]);
         }
@@ -71,12 +71,12 @@ INLINE void run_leg(const Tile& tile, int i, int j, int first_step, Diagonals& d
 }
 
 #if NORMALIZE
-// A leg that cannot be trusted to the hot loop: in fp64, a diagonal at a time.
-RARE void check_leg(const Tile& tile, int first_a, int first_b, Checked* diagonals) {
-    for (int n = 0; n < SPAN; ++n) {
-        Checked diagonal = diagonals[n];
+// A leg whose error bound is too large for the hot loop: in fp64, a diagonal at a time.
+RARE void check_leg(const Tile& tile, int first_a, int first_b, CheckedDiagonal* diagonals) {
+    for (int n = 0; n < DIAGONALS; ++n) {
+        CheckedDiagonal diagonal = diagonals[n];
         for (int a = first_a, b = first_b + n; a < first_a + LEG; ++a, ++b) {
-            const Key key = tidied(Key(diagonal.next(tile, a, b)));
+            const Key key = clamped(Key(diagonal.next(tile, a, b)));
             const bool varying = tile.rows.kinds[a] == VARYING && tile.columns.kinds[b] == VARYING;
             if (!varying || b - a > tile.highest) continue;
             of_rows(tile).offer(a, word_of(key, b - MARGIN));
@@ -86,28 +86,28 @@ RARE void check_leg(const Tile& tile, int first_a, int first_b, Checked* diagona
     }
 }
 
-struct Diagonals : Run {
-    INLINE Diagonals(const Tile&, int, int) {}
+struct ThreadDiagonals : UncheckedDiagonals {
+    INLINE ThreadDiagonals(const Tile&, int, int) {}
     INLINE Packs at(const Tile&, int, int) const { return *this; }
     INLINE void advance(int p, const Staged& row, const Staged& column) {
         value[p] = advanced(value[p], row, column);
     }
 
     INLINE void leg(const Tile& tile, int i, int j, int step) {
-        const int a = MARGIN + i + step, b = MARGIN + j + threadIdx.x * SPAN + step;
+        const int a = MARGIN + i + step, b = MARGIN + j + threadIdx.x * DIAGONALS + step;
         if (enter_leg(tile, a, b)) return run_leg(tile, i, j, step, *this);
-        Checked checked[SPAN];
-        hand_over(tile, a, b, checked);
+        CheckedDiagonal checked[DIAGONALS];
+        to_checked(tile, a, b, checked);
         check_leg(tile, a, b, checked);
-        take_back(tile, a, b, checked);
+        from_checked(tile, a, b, checked);
     }
 };
 #else
 // The promise for raw distance is relative to each key, so it is checked at each step, by one more sign.
-struct Diagonals {
-    Checked checked[PACKS];
+struct ThreadDiagonals {
+    CheckedDiagonal checked[PACKS];
 
-    INLINE Diagonals(const Tile& tile, int a, int b) { restart(tile, a, b); }
+    INLINE ThreadDiagonals(const Tile& tile, int a, int b) { restart(tile, a, b); }
     INLINE void advance(int p, const Staged& row, const Staged& column) { checked[p].advance(row, column); }
     INLINE void leg(const Tile& tile, int i, int j, int step) { run_leg(tile, i, j, step, *this); }
 
@@ -120,7 +120,7 @@ struct Diagonals {
     INLINE Packs at(const Tile& tile, int a, int b) {
         unsigned inexact = 0;
 #pragma unroll
-        for (int p = 0; p < PACKS; ++p) inexact |= high_bits(checked[p].leeway(tile));
+        for (int p = 0; p < PACKS; ++p) inexact |= high_bits(checked[p].headroom(tile));
         if (__builtin_expect((inexact & SIGNS) != 0, 0)) restart(tile, a, b);
         Packs packs;
 #pragma unroll
@@ -132,7 +132,7 @@ struct Diagonals {
 
 KERNEL walk(ARGUMENT Tile tile) {
     const auto [top, stop, diagonal] = tile.walks[blockIdx.x];
-    Diagonals diagonals(tile, MARGIN + top, MARGIN + top + diagonal + threadIdx.x * SPAN);
+    ThreadDiagonals diagonals(tile, MARGIN + top, MARGIN + top + diagonal + threadIdx.x * DIAGONALS);
     for (int i = top; i < stop; i += STAGE) {
         stage(tile, i, i + diagonal);
         for (int step = 0; step < min(STAGE, stop - i); step += LEG) {

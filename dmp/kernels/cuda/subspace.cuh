@@ -1,4 +1,4 @@
-// From a pair's distance in each dimension to their sums over each size of subspace.
+// The sort of a pair's distances across dimensions, and their sums over each size of subspace.
 //
 // A thread sorts its own wires by Batcher's odd-even network, in registers. Where `LANES` threads
 // share a pair they then merge by a bitonic network, through shuffles. Rank r ends in lane r / WIRES.
@@ -58,7 +58,7 @@ INLINE void merge_lanes(T (&wires)[WIRES], int lane, unsigned mask) {
 }
 
 // A value in local memory, so that it takes no register from the joins that have no use for it.
-template <class T> struct Parked {
+template <class T> struct LocalValue {
     volatile Word bits;
 
     INLINE void put(T value) {
@@ -77,7 +77,7 @@ template <class T> struct Parked {
 // Included dimensions sort as -inf, which keeps their places free. The worst come first by changing sign.
 template <class T> INLINE void rank(T (&wires)[WIRES], const Rules& rules, int lane, unsigned mask) {
     const bool reordered = !SINGLE && rules.reordered;
-    Parked<T> given[WIRES];
+    LocalValue<T> given[WIRES];
     if (__builtin_expect(reordered, 0)) {
 #pragma unroll
         for (int w = 0; w < WIRES; ++w) {

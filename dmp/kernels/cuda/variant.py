@@ -1,13 +1,15 @@
-"""Which build of the CUDA source serves a join, and the source of that build."""
+"""The builds of the CUDA source: which one serves a join, and its text."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Self, get_args
 
+from dmp.kernels import recurrence
 from dmp.kernels.rules import HALF_PRECISIONS, Precision, Rules
+from dmp.kernels.tolerances import FLAT_NORM, KEY_ERROR
 
-# Rounding is accounted for in legs of so many steps. A longer one is wary of a loud stretch from further off.
+# Rounding is accounted for in legs of so many steps. A longer one restarts further from a large value.
 LEG = 32
 # The steps between two loads of shared memory, of which fp64 then takes 43 of a block's 48 KiB.
 STAGE = 128
@@ -23,13 +25,17 @@ _WIRES, _WARP = 8, 32
 _REGISTERS = 2**16
 # Shared memory for a block of several dimensions. Four such blocks fit on a multiprocessor of an A100.
 _MAX_STAGED_BYTES = 2**15
+# The constants that every source shares with the CPU's kernels.
+_SHARED = {"FLAT_NORM": FLAT_NORM, "KEY_ERROR": KEY_ERROR} | {
+    name: getattr(recurrence, name) for name in ("FLAT_KEY", "NORM_WEIGHT", "DF_WEIGHT", "DG_WEIGHT")
+}
 
 # Nothing is fused unless the source says so. An approximate root in fp32 is one instruction.
 OPTIONS = ("--std=c++17", "--fmad=false", "--prec-sqrt=false")
 
 
-class Shape(NamedTuple):
-    """The threads of a block, in whole warps, and in one dimension the packs of diagonals of each."""
+class LaunchShape(NamedTuple):
+    """A thread block's `threads`, in whole warps, and in one dimension the `packs` of diagonals of each."""
 
     threads: int = 128
     packs: int = 8
@@ -47,7 +53,7 @@ def refusal(rules: Rules, dimensions: int, side: int) -> str | None:
 
 
 class Variant(NamedTuple):
-    """All that is fixed when the source is compiled. Every other option is a value at run time.
+    """One build: all that is fixed when the source is compiled. Every other option is a value at run time.
 
     `precision` is that of the main loop, which is "fp16" in all three half modes.
     """
@@ -56,10 +62,10 @@ class Variant(NamedTuple):
     normalize: bool
     wires: int
     lanes: int
-    shape: Shape
+    shape: LaunchShape
 
     @classmethod
-    def of(cls, rules: Rules, dimensions: int, shape: Shape) -> Self:
+    def of(cls, rules: Rules, dimensions: int, shape: LaunchShape) -> Self:
         padded = 1 << (dimensions - 1).bit_length()
         lanes = min(max(padded // _WIRES, 1), _WARP)
         carried = "fp16" if rules.precision in HALF_PRECISIONS else rules.precision
@@ -85,8 +91,8 @@ class Variant(NamedTuple):
         """Whether the walk reads its terms from shared memory."""
         if self.single:
             return True
-        terms_and_bars = (32 if self.precision == "fp64" else 16) + 4 * self.span
-        size = self.wires * (self.width + 2 * LEG) * terms_and_bars
+        terms_and_thresholds = (32 if self.precision == "fp64" else 16) + 4 * self.diagonals
+        size = self.wires * (self.width + 2 * LEG) * terms_and_thresholds
         return self.normalize and self.lanes == 1 and size <= _MAX_STAGED_BYTES
 
     @property
@@ -94,19 +100,19 @@ class Variant(NamedTuple):
         return self.shape.packs if self.single else 1
 
     @property
-    def span(self) -> int:
+    def diagonals(self) -> int:
         """The diagonals of a thread."""
         return self.packs * (2 if self.half else 1)
 
     @property
     def width(self) -> int:
         """The diagonals of a walk."""
-        return self.shape.threads // self.lanes * self.span
+        return self.shape.threads // self.lanes * self.diagonals
 
     @property
     def margin(self) -> int:
         """The furthest that a walk reads past either end of a block."""
-        return self.width + (STAGE if self.single else 0) + 2 * (LEG + self.span)
+        return self.width + (STAGE if self.single else 0) + 2 * (LEG + self.diagonals)
 
     @property
     def registers(self) -> int:
@@ -137,7 +143,7 @@ class Variant(NamedTuple):
 
 def source_of(name: str, macros: Mapping[str, float]) -> str:
     """One text with no includes of ours, since CuPy's cache would not notice an edit to those."""
-    defined = "".join(f"#define {macro} {+value}\n" for macro, value in macros.items())
+    defined = "".join(f"#define {macro} {+value}\n" for macro, value in {**_SHARED, **macros}.items())
     return defined + _expanded(name, set())
 
 

@@ -1,4 +1,4 @@
-// From a block's points to its window terms: four kernels, each with a thread for every entry.
+// The four kernels that make a block's terms from its points, each with a thread for every entry.
 //
 // A window's sums are direct. That is O(window) where a tile is O(rows) for each window, and it
 // rounds a window alike wherever it lies, so that a window and its copy are at exactly 0.
@@ -7,13 +7,15 @@
 // One window in so many has a say in the scale, which keeps the atomics on its tally few.
 constexpr int TALLY_EVERY = 16;
 
-// `points` is shaped (point, dimension), with the included dimensions first.
-struct Source {
+// A block as the host has it: `points` and `valid` are shaped (row, dimension), the included ones first.
+struct BlockInput {
     Block block;
     const double* points;
+    const bool* valid;
     Rules rules;
 };
 
+// A thread's entry of a block.
 struct Place {
     int entry, window, dimension;
     bool exists;
@@ -27,20 +29,19 @@ struct Place {
     }
 };
 
-// Gaps and margins repeat a point nearby, so that a recurrence can pass through them quietly.
-KERNEL arrange_points(ARGUMENT Source source) {
-    const auto& [block, points, rules] = source;
+// NaN, infinities and margins become a point nearby, so that a recurrence can pass through them.
+KERNEL arrange_points(ARGUMENT BlockInput given) {
+    const auto& [block, points, valid, rules] = given;
     const Place at(block, 0);
     if (!at.exists) return;
-    if (at.entry < WIRES * LANES) block.tallies[at.entry] = 0;
+    if (at.entry < WIRES * LANES) block.exponents[at.entry] = 0;
     if (at.entry <= block.rows / CHUNK) block.kinds_by_chunk[at.entry] = 0;
     const auto point = [&](int t) {
-        const long long inside = min(max(t, 0), source.block.rows + source.rules.window - 2);
-        const int dimensions = source.rules.dimensions;
-        return at.dimension < dimensions ? source.points[inside * dimensions + at.dimension] : 0.0;
+        const long long inside = min(max(t, 0), given.block.rows + given.rules.window - 2);
+        const int dimensions = given.rules.dimensions;
+        return at.dimension < dimensions ? given.points[inside * dimensions + at.dimension] : 0.0;
     };
     double value = point(at.window);
-    block.gaps[at.entry] = !isfinite(value);
     for (int t = 1; t <= rules.window && !isfinite(value); ++t) {
         value = isfinite(point(at.window - t)) ? point(at.window - t) : point(at.window + t);
     }
@@ -63,33 +64,32 @@ INLINE Moments moments_of(const double* values, int window) {
     return {offset, sqrt(squares)};
 }
 
-KERNEL describe_windows(ARGUMENT Source source) {
-    const auto& [block, points, rules] = source;
+KERNEL describe_windows(ARGUMENT BlockInput given) {
+    const auto& [block, points, valid, rules] = given;
     const Place at(block, rules.window - 1);
     if (!at.exists) return;
     const Moments moments = moments_of(block.values + at.entry, rules.window);
-    bool missing = at.window < 0 || at.window >= block.rows || at.dimension >= rules.dimensions;
-    for (int t = 0; t < rules.window && !missing; ++t) missing = block.gaps[at.entry + t * LANES];
-    const bool flat = moments.norm < FAINTEST;
-    const Kind kind = missing || (flat && rules.flat_is_missing) ? MISSING : flat ? FLAT : VARYING;
+    const bool inside = at.window >= 0 && at.window < block.rows && at.dimension < rules.dimensions;
+    const bool missing = !inside || !valid[at.window * rules.dimensions + at.dimension];
+    const bool flat = moments.norm < FLAT_NORM;
+    const WindowKind kind = missing || (flat && rules.flat_is_missing) ? MISSING : flat ? FLAT : VARYING;
     block.moments[at.entry] = moments;
     block.kinds[at.entry] = kind;
     if (SINGLE && kind != MISSING) atomicOr(&block.kinds_by_chunk[at.window / CHUNK], unsigned(kind));
     if (PRECISION != FP64 && kind == VARYING && at.window % TALLY_EVERY == 0) {
         // A count and a sum of exponents. They are integers, so their order does not matter.
-        atomicAdd(&block.tallies[at.dimension], Word(1) << 32 | high_bits(moments.norm) >> 20);
+        atomicAdd(&block.exponents[at.dimension], Word(1) << 32 | high_bits(moments.norm) >> 20);
     }
 }
 
-KERNEL derive_terms(ARGUMENT Source source) {
-    const auto& [block, points, rules] = source;
+KERNEL derive_terms(ARGUMENT BlockInput given) {
+    const auto& [block, points, valid, rules] = given;
     const Place at(block, rules.window);
     if (!at.exists) return;
     const double leaving = block.values[at.entry], entering = block.values[at.entry + rules.window * LANES];
-    const Kind kind = block.kinds[at.entry];
-    // Two varying windows have the key 1 - correlation; a flat one is at 1/2 from those, and at 0 from its
-    // like.
-    const double base = kind == MISSING ? infinity() : NORMALIZE && kind == VARYING ? 0.5 : 0;
+    const WindowKind kind = block.kinds[at.entry];
+    // Two bases sum to 1 for varying windows, to FLAT_KEY if one is flat, and to 0 if both are.
+    const double base = kind == MISSING ? infinity() : NORMALIZE && kind == VARYING ? FLAT_KEY : 0;
     if (!NORMALIZE) {
         block.exact[at.entry] = {leaving, entering, double(kind != MISSING), base};
         return;
@@ -99,14 +99,13 @@ KERNEL derive_terms(ARGUMENT Source source) {
     const double dg = (entering - block.values[at.entry + LANES] - next.offset) - now.offset;
     const double norm = greater(now.norm, next.norm);
     block.exact[at.entry] = {df, dg, kind == VARYING ? 1 / now.norm : 0, base};
-    // By Cauchy-Schwarz, the product of two weights exceeds the summed sizes of all that a step rounds.
-    block.weights[at.entry] = sqrt(3 * norm * norm + 8 * df * df + 2 * dg * dg);
+    block.weights[at.entry] = sqrt(NORM_WEIGHT * norm * norm + DF_WEIGHT * df * df + DG_WEIGHT * dg * dg);
 }
 
 // A leg that the mode cannot hold weighs inf, and so is walked in fp64.
 INLINE Leg leg_from(const Block& block, int entry, double scale) {
     double squares = 0, peak = 0, inverse = 0;
-    for (int t = entry; t <= entry + (LEG + SPAN) * LANES; t += LANES) {
+    for (int t = entry; t <= entry + (LEG + DIAGONALS) * LANES; t += LANES) {
         squares = fma(block.weights[t], block.weights[t], squares);
         peak = greater(peak, block.moments[t].norm);
         inverse = greater(inverse, block.exact[t].inverse);
@@ -114,20 +113,20 @@ INLINE Leg leg_from(const Block& block, int entry, double scale) {
     peak *= scale;
     inverse /= scale;
     if (PRECISION != FP64) {
-        if (peak > LOUDEST || inverse * QUIETEST > 1) return {infinity(), infinity(), 1};
-        inverse =
-            greater(inverse, 1 / LOUDEST);  // Even flat windows must not inherit a value that overflowed.
+        if (peak > MAX_NORM || inverse * MIN_NORM > 1) return {infinity(), infinity(), 1};
+        // Even flat windows must not inherit a value that overflowed.
+        inverse = greater(inverse, 1 / MAX_NORM);
     }
     return {Wide(sqrt(squares) * scale), Wide(peak), Wide(inverse)};
 }
 
-KERNEL round_terms(ARGUMENT Source source) {
-    const auto& [block, points, rules] = source;
+KERNEL round_terms(ARGUMENT BlockInput given) {
+    const auto& [block, points, valid, rules] = given;
     const Place at(block, 0);
     if (!at.exists) return;
     const int entry = at.entry, described = block.places - MARGIN - rules.window;
     const double scale = block.scale(entry);
-    if (at.window + LEG + SPAN < described) block.legs[entry] = leg_from(block, entry, scale);
+    if (at.window + LEG + DIAGONALS < described) block.legs[entry] = leg_from(block, entry, scale);
     if (PRECISION == FP64) return;
     const double rise = at.window > -MARGIN ? block.values[entry] - block.values[entry - LANES] : 0;
     block.rises[entry].from_previous = float(rise * scale);

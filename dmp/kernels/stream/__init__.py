@@ -1,6 +1,6 @@
-"""A few new windows against a long history, on one CPU core."""
+"""The kernels of a stream's short appends: a few new windows against a long history, on one CPU core."""
 
-from dmp.kernels.stream.frontier import MAX_ROWS, Frontier
+from dmp.kernels.stream.incremental import MAX_ROWS, IncrementalJoin
 from dmp.kernels.stream.ranking import Ranking
 
-__all__ = ["MAX_ROWS", "Frontier", "Ranking"]
+__all__ = ["MAX_ROWS", "IncrementalJoin", "Ranking"]

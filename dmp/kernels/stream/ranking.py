@@ -1,4 +1,4 @@
-"""The top motif and discord of a changing profile. Each bucket of rows remembers its own two."""
+"""The top motif and discord of a changing profile, kept for each bucket of rows so that updates are cheap."""
 
 import numpy as np
 
@@ -11,8 +11,9 @@ BUCKET = 256
 
 
 class Ranking:
-    """Watches the rows of `nearest`, which start at row `first`, as do `points`. They are ranked over all
-    dimensions, by the rules of `analysis`: no flat row, and no motif whose two windows overlap.
+    """The top motif and discord among the rows of `nearest`, which start at row `first`, as do `points`.
+
+    They are ranked over all dimensions, as in `analysis`: no flat row, and no motif whose windows overlap.
     """
 
     def __init__(self, nearest: Partial, points: Floats, first: int, window: int) -> None:
@@ -21,7 +22,7 @@ class Ranking:
         self._scores, self._rows = np.full(shape, np.inf), np.zeros(shape, np.int64)
 
     def update(self, changed: Integers, stop: int) -> tuple[int, int, int, int]:
-        """Look again at some rows, in ascending order. Those from `stop` on do not exist.
+        """Rank some rows again, in ascending order. Those from `stop` on do not exist.
 
         Returns the row and neighbour of the motif and of the discord, or -1. Ties go to the smaller row.
         """

@@ -4,41 +4,41 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from dmp.kernels.cpu import metrics
 from dmp.kernels.cpu.metrics import Correlation, CovarianceTerms, Difference, DifferenceTerms, Metric
 from dmp.kernels.cpu.shape import LEG
-from dmp.kernels.distance import FAINTEST, SLACK, UNROLL, centre, within
+from dmp.kernels.distance import OVERHANG, UNROLL, centre, within
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.measure import Measurable
-from dmp.kernels.rules import Flags, Floats, Integers, Reals, Rules
+from dmp.kernels.recurrence import FLAT_KEY
+from dmp.kernels.rules import Flags, Floats, Reals, Rules
 from dmp.kernels.simd import at_least, full, lane_count, load, store, total
 from dmp.kernels.stream.sweep import LANES
+from dmp.kernels.tolerances import FLAT_NORM
 from dmp.kernels.windows import Windows, cache_friendly
 
 
-class Terms(NamedTuple):
-    """Arrays shaped (dimension, place), filled from the left. They mean what they do in a tile.
+class StreamTerms(NamedTuple):
+    """The terms that a tile would have, shaped (dimension, place), and filled from the left.
 
-    A flat window's `discount` comes off each of its keys, and `most_discount` is the largest in the
-    places that a leg from each can reach. `last_gap` is each dimension's last missing point.
+    A flat window's `discount` comes off each of its keys. `leg_discount` is the largest in a leg's reach.
     """
 
     covariance: CovarianceTerms
     present: Floats
     discount: Floats
-    most_discount: Floats
+    leg_discount: Floats
     missing: Flags
     flat: Flags
     centres: Floats
-    last_gap: Integers
 
     @classmethod
     def empty(cls, dimensions: int, points: int) -> Self:
-        shape = dimensions, cache_friendly(points + SLACK)
-        *covariance, present, discount, most_discount = np.zeros((13, *shape))
+        shape = dimensions, cache_friendly(points + OVERHANG)
+        *covariance, present, discount, leg_discount = np.zeros((13, *shape))
         terms = CovarianceTerms(*covariance)
         missing, flat = np.zeros((2, *shape), bool)
-        centres, last_gap = np.zeros((missing.size, 2)), np.full(dimensions, -1)
-        return cls(terms, present, discount, most_discount, missing, flat, centres, last_gap)
+        return cls(terms, present, discount, leg_discount, missing, flat, np.zeros((missing.size, 2)))
 
     def metric(self, rules: Rules) -> Metric:
         if rules.normalize:
@@ -52,43 +52,40 @@ class Terms(NamedTuple):
 
 @kernel
 def add_points(
-    terms: Terms, points: Floats, start: int, window: int, normalize: bool, flats_match: bool
+    terms: StreamTerms, new: Floats, valid: Flags, start: int, window: int, normalize: bool, flats_match: bool
 ) -> None:
-    """Put points shaped (point, dimension) at place `start`, and describe the windows that they complete."""
-    values = terms.covariance.values
+    """Put `new` points at place `start`, and describe the windows that they complete, as `valid` has them."""
+    values, first = terms.covariance.values, start + len(new) - window + 1 - len(valid)
     for k in range(len(values)):
-        for place in range(start, start + len(points)):
-            if np.isfinite(points[place - start, k]):
-                values[k, place] = points[place - start, k]
-            else:  # Any finite value lets the recurrence pass through a gap.
-                values[k, place], terms.last_gap[k] = values[k, max(place - 1, 0)], place
-            if place >= window - 1:
-                _describe(terms, k, place - window + 1, window, normalize, flats_match)
+        for place in range(start, start + len(new)):
+            # Any finite value lets the recurrence pass through missing windows.
+            point, p = new[place - start, k], place - window + 1
+            values[k, place] = point if np.isfinite(point) else values[k, place - 1]
+            if p >= first:
+                _describe(terms, k, p, valid[p - first, k], window, normalize, flats_match)
 
 
 @inlined
-def _describe(terms: Terms, k: int, p: int, window: int, normalize: bool, flats_match: bool) -> None:
+def _describe(
+    terms: StreamTerms, k: int, p: int, valid: bool, window: int, normalize: bool, flats_match: bool
+) -> None:
     """From the window's own points, which costs nothing beside its pass over the history."""
-    values, mean, residue, norm, inverse, df, dg, weight, leg_weight, leg_inverse = terms.covariance
+    values, mean, residue, norm, inverse, _, _, weight, leg_weight, leg_inverse = terms.covariance
     place = k * values.shape[1] + p
     offset, norm[k, p] = terms.centres[place, 0], terms.centres[place, 1] = centre(values, place, window)
     mean[k, p] = values[k, p] + offset
     residue[k, p] = _mean_above(values, place, window, mean[k, p])
-    is_flat = norm[k, p] < FAINTEST
-    missing = terms.last_gap[k] >= p or (is_flat and not flats_match)
+    is_flat = norm[k, p] < FLAT_NORM
+    missing = not valid or (is_flat and not flats_match)
     terms.missing[k, p], terms.flat[k, p] = missing, is_flat and not missing
     terms.present[k, p] = np.nan if missing else 1
-    # Flat to any other is sqrt(window), a key of 1/2, where a correlation of 0 would give 1.
     if is_flat and normalize and not missing:
-        terms.discount[k, p] = 0.5
+        terms.discount[k, p] = 1 - FLAT_KEY
         for before in range(p - LANES - LEG, p + 1):
-            terms.most_discount[k, before] = 0.5
-    inverse[k, p] = np.nan if missing else 0 if is_flat else 1 / norm[k, p]
+            terms.leg_discount[k, before] = 1 - FLAT_KEY
+    inverse[k, p] = metrics.inverse_of(norm[k, p], missing, is_flat)
     if p:
-        q, leaving, entering = p - 1, values[k, p - 1], values[k, p - 1 + window]
-        df[k, q] = (entering - leaving) / 2
-        dg[k, q] = (entering - mean[k, p] - residue[k, p]) + (leaving - mean[k, q] - residue[k, q])
-        weight[k, q] = np.sqrt(3 * max(norm[k, q], norm[k, p]) ** 2 + 8 * df[k, q] ** 2 + 2 * dg[k, q] ** 2)
+        metrics.set_step(terms.covariance, k, p - 1, window)
     if p > LEG:
         # A leg's later terms are not known yet, so each is raised as they come.
         _raise_to(leg_weight, place - 1 - LEG, np.sqrt(LEG + 2) * weight[k, p - 1])

@@ -1,1 +1,1 @@
-"""The numerics of the tree engine. docs/trees.md tells how they fit together."""
+"""The kernels of the tree engine, which propose pairs and extend them. docs/trees.md has the whole."""

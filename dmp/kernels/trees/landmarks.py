@@ -1,4 +1,4 @@
-"""Which windows enter a tree.
+"""Landmarks: the windows that enter a tree.
 
 Windows that are picked by chance seldom include both of a matching pair. So they are picked by their shape,
 as minimizers are in genomics: where a filter's response peaks. Two stretches that match peak at matching
@@ -15,8 +15,8 @@ from dmp.kernels.rules import Flags, Floats, Integers
 _BATCH_POINTS = 2**20
 
 
-class Filter(NamedTuple):
-    """The first or second difference of sums of `width` points, from `offset` points into the window."""
+class LandmarkFilter(NamedTuple):
+    """A filter: the first or second difference of sums of `width` points, `offset` into the window."""
 
     spacing: int
     width: int

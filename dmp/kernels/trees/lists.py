@@ -1,4 +1,4 @@
-"""For each row, the lowest keys so far, ascending, and the partners that they belong to."""
+"""Lists of each row's best partners so far, for kernels that may offer a pair more than once."""
 
 from typing import NamedTuple, Self
 
@@ -11,11 +11,11 @@ from dmp.kernels.simd import at
 
 # A key is 1 - correlation, so from 0 to 2. This one marks an unfilled place.
 UNFILLED = 4.0
-# The least gain in a key that counts, well inside the fp64 promise.
-TOLERANCE = 2e-10
 
 
-class Lists(NamedTuple):
+class NeighborLists(NamedTuple):
+    """The lowest keys so far and their partners, shaped (row, neighbour), and ascending."""
+
     key: Reals
     partner: Integers
 
@@ -29,7 +29,7 @@ def keys_of(distance: Reals, window: int) -> Reals:
 
 
 @inlined
-def worst(lists: Lists, row: int) -> float:
+def worst(lists: NeighborLists, row: int) -> float:
     return float(at(lists.key, (row + 1) * lists.key.shape[1] - 1))
 
 
@@ -43,7 +43,7 @@ def holds(partners: Integers, row: int, column: int, within: int) -> bool:
 
 
 @inlined
-def insert(lists: Lists, row: int, key: float, column: int) -> None:
+def insert(lists: NeighborLists, row: int, key: float, column: int) -> None:
     """In place of the worst."""
     keys, partners = lists
     place = keys.shape[1] - 1

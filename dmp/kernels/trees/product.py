@@ -4,11 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.kernels.jit import inlined
-from dmp.kernels.simd import fma, full, load
-from dmp.kernels.trees.operations import spread_strided
+from dmp.kernels.simd import fma, full, load, spread_strided
 from dmp.kernels.vectors import REGISTER_BYTES, Vector, aligned_zeros
 
-Singles = NDArray[np.float32]
+Floats32 = NDArray[np.float32]
 
 # Twelve sums, a panel's two registers and a row's one fit AVX2's sixteen.
 ROWS, REGISTERS = 6, 2
@@ -18,7 +17,7 @@ LANES = REGISTERS * REGISTER_BYTES // 4
 RUN = 128 * ROWS
 
 
-def as_panels(vectors: Singles) -> Singles:
+def as_panels(vectors: Floats32) -> Floats32:
     """From (vector, coordinate) to (panel, coordinate, lane), filled up with zero vectors."""
     panels, length = -(-len(vectors) // LANES), vectors.shape[1]
     packed = aligned_zeros(panels * length * LANES, np.float32).reshape(panels, length, LANES)
@@ -26,13 +25,13 @@ def as_panels(vectors: Singles) -> Singles:
     return packed
 
 
-def padded(vectors: Singles, multiple: int) -> Singles:
+def padded(vectors: Floats32, multiple: int) -> Floats32:
     spare = -len(vectors) % multiple
     return np.concatenate([vectors, np.zeros((spare, vectors.shape[1]), np.float32)]) if spare else vectors
 
 
 @inlined
-def product(rows: Singles, first: int, panels: Singles, panel: int) -> Vector:
+def product(rows: Floats32, first: int, panels: Floats32, panel: int) -> Vector:
     """Of `ROWS` rows from `first` with each vector of a panel, as lanes in the order (row, vector)."""
     stride, length = rows.shape[1], panels.shape[1]
     sums = full(rows, 0, SUMS)

@@ -1,20 +1,27 @@
-"""A series as the tree kernels see it."""
+"""A series as the tree kernels see it: whole and bare, or a span of rows at a time with their statistics."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.rules import Flags, Floats, Rules
 from dmp.kernels.windows import MARGIN, describe
 
 
-def with_margins(points: int) -> Floats:
-    """Room for a series, with NaN on both sides for the vectors that hang over its ends."""
-    return np.full(points + 2 * MARGIN, np.nan)[MARGIN:-MARGIN]
+def whole_series(blocks: Iterable[Block], points: int, window: int) -> Block:
+    """One block from those that cover a series, with NaN around it for vectors that hang over its ends."""
+    values = np.full((points + 2 * MARGIN, 1), np.nan)[MARGIN:-MARGIN]
+    whole = Block(0, values, np.zeros((points - window + 1, 1), bool))
+    for block in blocks:
+        part = whole.part(range(block.start, block.start + len(block.valid)))
+        part.values[:], part.valid[:] = block.values, block.valid
+    return whole
 
 
 class Span(NamedTuple):
-    """Consecutive rows from row `first`, described as in `Windows`. Every array begins at that row."""
+    """The `Windows` of consecutive rows from row `first`. A `varying` one is neither flat nor missing."""
 
     first: int
     values: Floats
@@ -25,8 +32,8 @@ class Span(NamedTuple):
     varying: Flags
 
     @classmethod
-    def of(cls, series: Floats, rows: range, rules: Rules) -> Self:
-        windows = describe(series[rows.start : rows.stop + rules.window - 1, None], rules)
+    def of(cls, block: Block, rules: Rules) -> Self:
+        windows = describe(block, rules)
         values, mean, residue, norm = (array[0, MARGIN:] for array in windows[:4])
-        missing, flat = (flags[0, MARGIN : MARGIN + len(rows)] for flags in windows[4:])
-        return cls(rows.start, values, mean, residue, norm, flat, ~(missing | flat))
+        missing, flat = (flags[0, MARGIN : MARGIN + len(block.valid)] for flags in windows[4:])
+        return cls(block.start, values, mean, residue, norm, flat, ~(missing | flat))

@@ -1,4 +1,4 @@
-"""Randomized trees: each node cuts its points, at a set share, across a direction in which they spread."""
+"""Randomized trees: each node splits its points, at a set share, across a direction in which they spread."""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -9,7 +9,7 @@ from dmp.kernels.jit import kernel
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.simd import lanes, load, total
 from dmp.kernels.trees.features import LINE
-from dmp.kernels.trees.product import Singles
+from dmp.kernels.trees.product import Floats32
 
 # Features come strongest first, and a node looks only at their first cache line.
 SPLIT_FEATURES = LINE
@@ -19,18 +19,18 @@ _SAMPLE, _TURNS = 128, 2
 _JITTER = 1e-9
 
 
-class Node(NamedTuple):
-    """A node at the top of a tree, over `leaves` subtrees. Points at or above `height` go `right`."""
+class SplitNode(NamedTuple):
+    """A node at the top of a tree, over `leaves` subtrees. Landmarks at or above `height` go `right`."""
 
     direction: Floats
     height: float
-    left: "Node | None"
-    right: "Node | None"
+    left: "SplitNode | None"
+    right: "SplitNode | None"
     leaves: int
 
     @classmethod
     def grown(
-        cls, sample: Singles, members: Integers, leaves: int, random: np.random.Generator
+        cls, sample: Floats32, members: Integers, leaves: int, random: np.random.Generator
     ) -> Self | None:
         if leaves == 1 or len(members) < 2:
             return None
@@ -42,7 +42,7 @@ class Node(NamedTuple):
         return cls(direction, height, *below, leaves)
 
 
-def descend(top: Node | None, points: Singles, random: np.random.Generator) -> Integers:
+def descend(top: SplitNode | None, points: Floats32, random: np.random.Generator) -> Integers:
     """The number of each point's subtree."""
     subtree = np.zeros(len(points), np.int64)
     pending = [(top, np.arange(len(points)))]
@@ -55,7 +55,7 @@ def descend(top: Node | None, points: Singles, random: np.random.Generator) -> I
     return subtree
 
 
-def leaves_of(points: Singles, size: int, random: np.random.Generator) -> Iterator[Integers]:
+def leaves_of(points: Floats32, size: int, random: np.random.Generator) -> Iterator[Integers]:
     """Equal leaves of `size` points at most, each in a random order."""
     pending = [(np.arange(len(points)), -(-len(points) // size))]
     while pending:
@@ -68,7 +68,7 @@ def leaves_of(points: Singles, size: int, random: np.random.Generator) -> Iterat
 
 
 def _split(
-    points: Singles, members: Integers, share: float, random: np.random.Generator
+    points: Floats32, members: Integers, share: float, random: np.random.Generator
 ) -> tuple[Floats, float, Integers, Integers]:
     sample = points[members[random.integers(0, len(members), _SAMPLE)], :SPLIT_FEATURES].astype(np.float64)
     sample -= sample.mean(axis=0)
@@ -83,14 +83,14 @@ def _split(
     return direction, height, members.compress(heights < height), members.compress(heights >= height)
 
 
-def _heights(points: Singles, members: Integers, direction: Floats, random: np.random.Generator) -> Floats:
+def _heights(points: Floats32, members: Integers, direction: Floats, random: np.random.Generator) -> Floats:
     heights = random.random(len(members)) * _JITTER
     _add_heights(points, members, direction.astype(np.float32), heights)
     return heights
 
 
 @kernel
-def _add_heights(points: Singles, members: Integers, direction: Singles, heights: Floats) -> None:
+def _add_heights(points: Floats32, members: Integers, direction: Floats32, heights: Floats) -> None:
     along = load(direction, 0, lanes(SPLIT_FEATURES))
     for n in range(len(members)):
         heights[n] += total(load(points, members[n] * points.shape[1], along) * along)

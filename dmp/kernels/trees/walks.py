@@ -8,12 +8,14 @@ Seeds point anywhere in the partner series, so its windows' terms are not stored
 one window on both sides, the recurrence gives the variance. A worker then needs only the bare series.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.jit import inlined, kernel
-from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.recurrence import step_terms
+from dmp.kernels.rules import Flags, Floats, Integers
 from dmp.kernels.simd import (
     any_below,
     at,
@@ -25,12 +27,14 @@ from dmp.kernels.simd import (
     lanes,
     lanes_below,
     load,
+    prefetch,
     sqrt,
     store,
     where_below,
 )
-from dmp.kernels.trees.lists import TOLERANCE, UNFILLED, Lists, holds, insert, worst
-from dmp.kernels.trees.operations import divide, prefetch
+from dmp.kernels.tolerances import KEY_ERROR
+from dmp.kernels.trees.lists import UNFILLED, NeighborLists, holds, insert, worst
+from dmp.kernels.trees.span import Span
 from dmp.kernels.vectors import Vector
 
 BAND = 8
@@ -38,43 +42,49 @@ BAND = 8
 # The diagonals of a periodic series contend for ever, so it also ends a window past its last use.
 CONTENTION, LEG = 1.1, 8
 # Rounding is in proportion to the largest variance that a walk has passed. This far below it, keys are lost.
-TRUST = 1e-5
+MIN_VARIANCE_SHARE = 1e-5
 # A row's terms: 1 / norm (NaN if flat or missing), df, dg / 2, and c·|c| for the correlation c to beat.
-INVERSE, DF, DG, BAR = range(4)
+INVERSE, DF, DG, THRESHOLD = range(4)
 TERMS = 4
+# A walk's first row, its band's lowest lag, and the side to which the band has moved.
+_Start = tuple[int, int, int]
 
 
-class Rows(NamedTuple):
-    """A span of rows that begins at row `first`. Its arrays begin there too."""
+class WalkRows(NamedTuple):
+    """A span's rows, with the `terms` of each and the `lists` that walks improve."""
 
-    first: int
-    values: Floats
-    mean: Floats
-    residue: Floats
+    span: Span
     terms: Floats
-    lists: Lists
+    lists: NeighborLists
+
+    @classmethod
+    def of(cls, span: Span, lists: NeighborLists, window: int) -> Self:
+        rows = cls(span, np.empty((len(span.varying), TERMS)), lists)
+        _fill_terms(rows, window)
+        return rows
 
 
-class Course(NamedTuple):
-    """A walk goes `reach` rows past its last gain. Seeds within `known` of a row's partner are passed over.
+class WalkRules(NamedTuple):
+    """How walks go: `reach` rows past their last gain, and not from a seed within `known` of a row's partner.
 
     `exclusion` is -1 in an AB-join.
     """
 
     window: int
-    columns: int
     exclusion: int
     reach: int
     known: int
 
 
 class Seeds(NamedTuple):
+    """Proposed pairs, from which walks start."""
+
     row: Integers
     column: Integers
 
 
 class _Band(NamedTuple):
-    """The partners' windows, measured from `level`. `twice` is twice their means; the last two are sums."""
+    """A walk's partner windows, less `level`. `twice` is twice their means, and the last two are sums."""
 
     level: Vector
     twice: Vector
@@ -82,115 +92,118 @@ class _Band(NamedTuple):
     covariance: Vector
 
 
-def walk(rows: Rows, partners: Floats, course: Course, seeds: Seeds) -> tuple[int, int]:
-    """Improve the rows' lists, and count the walks and their steps. NaN must lie around `partners`."""
-    return _walk_all(rows, partners, course, seeds, np.empty(BAND))
+@kernel
+def _fill_terms(rows: WalkRows, window: int) -> None:
+    span, terms, lists = rows
+    for i in range(len(terms)):
+        df, dg = step_terms(span.values, span.mean, span.residue, i, window)
+        terms[i, INVERSE] = 1 / span.norm[i] if span.varying[i] else np.nan
+        terms[i, DF], terms[i, DG], terms[i, THRESHOLD] = df, dg / 2, _threshold(worst(lists, i))
+
+
+def walk(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds) -> tuple[int, int]:
+    """Improve the rows' lists from a `whole_series` of partners, and count the walks and their steps."""
+    return _walk_all(rows, series, rules, seeds, np.empty(BAND))
 
 
 @kernel
-def _walk_all(rows: Rows, partners: Floats, course: Course, seeds: Seeds, keys: Floats) -> tuple[int, int]:
+def _walk_all(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds, keys: Floats) -> tuple[int, int]:
     walks = steps = 0
     for seed in range(len(seeds.row)):
-        i, column = seeds.row[seed] - rows.first, seeds.column[seed]
-        for t in range(0, min(course.window, 256), 8):
-            prefetch(partners, seeds.column[min(seed + 1, len(seeds.row) - 1)] + t)
-        if holds(rows.lists.partner, i, column, course.known):
+        i, column = seeds.row[seed] - rows.span.first, seeds.column[seed]
+        for t in range(0, min(rules.window, 256), 8):
+            prefetch(series.values, seeds.column[min(seed + 1, len(seeds.row) - 1)] + t)
+        if holds(rows.lists.partner, i, column, rules.known):
             continue
-        gap, side = column - i - BAND // 2 + column % 2, 0
+        lag, side = column - i - BAND // 2 + column % 2, 0
         while True:
-            band = _direct(rows, partners, course.window, i, i + gap)
-            down, edge, edge_row = _walk(rows, partners, course, band, i, gap, 1, side, keys)
-            up, upper_edge, upper_row = _walk(rows, partners, course, band, i, gap, -1, side, keys)
+            band = _direct(rows, series.values, rules.window, i, i + lag)
+            down, edge, edge_row = _walk(rows, series, rules, band, (i, lag, side), 1, keys)
+            up, upper_edge, upper_row = _walk(rows, series, rules, band, (i, lag, side), -1, keys)
             walks, steps = walks + 1, steps + down + up
             side, i = (edge, edge_row) if edge else (upper_edge, upper_row)
             if not side:
                 break
-            gap += side * BAND
+            lag += side * BAND
     return walks, steps
 
 
 @inlined
-def _direct(rows: Rows, partners: Floats, window: int, i: int, j: int) -> _Band:
-    level, mean = load(partners, j, lanes(BAND)), at(rows.mean, i)
+def _direct(rows: WalkRows, partners: Floats, window: int, i: int, j: int) -> _Band:
+    level, mean = load(partners, j, lanes(BAND)), at(rows.span.mean, i)
     sums = squares = dots = full(partners, 0, level)
     # A lane's first point is its level, and adds nothing.
     for t in range(1, window):
         rise = load(partners, j + t, level) - level
         sums, squares = sums + rise, fma(rise, rise, squares)
-        dots = fma(rise, at(rows.values, i + t) - mean, dots)
+        dots = fma(rise, at(rows.span.values, i + t) - mean, dots)
     variance = fnma(sums, sums * (1 / window), squares)
-    return _Band(level, sums * (2 / window), variance, fnma(sums, at(rows.residue, i), dots))
+    return _Band(level, sums * (2 / window), variance, fnma(sums, at(rows.span.residue, i), dots))
 
 
 @inlined
 def _walk(
-    rows: Rows,
-    partners: Floats,
-    course: Course,
-    band: _Band,
-    seed_row: int,
-    gap: int,
-    way: int,
-    side: int,
-    keys: Floats,
+    rows: WalkRows, series: Block, rules: WalkRules, band: _Band, start: _Start, direction: int, keys: Floats
 ) -> tuple[int, int, int]:
     """Returns the steps taken, and an edge of the band (-1, 1, or 0 for none) that gained, with its row."""
-    level, twice, variance, covariance = band
-    window, terms, back, share = course.window, rows.terms, min(way, 0), 1 / course.window
-    last = min(len(terms), course.columns - gap) - 1 if way > 0 else max(0, 1 - BAND - gap)
-    i, goal, gave, edge, edge_row = seed_row, seed_row + way * course.reach, seed_row, 0, 0
+    (level, twice, variance, covariance), (seed_row, lag, side), partners = band, start, series.values
+    window, terms, back, share = rules.window, rows.terms, min(direction, 0), 1 / rules.window
+    last = min(len(terms), len(series.valid) - lag) - 1 if direction > 0 else max(0, 1 - BAND - lag)
+    i, goal, last_gain, edge, edge_row = seed_row, seed_row + direction * rules.reach, seed_row, 0, 0
     peak, least_inverse = variance, at(terms, TERMS * i + INVERSE)
     while True:
         inverse = at(terms, TERMS * i + INVERSE)
         scaled = covariance * inverse
-        if any_below(variance * at(terms, TERMS * i + BAR), scaled * scaled):
-            if inverse * np.sqrt(TRUST) > least_inverse:
+        if any_below(variance * at(terms, TERMS * i + THRESHOLD), scaled * scaled):
+            if inverse * np.sqrt(MIN_VARIANCE_SHARE) > least_inverse:
                 break
-            store(keys, 0, where_below(peak * TRUST, variance, 1 - divide(scaled, sqrt(variance)), np.inf))
-            was_filled, lane = worst(rows.lists, i) < UNFILLED, _settle(rows, i, i + gap, course, keys)
-            gave = i if lane >= 0 else gave
+            least_variance = peak * MIN_VARIANCE_SHARE
+            store(keys, 0, where_below(least_variance, variance, 1 - scaled / sqrt(variance), np.inf))
+            was_filled = worst(rows.lists, i) < UNFILLED
+            lane = _offer(rows, i, i + lag, series.valid, rules.exclusion, keys)
+            last_gain = i if lane >= 0 else last_gain
             if lane >= 0 and was_filled:
-                goal = i + way * course.reach
+                goal = i + direction * rules.reach
                 if (lane == 0 and side <= 0) or (lane == BAND - 1 and side >= 0):
                     edge, edge_row = (1 if lane else -1), i
-        if (last - i) * way <= 0:
+        if (last - i) * direction <= 0:
             break
         if i == goal:
             near = 1 - worst(rows.lists, i) * CONTENTION
             contends = near > 0 and any_below(variance * near**2, scaled * at_least(scaled, 0))
-            if not contends or abs(i - gave) >= window:
+            if not contends or abs(i - last_gain) >= window:
                 break
-            goal += way * LEG
-        leaving = load(partners, i + gap + back, level) - level
-        entering = load(partners, i + gap + back + window, level) - level
-        rise = entering - leaving if way > 0 else leaving - entering
+            goal += direction * LEG
+        leaving = load(partners, i + lag + back, level) - level
+        entering = load(partners, i + lag + back + window, level) - level
+        rise = entering - leaving if direction > 0 else leaving - entering
         dg = fnma(rise, share, entering + leaving - twice)
         twice, variance = fma(rise, 2 * share, twice), fma(rise, dg, variance)
         covariance = fma(rise, at(terms, TERMS * (i + back) + DG), covariance)
-        covariance = fma(dg, way * at(terms, TERMS * (i + back) + DF), covariance)
+        covariance = fma(dg, direction * at(terms, TERMS * (i + back) + DF), covariance)
         peak, least_inverse = at_least(peak, variance), inverse if inverse < least_inverse else least_inverse
-        i += way
+        i += direction
     return abs(i - seed_row), edge, edge_row
 
 
 @inlined
-def _settle(rows: Rows, i: int, j: int, course: Course, keys: Floats) -> int:
+def _offer(rows: WalkRows, i: int, j: int, valid: Flags, exclusion: int, keys: Floats) -> int:
     """Offer a row the band's keys. Returns the lane of the best that it took, or -1."""
     lists, taken = rows.lists, -1
-    passed = lanes_below(load(keys, 0, lanes(BAND)), worst(lists, i) - TOLERANCE)
+    passed = lanes_below(load(keys, 0, lanes(BAND)), worst(lists, i) - KEY_ERROR)
     while passed:
         lane = first_lane(passed)
         passed &= passed - 1
         key, column = at(keys, lane), j + lane
-        is_apart = abs(column - i - rows.first) > course.exclusion
-        if key < worst(lists, i) and is_apart and not holds(lists.partner, i, column, 0):
+        counts = at(valid, column) and abs(column - i - rows.span.first) > exclusion
+        if key < worst(lists, i) and counts and not holds(lists.partner, i, column, 0):
             insert(lists, i, key, column)
-            rows.terms[i, BAR] = bar_for(worst(lists, i))
+            rows.terms[i, THRESHOLD] = _threshold(worst(lists, i))
             taken = lane if taken < 0 or key < at(keys, taken) else taken
     return taken
 
 
 @inlined
-def bar_for(key: float) -> float:
-    correlation = 1 - key + TOLERANCE
+def _threshold(key: float) -> float:
+    correlation = 1 - key + KEY_ERROR
     return correlation * abs(correlation)

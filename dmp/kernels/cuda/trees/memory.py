@@ -1,4 +1,4 @@
-"""Copies to and from a card, and work that takes less at a time when the card is full."""
+"""Copies to and from a GPU, and work that takes less at a time when the GPU is full."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from dmp.kernels.cuda.backend import Buffer, Stream
-from dmp.kernels.cuda.card import Card
+from dmp.kernels.cuda.backend import CudaStream, DeviceBuffer
+from dmp.kernels.cuda.context import GpuContext
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ T = TypeVar("T")
 COPY_BYTES = 2**26
 
 
-def send(stream: Stream, array: NDArray[Any]) -> Buffer:
+def send(stream: CudaStream, array: NDArray[Any]) -> DeviceBuffer:
     """A copy on the device, which is there on return."""
     data, buffer = np.ascontiguousarray(array).reshape(-1).view(np.uint8), stream.allocate(array.nbytes)
     for offset in range(0, len(data), COPY_BYTES):
@@ -24,29 +24,29 @@ def send(stream: Stream, array: NDArray[Any]) -> Buffer:
     return buffer
 
 
-def fetch(stream: Stream, buffer: Buffer, count: int, kind: DTypeLike) -> NDArray[Any]:
+def fetch(stream: CudaStream, buffer: DeviceBuffer, count: int, kind: DTypeLike) -> NDArray[Any]:
     """A copy on the host, once the work that is queued is done."""
     pinned = stream.download(buffer, count * np.dtype(kind).itemsize)
     stream.synchronize()
     return pinned.view(kind).copy()
 
 
-def addresses(buffers: dict[str, Buffer]) -> dict[str, int]:
+def addresses(buffers: dict[str, DeviceBuffer]) -> dict[str, int]:
     return {name: buffer.ptr for name, buffer in buffers.items()}
 
 
-def until_it_fits(card: Card, work: Callable[[Stream, int], T], items: int, least: str) -> T:
-    """In a turn on the card, call `work` with the number of times that it must halve its `items`.
+def until_it_fits(gpu: GpuContext, work: Callable[[CudaStream, int], T], items: int, least: str) -> T:
+    """With the GPU to itself, call `work` with the number of times that it must halve its `items`.
 
-    Each time that memory runs out, the card drops what it keeps, and `work` begins again.
+    Each time that memory runs out, the GPU empties its cache, and `work` begins again.
     `least` names what it needs even for one item at a time.
     """
-    with card.turn():
-        stream = card.streams[0]
+    with gpu.exclusive():
+        stream = gpu.streams[0]
         for halvings in (0, *range(items.bit_length() + 1)):
             try:
                 return work(stream, halvings)
             except MemoryError:
                 stream.synchronize()  # The buffers of queued work live as long as the error.
-            card.make_room()
+            gpu.make_room()
     raise MemoryError(f"The GPU has too little free memory for {least}: stop what else is using it.")

@@ -1,4 +1,4 @@
-// Where a walk of several dimensions reads its terms, and the bars that a pair must clear.
+// How a walk of several dimensions reads its terms, and the thresholds that a pair must clear.
 //
 // A few dimensions are `STAGED` in shared memory, a leg at a time. Every read is then at a constant offset,
 // which saves a 64-bit address for each. More would crowd other blocks off a multiprocessor, so they come
@@ -15,15 +15,15 @@ struct Cursor {
 };
 
 // For a pack of windows, the high half of each one's worst word. That lets a few more pairs through.
-struct alignas(4 * PACKED) Bar {
+struct alignas(4 * PACKED) Thresholds {
     unsigned part[PACKED];
 };
 
-INLINE Bar bar_at(const Word* word) {
-    Bar bar;
+INLINE Thresholds threshold_at(const Word* word) {
+    Thresholds threshold;
 #pragma unroll
-    for (int n = 0; n < PACKED; ++n) bar.part[n] = __ldca(word + n * LANES) >> 32;
-    return bar;
+    for (int n = 0; n < PACKED; ++n) threshold.part[n] = __ldca(word + n * LANES) >> 32;
+    return threshold;
 }
 
 INLINE Term<Pack> terms_at(const Block& block, int entry, int apart) {
@@ -41,7 +41,7 @@ INLINE Term<Pack> terms_at(const Block& block, int entry, int apart) {
 constexpr int COLUMNS = THREADS * PACKED + LEG, SLOTS = LEG + COLUMNS;
 struct Stage {
     Term<Pack> terms[WIRES][SLOTS];
-    Bar bars[WIRES][SLOTS];
+    Thresholds thresholds[WIRES][SLOTS];
 };
 __shared__ Stage staged;
 
@@ -55,7 +55,7 @@ INLINE void stage(const Block& block, const Shortlists& lists, int window, int a
     for (int w = 0; w < WIRES; ++w) {
         const int entry = block.entry(w, window, 0);
         staged.terms[w][slot] = terms_at(block, entry, apart);
-        staged.bars[w][slot] = lists.words ? bar_at(lists.last() + entry) : Bar{};
+        staged.thresholds[w][slot] = lists.words ? threshold_at(lists.last() + entry) : Thresholds{};
     }
 }
 
@@ -71,10 +71,10 @@ RARE void stage_leg(const Tile& tile, int i, int j) {
     __syncthreads();
 }
 
-struct Feed {
+struct TermReader {
     unsigned steps = 0;
 
-    INLINE Feed(const Cursor&) {}
+    INLINE TermReader(const Cursor&) {}
     INLINE void step() { ++steps; }
     INLINE void enter_leg(const Cursor& at) {
         stage_leg(at.tile, at.i, at.j - threadIdx.x * PACKED);
@@ -84,11 +84,11 @@ struct Feed {
     INLINE unsigned column_slot() const { return slot_of(steps) + threadIdx.x; }
     INLINE Term<Pack> row(const Cursor&, int wire) const { return staged.terms[wire][steps]; }
     INLINE Term<Pack> column(const Cursor&, int wire) const { return staged.terms[wire][column_slot()]; }
-    INLINE unsigned row_bar(int wire) const { return staged.bars[wire][steps].part[0]; }
-    INLINE Bar column_bar(int wire) const { return staged.bars[wire][column_slot()]; }
+    INLINE unsigned row_threshold(int wire) const { return staged.thresholds[wire][steps].part[0]; }
+    INLINE Thresholds column_threshold(int wire) const { return staged.thresholds[wire][column_slot()]; }
 };
 #else
-struct Feed {
+struct TermReader {
     // The worst words of one window, and how far apart its wires are.
     struct Worst {
         const Word* words;
@@ -97,8 +97,9 @@ struct Feed {
         INLINE const Word* of(int wire) const { return words + (long long)wire * stride; }
     } rows, columns;
 
-    // An AB-join reads its rows' bars twice, which is cheaper than a branch.
-    INLINE Feed(const Cursor& at) : rows{of_rows(at.tile).last() + at.a(0), at.tile.rows.places * LANES} {
+    // An AB-join reads its rows' thresholds twice, which is cheaper than a branch.
+    INLINE TermReader(const Cursor& at)
+        : rows{of_rows(at.tile).last() + at.a(0), at.tile.rows.places * LANES} {
         const Tile& tile = at.tile;
         columns = rows;
         if (tile.by_column) columns = {of_columns(tile).last() + at.b(0), tile.columns.places * LANES};
@@ -110,7 +111,7 @@ struct Feed {
     INLINE Term<Pack> column(const Cursor& at, int wire) const {
         return terms_at(at.tile.columns, at.b(wire), PACKED - 1);
     }
-    INLINE unsigned row_bar(int wire) const { return __ldca(rows.of(wire)) >> 32; }
-    INLINE Bar column_bar(int wire) const { return bar_at(columns.of(wire)); }
+    INLINE unsigned row_threshold(int wire) const { return __ldca(rows.of(wire)) >> 32; }
+    INLINE Thresholds column_threshold(int wire) const { return threshold_at(columns.of(wire)); }
 };
 #endif

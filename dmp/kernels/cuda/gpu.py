@@ -1,47 +1,42 @@
-"""One GPU: tiles in flight on its streams, and the blocks that it keeps between them."""
+"""Tiles on one GPU: several in flight on its streams, with their blocks cached between them."""
 
 from collections import deque
 from collections.abc import Hashable, Sequence
 from functools import partial
+from typing import Any
 
+from dmp.kernels.block import Block
 from dmp.kernels.cuda import launch
-from dmp.kernels.cuda.backend import Backend, Stream
-from dmp.kernels.cuda.card import STREAMS, Card
-from dmp.kernels.cuda.launch import Program, Running
-from dmp.kernels.cuda.variant import Shape, Variant, refusal
+from dmp.kernels.cuda.backend import Backend, CudaStream
+from dmp.kernels.cuda.context import STREAMS, GpuContext
+from dmp.kernels.cuda.launch import Program, RunningTile
+from dmp.kernels.cuda.variant import LaunchShape, Variant, refusal
 from dmp.kernels.partial import Partial
 from dmp.kernels.region import Region
-from dmp.kernels.rules import Block, Rules
+from dmp.kernels.rules import Rules
 
-_DEFAULT_SHAPE = Shape()
+_Pair = tuple[Block, Block]
 
 
-class Device(Card):
-    """A card that runs tiles, in launches of this `shape`."""
+class Gpu(GpuContext):
+    """A GPU that joins tiles, in launches of this `shape`."""
 
-    def __init__(
-        self,
-        backend: Backend | None = None,
-        *,
-        budget: int | None = None,
-        idle_seconds: float | None = None,
-        shape: Shape = _DEFAULT_SHAPE,
-    ) -> None:
-        super().__init__(backend, budget=budget, idle_seconds=idle_seconds)
-        self._shape = shape
+    def __init__(self, backend: Backend | None = None, *, shape: LaunchShape | None = None, **options: Any):
+        super().__init__(backend, **options)
+        self._shape = shape or LaunchShape()
         self._programs: dict[Variant, Program] = {}
 
     def join_tiles(
-        self, pairs: Sequence[tuple[Block, Block]], rules: Rules, job: Hashable
+        self, pairs: Sequence[_Pair], rules: Rules, job: Hashable
     ) -> list[tuple[Partial, Partial | None]]:
         """What `cpu.join_tile` gives for each pair of blocks. No result depends on the other pairs.
 
-        `job` stands for the values of the series: a block is known again by it, its start and its length.
+        `job` stands for the series and its valid windows: a block is cached by it, its start and its length.
         Raises `MemoryError` only if a single tile does not fit on an otherwise empty device.
         """
         results: list[tuple[Partial, Partial | None]] = []
-        running: deque[Running] = deque()
-        with self.turn():
+        running: deque[RunningTile] = deque()
+        with self.exclusive():
             while (number := len(results) + len(running)) < len(pairs):
                 stream = self.streams[number % STREAMS]
                 if len(running) == STREAMS or not self._start(stream, pairs[number], rules, job, running):
@@ -50,7 +45,7 @@ class Device(Card):
             return results + [tile.finish() for tile in running]
 
     def _start(
-        self, stream: Stream, pair: tuple[Block, Block], rules: Rules, job: Hashable, running: deque[Running]
+        self, stream: CudaStream, pair: _Pair, rules: Rules, job: Hashable, running: deque[RunningTile]
     ) -> bool:
         """Add a tile to those running. False if there is no room until one of them is done."""
         # The two series of an AB-join have blocks with the same start.
@@ -67,30 +62,29 @@ class Device(Card):
             self.evict(self.budget)
         elif not running:
             raise MemoryError(
-                f"The GPU has too little free memory for one tile of {_side(pair, rules):,} rows: "
+                f"The GPU has too little free memory for one tile of {_side(pair):,} rows: "
                 "give a smaller tile, or stop what else is using it."
             )
         return tile is not None
 
     def _launch(
-        self, stream: Stream, pair: tuple[Block, Block], keys: Sequence[Hashable], rules: Rules
-    ) -> Running | None:
+        self, stream: CudaStream, pair: _Pair, keys: Sequence[Hashable], rules: Rules
+    ) -> RunningTile | None:
         """Queue a tile. None if memory ran out at any step, with nothing of the tile left queued."""
         try:
             program = self._program(pair, rules)
             rows, columns = (
-                self.kept(key, partial(launch.describe, program, stream, block, rules))
+                self.cached(key, partial(launch.describe, program, stream, block, rules))
                 for key, block in zip(keys, pair, strict=True)
             )
-            region, dimensions = Region.of(*pair, rules), pair[0].values.shape[1]
-            return launch.start(program, stream, (rows, columns), region, rules, dimensions)
+            return launch.start(program, stream, (rows, columns), Region.of(*pair, rules), rules)
         except MemoryError:
             stream.synchronize()
             return None
 
-    def _program(self, pair: tuple[Block, Block], rules: Rules) -> Program:
+    def _program(self, pair: _Pair, rules: Rules) -> Program:
         dimensions = pair[0].values.shape[1]
-        if reason := refusal(rules, dimensions, _side(pair, rules)):
+        if reason := refusal(rules, dimensions, _side(pair)):
             raise ValueError(reason)
         variant = Variant.of(rules, dimensions, self._shape)
         if variant not in self._programs:
@@ -98,5 +92,5 @@ class Device(Card):
         return self._programs[variant]
 
 
-def _side(pair: tuple[Block, Block], rules: Rules) -> int:
-    return max(len(block.values) for block in pair) - rules.window + 1
+def _side(pair: _Pair) -> int:
+    return max(len(block.valid) for block in pair)

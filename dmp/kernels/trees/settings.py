@@ -1,4 +1,4 @@
-"""What suits a series: the features, the effort of an iteration, and partners of last resort."""
+"""The settings of a tree search, which follow from a survey of the series' spectrum."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -22,8 +22,8 @@ _CANDIDATES = 256
 LEAST_LEAF = 2048
 
 
-class Glance(NamedTuple):
-    """Of a span: its windows' summed power spectrum, and the first and last flat and varying ones."""
+class SpanSummary(NamedTuple):
+    """A span's part of the survey: its summed power spectrum, and its first and last windows of each kind."""
 
     power: Floats
     flat: Integers
@@ -43,30 +43,31 @@ class Glance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
-    """The zone leaves a row only partners before it and after it, so if it has k, they include `anchors`.
+class TreeSettings:
+    """The `frequencies` of the features, the effort of an iteration, and partners of last resort.
 
-    `spectrum` has the power at the frequencies that `varied` may choose.
+    `spectrum` has the power at the frequencies that `varied` may choose. The `fallbacks` are the first and
+    last k windows of each kind. A row that has k partners outside its exclusion zone has k among these.
     """
 
     rules: Rules
     frequencies: Integers
-    flat_anchors: Integers
-    varying_anchors: Integers
+    flat_fallbacks: Integers
+    varying_fallbacks: Integers
     spectrum: Mapping[int, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, glances: Sequence[Glance], rules: Rules) -> Self:
+    def of(cls, summaries: Sequence[SpanSummary], rules: Rules) -> Self:
         """From the spans of the partner series, in order."""
-        power = sum(glance.power for glance in glances) + np.zeros(rules.window)
+        power = sum(summary.power for summary in summaries) + np.zeros(rules.window)
         strongest = 1 + np.argsort(-power[1:], kind="stable")
         needed = np.searchsorted(power[strongest].cumsum(), _ENERGY * power.sum()) + 1
         wanted = max(needed, rules.window // 16)
         count = _FEATURE_COUNTS.take(np.searchsorted(_FEATURE_COUNTS, wanted), mode="clip")
-        _, flat, varying = (np.concatenate(part) for part in zip(*glances, strict=True))
-        anchors = _ends(flat, rules.neighbors), _ends(varying, rules.neighbors)
+        _, flat, varying = (np.concatenate(part) for part in zip(*summaries, strict=True))
+        fallbacks = _ends(flat, rules.neighbors), _ends(varying, rules.neighbors)
         spectrum = {int(each): float(power[each]) for each in strongest[SPLIT_FEATURES:_CANDIDATES]}
-        return cls(rules, strongest[:count], *anchors, spectrum)
+        return cls(rules, strongest[:count], *fallbacks, spectrum)
 
     def varied(self, random: np.random.Generator) -> Self:
         """With the weaker features drawn anew, each in proportion to its power squared.
@@ -83,7 +84,7 @@ class Recipe:
         return spacing_for(self.rules.window)
 
     @property
-    def mates(self) -> int:
+    def candidates(self) -> int:
         """The most seeds of one landmark."""
         return 6 + 2 * self.rules.neighbors
 
@@ -91,7 +92,7 @@ class Recipe:
         """A leaf costs a landmark about what its walks do. Rows that are left late need larger ones."""
         return LEAST_LEAF + 192 * min(iteration, 80)
 
-    def hope(self, iteration: int) -> float:
+    def seed_margin(self, iteration: int) -> float:
         """A pair is a seed if its key is estimated to be no more than this share worse than the row's."""
         return 0.1 + 0.04 * float(np.log2(max(iteration, 1)))
 

@@ -1,4 +1,4 @@
-"""One GPU, as all kernels share it: its streams, its modules, and what it keeps between turns."""
+"""What all kernels share on one GPU: its streams, its compiled modules, and a cache in its memory."""
 
 import contextlib
 import threading
@@ -10,24 +10,25 @@ from typing import Protocol, TypeVar, cast
 from dmp.kernels.cuda.backend import Backend, CupyBackend
 from dmp.kernels.cuda.variant import OPTIONS
 
-# Tiles in flight. Others fill the card while one is copied, or runs its small first rounds.
+# Tiles in flight. Others fill the GPU while one is copied, or runs its small first launches.
 STREAMS = 4
 
 
-class Kept(Protocol):
+class Cached(Protocol):
+    """Something that takes `size` bytes on the device."""
+
     @property
-    def size(self) -> int:
-        """Its bytes on the device."""
+    def size(self) -> int: ...
 
 
-K = TypeVar("K", bound=Kept)
+K = TypeVar("K", bound=Cached)
 
 
-class Card:
-    """`backend` is by default this process's first GPU. Threads may share it, and each must take a `turn`.
+class GpuContext:
+    """One GPU, by default this process's first. Threads may share it, each within `exclusive`.
 
-    What is kept stays within `budget` bytes, by default a quarter of its free memory.
-    After `idle_seconds` with no turn, all its memory is released.
+    Its cache stays within `budget` bytes, by default a quarter of its free memory.
+    After `idle_seconds` out of use, all its memory is released.
     """
 
     def __init__(
@@ -37,18 +38,18 @@ class Card:
         self.budget = backend.free_memory() // 4 if budget is None else budget
         self.streams = [backend.stream() for _ in range(STREAMS)]
         self.module: Callable[[str], object] = cache(lambda source: backend.compile(source, OPTIONS))
-        self._kept: OrderedDict[Hashable, Kept] = OrderedDict()
+        self._cache: OrderedDict[Hashable, Cached] = OrderedDict()
         self._lock = threading.Lock()
         self._idle_seconds = idle_seconds
         self._countdown: threading.Timer | None = None
 
     def release(self) -> None:
-        """Drop what is kept, and give all memory back to the driver. The next turn starts afresh."""
+        """Empty the cache, and give all memory back to the driver."""
         with self._lock:
             self.make_room()
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[None]:
+    def exclusive(self) -> Iterator[None]:
         with self._lock:
             if self._countdown:
                 self._countdown.cancel()
@@ -62,20 +63,20 @@ class Card:
                     self._countdown.daemon = True
                     self._countdown.start()
 
-    def kept(self, key: Hashable, make: Callable[[], K]) -> K:
-        if key not in self._kept:
-            self._kept[key] = make()
-        self._kept.move_to_end(key)
-        return cast(K, self._kept[key])
+    def cached(self, key: Hashable, make: Callable[[], K]) -> K:
+        if key not in self._cache:
+            self._cache[key] = make()
+        self._cache.move_to_end(key)
+        return cast(K, self._cache[key])
 
     def evict(self, budget: int, keep: Sequence[Hashable] = ()) -> None:
-        """Drop the least lately used. Work that is running keeps its own until it is done."""
-        size = sum(each.size for each in self._kept.values())
-        for key in list(self._kept):
+        """Drop the least recently used. Work that is running keeps its own until it is done."""
+        size = sum(each.size for each in self._cache.values())
+        for key in list(self._cache):
             if size <= budget:
                 break
             if key not in keep:
-                size -= self._kept.pop(key).size
+                size -= self._cache.pop(key).size
 
     def make_room(self, keep: Sequence[Hashable] = ()) -> None:
         self.evict(0, keep)
