@@ -1,19 +1,19 @@
 """Matrix profiles of long time series, on Dask."""
 
-from dmp.api import join, open, plan, resume, submit
+from dmp.api.job import Job
+from dmp.api.join import join, open, plan, resume, submit
+from dmp.api.mpdist import mpdist
+from dmp.api.plan import Plan
+from dmp.api.profile import Profile
+from dmp.api.records import Chain, Match, Regime
+from dmp.api.scan import Scan, scan
+from dmp.api.search import search
+from dmp.api.stream import Stream
+from dmp.api.suggest_window import suggest_window
 from dmp.cluster import start_cluster
-from dmp.comparing import mpdist
 from dmp.engines.exact.options import Exact
 from dmp.engines.trees.options import Trees
 from dmp.errors import ClusterError, DataWarning, InputError, StoreError
-from dmp.job import Job
-from dmp.planning import Plan
-from dmp.profile import Profile
-from dmp.records import Chain, Match, Regime
-from dmp.scanning import Scan, scan
-from dmp.searching import search
-from dmp.stream import Stream
-from dmp.suggesting import suggest_window
 from dmp.version import __version__ as __version__
 
 __all__ = [

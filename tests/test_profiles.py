@@ -87,7 +87,7 @@ def test_further_axes_are_levels_of_the_frames_columns(join):
     "rows", [5, -1, slice(60, 64), slice(None, 64, 7), slice(63, 2, -5), slice(9, 9), [3, 1]]
 )
 def test_part_of_a_stored_profile_is_read_alone(store, rows, monkeypatch):
-    monkeypatch.setattr("dmp.export.LAZY_CHUNK_BYTES", 0)
+    monkeypatch.setattr("dmp.api.export.LAZY_CHUNK_BYTES", 0)
     expected = dmp.join(walk(200, 2), 10, store=store, engine=dmp.Exact(tile=64)).distance
     (store / "distance/c/1/0").unlink()
     lazy = dmp.open(store).to_xarray().distance

@@ -15,12 +15,12 @@ from distributed import Client
 from benchmarks.standins import tasks
 from benchmarks.standins.cluster import Counters, Kind, counted_cluster
 from benchmarks.timing import in_fresh_process
+from dmp.api.request import request
 from dmp.cluster import executor_for
 from dmp.engines.devices import Devices
 from dmp.engines.exact.engine import waves
 from dmp.graphs.shapes.policies import GROUP_SECONDS
 from dmp.model.join import Join
-from dmp.request import request
 
 WINDOW = 256
 

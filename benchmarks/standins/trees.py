@@ -15,6 +15,7 @@ from benchmarks.standins.job import WINDOW
 from benchmarks.standins.tasks import MERGE_RATE, STORE_RATE
 from benchmarks.timing import in_fresh_process
 from dmp import Trees
+from dmp.api.request import request
 from dmp.cluster import executor_for
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import SAMPLED, Iterations
@@ -24,7 +25,6 @@ from dmp.graphs.shapes.forest import Forest
 from dmp.kernels.trees import costs
 from dmp.kernels.trees.settings import FEWEST_FEATURES, TreeSettings
 from dmp.progress import RecallEstimate
-from dmp.request import request
 
 # The round that is run begins here, where a long search spends most of its time.
 DONE = 48

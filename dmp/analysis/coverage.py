@@ -9,8 +9,8 @@ import numpy as np
 
 from dmp.analysis.joined import Joined, Names
 from dmp.analysis.subspace import flat_rows
+from dmp.kernels.block import Block
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
-from dmp.kernels.windows import flat_windows
 
 # The share of the windows that is worth a warning.
 LARGE_SHARE = 0.05
@@ -90,8 +90,8 @@ def warn_if_all_flat(joined: Joined, size: int) -> None:
 
 def missing_windows(points: Floats, rules: Rules) -> Flags:
     """Shaped (window, dimension)."""
-    missing = ~flat_windows(np.where(np.isfinite(points), 0, np.nan), rules.window)
-    return missing | flat_windows(points, rules.window) if rules.flat == "missing" else missing
+    block = Block.of(0, points, rules.window)
+    return ~block.valid | block.flat() if rules.flat == "missing" else ~block.valid
 
 
 def _warn(joined: Joined, size: int, fate: str, has_size: bool) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dmp.analysis.joined import READ_POINTS, Reader, by_block
+from dmp.kernels.block import Block
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
 
 
@@ -16,6 +17,10 @@ class Piece(NamedTuple):
     place: int
     rows: Integers
     points: Floats
+
+    def block(self, window: int) -> Block:
+        whole = Block.of(self.place, self.points, window)
+        return whole._replace(valid=whole.valid & (self.rows >= 0)[:, None])
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,14 +13,10 @@ from dmp.analysis import work
 from dmp.analysis.excerpt import Excerpt, Piece
 from dmp.analysis.joined import BLOCK_VALUES, Joined, by_block
 from dmp.errors import warn_caller
-from dmp.kernels.cpu import multi, single
-from dmp.kernels.cpu.flats import with_flat_partners
-from dmp.kernels.cpu.shortlist import Shortlists
-from dmp.kernels.measure import Measurable, measure
+from dmp.kernels.cpu import join_tile
 from dmp.kernels.partial import Partial, merge
-from dmp.kernels.region import Region, for_both
-from dmp.kernels.rules import HALF_PRECISIONS, Block, Floats, Integers, Rules
-from dmp.kernels.windows import MARGIN, describe
+from dmp.kernels.region import Region
+from dmp.kernels.rules import HALF_PRECISIONS, Floats, Integers, Rules
 
 # A larger profile goes to a temporary file.
 MAX_MEMORY_BYTES = 2**26
@@ -108,30 +104,16 @@ def _tiles(own: Excerpt, partners: Excerpt, rules: Rules, side: int) -> Iterator
 
 
 def _join_tile(rows: Piece, columns: Piece, rules: Rules) -> _Found:
-    """As `kernels.cpu.join_tile`, which has no way to leave a window out."""
-    region = Region.of(Block(rows.place, rows.points), Block(columns.place, columns.points), rules)
-    if not region.diagonals:
+    own = rows.block(rules.window)
+    other = own if columns is rows else columns.block(rules.window)
+    if not Region.of(own, other, rules).diagonals:
         return []
-    a, b = for_both(lambda piece: _wanted_windows(piece, rules), rows, columns)
-    nearest = single.nearest if rows.points.shape[1] == 1 else multi.nearest
-    by_row, by_column = nearest(a.windows, b.windows, region, rules)
-    found = [(rows.place, _partial(a, b, by_row, region, rules, columns.rows))]
-    if by_column:
-        found.append((columns.place, _partial(b, a, by_column, region.transposed(), rules, rows.rows)))
-    return found
+    by_row, by_column = join_tile(own, other, rules)
+    found = [(rows.place, _in_series(by_row, columns))]
+    return [*found, (columns.place, _in_series(by_column, rows))] if by_column else found
 
 
-def _wanted_windows(piece: Piece, rules: Rules) -> Measurable:
-    windows, left_out = describe(piece.points, rules), MARGIN + np.flatnonzero(piece.rows < 0)
-    windows.missing[:, left_out], windows.flat[:, left_out] = True, False
-    return Measurable.of(windows)
-
-
-def _partial(
-    own: Measurable, other: Measurable, lists: Shortlists, region: Region, rules: Rules, rows: Integers
-) -> Partial:
-    partners = lists.partners.reshape(len(own.windows.values), -1).T[MARGIN : MARGIN + region.rows, :, None]
-    found = measure(own, other, np.ascontiguousarray(partners, np.int64), rules)
-    if rules.normalize and partners.shape[1] == 1:
-        found = with_flat_partners(found, own.windows, other.windows, region, rules)
-    return found._replace(neighbor=np.where(found.neighbor < 0, -1, rows[found.neighbor]))
+def _in_series(partial: Partial, partners: Piece) -> Partial:
+    """With neighbours as rows of the whole series, and not as places of the excerpt."""
+    rows = partners.rows[np.maximum(partial.neighbor - partners.place, 0)]
+    return partial._replace(neighbor=np.where(partial.neighbor < 0, -1, rows))

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dmp.kernels.block import Block
 from dmp.kernels.measure import Measurable, measure
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.kernels.windows import MARGIN, describe
@@ -122,7 +123,7 @@ def _transform_size(window: int) -> int:
 
 
 def _measurable(points: Floats, rules: Rules) -> Measurable:
-    return Measurable.of(describe(points.reshape(-1, 1), rules))
+    return Measurable.of(describe(Block.of(0, points.reshape(-1, 1), rules.window), rules))
 
 
 def _measure(own: Measurable, other: Measurable, partners: Integers, rules: Rules) -> Floats:

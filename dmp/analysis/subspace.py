@@ -6,9 +6,9 @@ import numpy as np
 
 from dmp.analysis.joined import READ_POINTS, Joined, Reader, by_block
 from dmp.arguments import whole_number
+from dmp.kernels.block import Block
 from dmp.kernels.distance import by_dimension, ranked_dimensions
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
-from dmp.kernels.windows import flat_windows
 
 
 def subspace(joined: Joined, row: int, k: int) -> tuple[int, ...]:
@@ -38,7 +38,11 @@ def flat_subspaces(points: Floats, rules: Rules) -> Flags:
     Flat matches flat at distance 0, so those dimensions are ranked first, after the included ones.
     Counting them needs no neighbour's window, and never lets a subspace that is all flat through.
     """
-    flat, included, dimensions = flat_windows(points, rules.window), list(rules.include), points.shape[1]
+    flat, included, dimensions = (
+        Block.of(0, points, rules.window).flat(),
+        list(rules.include),
+        points.shape[1],
+    )
     count = flat.sum(axis=1, keepdims=True)
     # Where matched flats rank last, one that leads is a stuck sensor: only a row with no others is flat.
     last = rules.worst_first or rules.flat == "missing"

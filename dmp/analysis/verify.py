@@ -22,6 +22,7 @@ from dmp.analysis.rejoin import rejoin
 from dmp.analysis.scanner import Partner, Scanner, Sought
 from dmp.analysis.sliding import along_diagonal, stretches
 from dmp.analysis.spacing import Taken
+from dmp.kernels.block import Block
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.kernels.windows import MARGIN, describe
 
@@ -169,5 +170,6 @@ class _Bounds:
 
 
 def _usable(series: Reader, rows: range, rules: Rules) -> Integers:
-    missing = describe(series(rows.start, rows.stop + rules.window - 1), rules).missing
+    block = Block.of(rows.start, series(rows.start, rows.stop + rules.window - 1), rules.window)
+    missing = describe(block, rules).missing
     return rows.start + np.flatnonzero(~missing[0, MARGIN : MARGIN + len(rows)])

@@ -20,11 +20,11 @@ OVERHANG = UNROLL * REGISTER_BYTES // 8
 Centre = tuple[float, float]
 
 
-def by_dimension(a: Block, b: Block, rules: Rules) -> Floats:
-    """The distance in each dimension between two blocks of one window each."""
-    distances = np.empty(a.values.shape[1])
-    _by_dimension(_padded_rows(a.values), _padded_rows(b.values), rules.normalize, distances)
-    for block in (a, b):
+def by_dimension(a: Floats, b: Floats, rules: Rules) -> Floats:
+    """The distance in each dimension between two windows, each shaped (point, dimension)."""
+    distances = np.empty(a.shape[1])
+    _by_dimension(_padded_rows(a), _padded_rows(b), rules.normalize, distances)
+    for block in (Block.of(0, a, len(a)), Block.of(0, b, len(b))):
         distances[~block.valid[0] | (rules.flat == "missing" and block.flat()[0])] = np.inf
     return distances
 

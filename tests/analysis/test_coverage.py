@@ -52,7 +52,7 @@ def test_a_search_and_mpdist_warn():
         dmp.search(sines()[:50], sines())
     assert [each.filename for each in caught] == [__file__]
     with (
-        patch("dmp.searching.TASK_VALUES", 1),
+        patch("dmp.api.search.TASK_VALUES", 1),
         pytest.warns(dmp.DataWarning, match="1,000 of the 2,951 rows"),
     ):
         dmp.search(sines()[:50], sines())

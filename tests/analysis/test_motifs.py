@@ -50,7 +50,7 @@ def any_sizes(random):
             patch.object(sys.modules[f"dmp.analysis.{module}"], constant, pick(random, options))
         )
     side = pick(random, [70, 2**15])
-    stack.enter_context(patch("dmp.reading.tile_side", lambda *_: side))
+    stack.enter_context(patch("dmp.api.reading.tile_side", lambda *_: side))
     return stack
 
 
@@ -223,7 +223,7 @@ def test_a_stored_profile_is_joined_again_without_being_held(store):
         dmp.join(series[:5000], 8, history=16, normalize=False).motifs(
             2
         )  # The compiler's memory is not counted.
-        with patch("dmp.reading.tile_side", lambda *_: 2**12):
+        with patch("dmp.api.reading.tile_side", lambda *_: 2**12):
             tracemalloc.start()
             found = dmp.open(store).motifs(2)
             peak = tracemalloc.get_traced_memory()[1]

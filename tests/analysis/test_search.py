@@ -36,7 +36,7 @@ def assert_greedy(found, true, count, separation):
 
 @pytest.fixture
 def small_blocks():
-    with patch("dmp.analysis.sliding.STRETCH_VALUES", 1), patch("dmp.searching.TASK_VALUES", 1000):
+    with patch("dmp.analysis.sliding.STRETCH_VALUES", 1), patch("dmp.api.search.TASK_VALUES", 1000):
         yield
 
 

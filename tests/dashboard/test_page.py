@@ -251,7 +251,7 @@ def test_a_report_that_never_arrives_holds_up_no_job(client, monkeypatch):
 
 
 def test_a_profile_that_nobody_looks_at_is_not_read(client, monkeypatch):
-    monkeypatch.setattr("dmp.job._envelope_reader", lambda _: pytest.fail("The profile was read."))
+    monkeypatch.setattr("dmp.api.job._envelope_reader", lambda _: pytest.fail("The profile was read."))
     (application,) = [
         app for app in client.cluster.scheduler.http_application.applications if "/dmp" in app.app_paths
     ]

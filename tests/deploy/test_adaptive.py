@@ -11,7 +11,6 @@ import xarray as xr
 from distributed import Client, LocalCluster
 
 import dmp
-from dmp import searching
 from tests.deploy.support import queued
 from tests.oracle import Oracle
 from tests.support import assert_same_bits, wait_until, walk
@@ -51,7 +50,7 @@ def local():
 
 @pytest.mark.parametrize("engine", [exact, trees, stream, search])
 def test_each_engine_starts_a_worker_and_lets_it_go(local, engine, monkeypatch):
-    monkeypatch.setattr(searching, "TASK_VALUES", 64)
+    monkeypatch.setattr("dmp.api.search.TASK_VALUES", 64)
     adaptive = local.cluster.adapt(maximum=2, interval="50ms")
     np.testing.assert_array_equal(engine(local), engine(None))
     assert adaptive.log[0][1] == {"status": "up", "n": 1}

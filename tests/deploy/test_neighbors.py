@@ -12,7 +12,6 @@ import pytest
 from distributed import Client, Event, LocalCluster, get_task_stream
 
 import dmp
-from dmp import searching
 from tests.deploy.support import NO_DMP, OLD_DMP, worker
 from tests.support import assert_same_bits, values_held, wait_until, walk
 
@@ -65,7 +64,7 @@ def traces(client):
 
 
 def test_no_engine_leaves_anything_running(shared, store, monkeypatch):
-    monkeypatch.setattr(searching, "TASK_VALUES", 100)
+    monkeypatch.setattr("dmp.api.search.TASK_VALUES", 100)
     dmp.join(**EXACT, client=shared, store=store)
     dmp.search(walk(8), walk(700), client=shared)
     with dmp.Stream(8, engine=dmp.Exact(tile=40), client=shared) as stream:

@@ -4,7 +4,7 @@ import pytest
 @pytest.fixture
 def small(monkeypatch):
     """Short series get several blocks, spans, subtrees and leaves. This holds on threads only."""
-    monkeypatch.setattr("dmp.request.tile_side", lambda longest, *_: max(longest // 7, 16))
+    monkeypatch.setattr("dmp.api.request.tile_side", lambda longest, *_: max(longest // 7, 16))
     monkeypatch.setattr("dmp.engines.trees.spans.MIN_PIECE", 1)
     monkeypatch.setattr("dmp.kernels.trees.settings.TreeSettings.leaf", lambda self, iteration: 200)
 

@@ -171,7 +171,7 @@ def test_a_snapshot_is_valid_and_a_cancelled_run_resumes(store, monkeypatch, sto
 def test_a_kill_between_any_two_writes_of_going_on_loses_nothing(tmp_path, monkeypatch, further):
     monkeypatch.setattr(lease, "EXPIRY_SECONDS", -1)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    monkeypatch.setattr("dmp.request.tile_side", lambda *_: 150)
+    monkeypatch.setattr("dmp.api.request.tile_side", lambda *_: 150)
     series = SERIES[:350]
     first, expected = join(None, series, iterations=1, pipeline=1), join(None, series, **further)
     for changes in count():

@@ -47,7 +47,7 @@ def test_any_iteration_of_any_series_is_a_valid_profile(seed):
 @pytest.mark.usefixtures("small")
 @pytest.mark.parametrize("against", [None, walk(3100, seed=1)])
 def test_spans_of_several_pieces_and_exchanges_of_several_stages_find_as_much(monkeypatch, against):
-    monkeypatch.setattr("dmp.request.tile_side", lambda *_: 70)
+    monkeypatch.setattr("dmp.api.request.tile_side", lambda *_: 70)
     monkeypatch.setattr("dmp.engines.trees.spans.MAX_PIECE", 140)
     monkeypatch.setattr("dmp.engines.trees.spans.MAX_SPANS", 12)
     profile = dmp.join(walk(4000), 32, against=against, engine=dmp.Trees(iterations=10))

@@ -12,6 +12,7 @@ from dask.system import CPU_COUNT
 
 from dmp.analysis import Finding, Joined
 from dmp.analysis.regimes import Boundary
+from dmp.api.records import Chain, Match, Regime, Subspace, times_at
 from dmp.arguments import whole_number
 from dmp.engines.exact.sizes import tile_side
 from dmp.errors import InputError
@@ -19,7 +20,6 @@ from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import TIME_OF, Array, Arrays
 from dmp.model.memory import MemoryArrays
-from dmp.records import Chain, Match, Regime, Subspace, times_at
 
 
 @dataclass(frozen=True)

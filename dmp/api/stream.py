@@ -13,6 +13,9 @@ from typing import IO, TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from dmp.analysis.subspace import telling_dimensions
+from dmp.api.profile import Profile
+from dmp.api.records import Match
+from dmp.api.request import Column, Store, request
 from dmp.arguments import flag, whole_number
 from dmp.concurrency import Owner
 from dmp.engines.destinations.counts import RowCounts
@@ -31,9 +34,6 @@ from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
 from dmp.model.join import Join
 from dmp.model.layout import Array
-from dmp.profile import Profile
-from dmp.records import Match
-from dmp.request import Column, Store, request
 
 if TYPE_CHECKING:
     from datetime import timedelta

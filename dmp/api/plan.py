@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from dmp.api.request import Request, Store
 from dmp.engines.base import Engine
 from dmp.engines.exact.groups import host_bytes
 from dmp.engines.exact.sizes import task_bytes, waiting_bytes
@@ -10,7 +11,6 @@ from dmp.errors import InputError, StoreError
 from dmp.limits import free_memory
 from dmp.model.join import Join
 from dmp.model.layout import CHUNK_VALUES, Layout
-from dmp.request import Request, Store
 
 # Reading, hashing and writing one chunk of a series makes about eight copies of it.
 STAGING_BYTES = 8 * 8 * CHUNK_VALUES

@@ -10,6 +10,8 @@ import numpy as np
 from dmp.analysis.coverage import UNSEARCHED, Lost
 from dmp.analysis.search import Search
 from dmp.analysis.spacing import Scored
+from dmp.api.records import Match, times_at
+from dmp.api.request import Column
 from dmp.arguments import flag, one_of
 from dmp.cluster import executor_for
 from dmp.errors import InputError, warn_caller
@@ -19,8 +21,6 @@ from dmp.io import Series, check_read, check_same_step, open_series
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, MIN_MAGNITUDE, Floats, Integers, Rules
 from dmp.progress import Tracker
-from dmp.records import Match, times_at
-from dmp.request import Column
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -4,17 +4,17 @@ import inspect
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
+from dmp.api.job import Job
+from dmp.api.plan import Plan, check_memory, plan_for, plan_of
+from dmp.api.profile import Profile
+from dmp.api.request import Request, Store, request
 from dmp.cluster import executor_for
 from dmp.engines.destinations.base import Destination
 from dmp.engines.destinations.memory import InMemory
 from dmp.engines.devices import Device
 from dmp.engines.registry import stored_engine
 from dmp.errors import StoreError
-from dmp.job import Job
 from dmp.model.join import Join
-from dmp.planning import Plan, check_memory, plan_for, plan_of
-from dmp.profile import Profile
-from dmp.request import Request, Store, request
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from dmp.analysis.period import MIN_REPEATS, SHORTEST, Sampled
+from dmp.api.request import Column
 from dmp.errors import DataWarning, InputError
 from dmp.io import check_read, open_series
-from dmp.request import Column
 
 # With no period, a window spans this many times the lag at which the series forgets its past.
 MEMORIES = 4

@@ -7,6 +7,7 @@ from functools import partial
 from threading import Event, Thread
 from time import monotonic
 
+from dmp.api.profile import Profile
 from dmp.arguments import flag
 from dmp.concurrency import Owner
 from dmp.engines.base import Engine
@@ -16,7 +17,6 @@ from dmp.errors import InputError, warn_caller
 from dmp.graphs.executors import POLL_SECONDS, Executor
 from dmp.kernels.rules import Floats
 from dmp.plot.subject import CHUNK_VALUES, describe
-from dmp.profile import Profile
 from dmp.progress import Progress, Tracker
 from dmp.progress.bar import Bar
 from dmp.progress.dashboard.envelope import EnvelopeReader

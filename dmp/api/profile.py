@@ -6,6 +6,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from dmp import analysis
+from dmp.api.reading import Reading
+from dmp.api.records import Chain, Match, Regime, Subspace
 from dmp.arguments import Rows
 from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
@@ -13,8 +15,6 @@ from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
 from dmp.model.memory import MemoryArrays
 from dmp.progress import RecallEstimate
-from dmp.reading import Reading
-from dmp.records import Chain, Match, Regime, Subspace
 
 if TYPE_CHECKING:
     import numpy as np
@@ -200,9 +200,9 @@ class Profile:
         `rows` is a slice or a pair (start, stop) to look at closely.
         `panels` chooses among "series", "profile", "dimensions", "arcs", "motifs", "discords" and "matrix".
         """
+        from dmp.api.plotting import marked_page
         from dmp.plot.subject import Subject
         from dmp.plot.view import View
-        from dmp.plotting import marked_page
 
         subject = Subject(self._join.rules, self._join.layout, self._arrays)
         shown = {"rows": rows, "columns": columns, "dimensions": dimensions, "panels": panels}
@@ -211,7 +211,7 @@ class Profile:
 
     def to_xarray(self) -> "xr.Dataset":
         """The profile with its series. A complete store's is lazy: the way to read part of a long one."""
-        from dmp.export import to_xarray
+        from dmp.api.export import to_xarray
 
         layout = self._join.layout
         fixed = {} if self._complete else {name: self._load(name) for name in layout.outputs}
@@ -219,7 +219,7 @@ class Profile:
 
     def to_pandas(self) -> "pd.DataFrame":
         """One line for each row, indexed by its time if the series has times."""
-        from dmp.export import to_pandas
+        from dmp.api.export import to_pandas
 
         layout = self._join.layout
         return to_pandas(layout, self._arrays, {name: self._load(name) for name in layout.outputs})

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dmp import api
+from dmp.api import join as jobs
+from dmp.api.plan import check_memory, plan_for, store_fault
+from dmp.api.profile import Profile
+from dmp.api.request import Store, request
 from dmp.errors import InputError, StoreError
 from dmp.io import Series, window_points
 from dmp.io.times import nanoseconds
-from dmp.planning import check_memory, plan_for, store_fault
-from dmp.profile import Profile
-from dmp.request import Store, request
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,7 +48,7 @@ class Scan(Mapping[int, Profile]):
             raise StoreError(
                 f"The scan in {folder} was partly overwritten; run it again with overwrite=True."
             )
-        return cls({window: api.open(member(folder, window)) for window in done})
+        return cls({window: jobs.open(member(folder, window)) for window in done})
 
     def __getitem__(self, window: int) -> Profile:
         return self._profiles[window]
@@ -115,7 +115,7 @@ def scan(
     asked = {window: request(inputs["series"], window, **keywords) for window in lengths}
 
     def join(window: int, store: str | None = None) -> Profile:
-        return api.join(inputs["series"], window, store=store, overwrite=overwrite, **keywords)
+        return jobs.join(inputs["series"], window, store=store, overwrite=overwrite, **keywords)
 
     if store is None:
         plans = [plan_for(each) for each in asked.values()]

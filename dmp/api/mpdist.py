@@ -8,10 +8,10 @@ from typing import Any
 
 from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.rank import kth_smallest
-from dmp.api import join
+from dmp.api.join import join
+from dmp.api.request import Store, request
 from dmp.errors import DataWarning, InputError
 from dmp.kernels.rules import Floats
-from dmp.request import Store, request
 
 
 def mpdist(

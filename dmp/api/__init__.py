@@ -1,0 +1,1 @@
+"""One module for each public call or class. `dmp` exports them."""
