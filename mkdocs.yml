@@ -20,29 +20,39 @@ validation:
 nav:
   - Home: index.md
   - Tutorial: tutorial.md
-  - Tasks:
-      - Inputs: inputs.md
-      - Joins: joins.md
-      - Trees: trees.md
-      - Streams: streams.md
-      - Analysis: analysis.md
-      - Plots: plots.md
-  - At scale:
-      - Clusters: clusters.md
-      - The dashboard: dashboard.md
-      - Faults: faults.md
-      - Sizing: sizing.md
-      - GPUs: gpus.md
-      - Trees on GPUs: gpu-trees.md
+  - Guide:
+      - Inputs: guide/inputs.md
+      - Joins: guide/joins.md
+      - Analysis: guide/analysis.md
+      - Plots: guide/plots.md
+      - Trees: guide/trees.md
+      - Streams: guide/streams.md
+      - Clusters: guide/clusters.md
+      - The dashboard: guide/dashboard.md
+      - Sizing: guide/sizing.md
+      - GPUs: guide/gpus.md
+      - Faults: guide/faults.md
+      - From STUMPY and SCAMP: guide/switching.md
   - Reference:
-      - Python API: api.md
-      - The command line: command-line.md
-      - From STUMPY and SCAMP: switching.md
-      - Limits: limits.md
-      - The store: store.md
-      - Benchmarks: benchmarks.md
-  - Development:
-      - Contributing: contributing.md
-      - Architecture: architecture.md
-      - CPU kernels: kernels.md
-      - GPU kernels: gpu-kernels.md
+      - Python API: reference/api.md
+      - The command line: reference/command-line.md
+      - The store: reference/store.md
+      - Limits: reference/limits.md
+  - Internals:
+      - Architecture: internals/architecture.md
+      - Contributing: internals/contributing.md
+      - CPU kernels: internals/kernels.md
+      - GPU kernels: internals/gpu-kernels.md
+      - How trees work: internals/trees.md
+      - Trees on GPUs: internals/gpu-trees.md
+      - How an append runs: internals/streams.md
+      - Benchmarks:
+          - Method: internals/benchmarks/index.md
+          - The exact join: internals/benchmarks/exact.md
+          - Trees: internals/benchmarks/trees.md
+          - Streams: internals/benchmarks/streams.md
+          - Analysis: internals/benchmarks/analysis.md
+          - Reading files: internals/benchmarks/files.md
+          - Stores: internals/benchmarks/stores.md
+          - Large clusters: internals/benchmarks/scale.md
+          - Faults: internals/benchmarks/faults.md

@@ -1,1 +1,1 @@
-"""dmp timed beside its peers. Run `python -m benchmarks --help`; docs/benchmarks.md gives the method."""
+"""dmp timed beside its peers. Run `python -m benchmarks --help`, and see docs/internals/benchmarks/."""

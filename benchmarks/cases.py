@@ -13,6 +13,7 @@ from benchmarks.workloads import Settings, Source, Workload, recording
 
 POINTS, WINDOW = 2**17, 256
 FOLDER = Path(__file__).parent
+PAGES = FOLDER.parent / "docs" / "internals" / "benchmarks"
 
 Measure = Callable[[Settings], list[Row]]
 
@@ -45,7 +46,7 @@ def suites() -> dict[str, Suite]:
     found = {}
     for _, name, _ in pkgutil.iter_modules(package.__path__):
         module = importlib.import_module(f"{package.__name__}.{name}")
-        page, results = FOLDER.parent / "docs" / module.PAGE, FOLDER / "results" / f"{name}.json"
+        page, results = PAGES / module.PAGE, FOLDER / "results" / f"{name}.json"
         found[name] = Suite(module.CASES, page, results)
     return found
 

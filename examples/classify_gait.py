@@ -2,7 +2,7 @@
 
 The nine accelerations and their labels are run S02R02 of the Daphnet Freezing of Gait data set
 (Bächlin, Plotnik, Roggen and others, 2010).
-DMP_DATA names the folder of real series: see docs/contributing.md.
+DMP_DATA names the folder of real series: see docs/internals/contributing.md.
 """
 
 import os

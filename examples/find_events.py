@@ -1,7 +1,7 @@
 """Find a machine's failures by an AB-join against one that is known.
 
 The temperatures and the four labelled events are from Numenta's NAB (Lavin and Ahmad; MIT licence).
-DMP_DATA names the folder of real series: see docs/contributing.md.
+DMP_DATA names the folder of real series: see docs/internals/contributing.md.
 """
 
 import json

@@ -2,7 +2,7 @@
 
 The leads are spliced here, so the true changes are known. They are from record s0010_re of the PTB Diagnostic
 ECG Database (Bousseljot, Kreiseler and Schnabel; PhysioNet). DMP_DATA names the folder of real series: see
-docs/contributing.md.
+docs/internals/contributing.md.
 """
 
 import os

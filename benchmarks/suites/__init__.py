@@ -1,1 +1,1 @@
-"""One module for each topic, with `PAGE`, the file in docs/ that shows its tables, and `CASES`, by name."""
+"""One module for each topic, with `CASES`, by name, and `PAGE`, its file in docs/internals/benchmarks/."""

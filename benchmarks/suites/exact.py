@@ -8,7 +8,7 @@ from benchmarks.measures import cluster, latency, peak, speed
 from benchmarks.report import Row
 from benchmarks.workloads import Settings, Source, noise, ramp, sine, walk, walk_with_gaps
 
-PAGE = "benchmarks.md"
+PAGE = "exact.md"
 
 
 def ab_join(points: int, against: int) -> Measure:

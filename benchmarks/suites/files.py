@@ -18,7 +18,7 @@ from benchmarks.workloads import Settings, walk
 from dmp.io import open_series
 from dmp.model.layout import CHUNK_VALUES
 
-PAGE = "inputs.md"
+PAGE = "files.md"
 ROWS = 10**7
 
 

@@ -6,7 +6,7 @@ from benchmarks.standins import job, trees
 from benchmarks.standins.cluster import Counters, Kind
 from benchmarks.workloads import Settings
 
-PAGE = "sizing.md"
+PAGE = "scale.md"
 
 CORE, GPU = 5e9, 1.5e12
 CORES = Kind(256, CORE)

@@ -19,7 +19,7 @@ from dmp.store.names import CHUNKS
 from dmp.store.work import Ledger, read_ledger, write_chunk
 from dmp.store.writer import Writer
 
-PAGE = "store.md"
+PAGE = "stores.md"
 # A wave on 256 cores replaces about so many working chunks.
 BLOCKS, ROWS = 700, 4096
 DELAY_SECONDS, REPEATS = 0.02, 3

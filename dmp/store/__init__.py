@@ -1,1 +1,1 @@
-"""The Zarr format: its layout, its ledger and the lease of its one writer. See docs/store.md."""
+"""The Zarr format: its layout, its ledger and the lease of its one writer. See docs/reference/store.md."""

@@ -1,4 +1,4 @@
-"""The examples run as written, and find what docs/analysis.md says that they do."""
+"""The examples run as written, and find what docs/guide/analysis.md says that they do."""
 
 import runpy
 from pathlib import Path

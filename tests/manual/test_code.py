@@ -1,4 +1,4 @@
-"""The manual's code runs as written, and prints what the page says. See docs/contributing.md."""
+"""The manual's code runs as written, and prints what the page says."""
 
 import shlex
 from pathlib import Path
@@ -7,14 +7,18 @@ import pytest
 
 import dmp
 from dmp.cli import main
-from tests.manual.pages import DOCS, PAGES, blocks_of, read
+from tests.manual.pages import DOCS, PAGES, ROOT, blocks_of, read
 from tests.support import walk
 
 # These pages read a store that their reader has made before.
 STORES = {"clusters.md": "ecg.zarr", "store.md": "out.zarr"}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in read(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if "```python" in read(page)],
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
+)
 def test_page_runs(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     if page.name in STORES:

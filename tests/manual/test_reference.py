@@ -41,7 +41,7 @@ def public_surface():
 
 
 def test_the_api_page_has_every_public_name_with_its_signature():
-    spans = [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", read(DOCS / "api.md"))]
+    spans = [" ".join(span.split()) for span in re.findall(r"`([^`]+)`", read(DOCS / "reference/api.md"))]
     owners = tuple(f"{name}." for name in ("dmp", *dmp.__all__))
     assert {span for span in spans if span.startswith(owners)} == set(public_surface())
 
@@ -55,7 +55,7 @@ def test_the_command_line_page_has_every_command_and_option(capsys):
     def options_in(text):
         return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
 
-    page, overview = read(DOCS / "command-line.md"), help_of()
+    page, overview = read(DOCS / "reference/command-line.md"), help_of()
     commands = re.findall(r"^  (\w+)", overview.partition("Commands:")[2], re.MULTILINE)
     assert set(re.findall(r"^\| `dmp (\w+)", page, re.MULTILINE)) == set(commands)
     assert options_in(page) == options_in(overview + "".join(map(help_of, commands)))
@@ -71,6 +71,6 @@ def test_the_site_builds_with_no_broken_link_and_loads_nothing_from_the_network(
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
-    for page in DOCS.glob("*.md"):
-        html = read(tmp_path / f"{page.stem}.html")
+    for page in DOCS.rglob("*.md"):
+        html = read(tmp_path / page.relative_to(DOCS).with_suffix(".html"))
         assert not re.search(r'<(script|link|img)\b[^>]*(src|href)="(https?:)?//', html), page.name
