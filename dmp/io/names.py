@@ -60,19 +60,19 @@ class ColumnNames:
         if is_integer and alike:
             problem += f": an integer is a position from 0, so write {text!r} for the column of that name"
         places = f"at positions from 0 to {self.width - 1}{'' if names else ', with no names'}"
-        raise InputError(f"{problem}; the columns are {self._list(range(self.width))}, {places}.")
+        raise InputError(f"{problem}; the columns are {self.listed(range(self.width))}, {places}.")
 
     def only(self, candidates: list[int]) -> int:
         if len(candidates) > 1:
             raise InputError(
-                f"The file has several columns ({self._list(candidates)}); choose one or more with "
+                f"The file has several columns ({self.listed(candidates)}); choose one or more with "
                 f"columns=, or say '{ALL}'."
             )
         return candidates[0]
 
     def only_dates(self, dates: list[int]) -> int | None:
         if len(dates) > 1:
-            problem = f"Several columns hold dates ({self._list(dates)}); name one with time= to have times."
+            problem = f"Several columns hold dates ({self.listed(dates)}); name one with time= to have times."
             warnings.warn(problem, DataWarning, stacklevel=2)
             return None
         return dates[0]
@@ -83,9 +83,9 @@ class ColumnNames:
         )
 
     def label(self, at: int) -> str:
-        return f"Column {self._list([at])}"
+        return f"Column {self.listed([at])}"
 
-    def _list(self, positions: Sequence[int]) -> str:
+    def listed(self, positions: Sequence[int]) -> str:
         shown = [repr(self.names[at] or at if self.names else at) for at in positions[:_MAX_LISTED]]
         rest = len(positions) - len(shown)
         return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
