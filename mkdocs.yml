@@ -21,9 +21,9 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - Guide:
-      - Inputs: guide/inputs.md
-      - Joins: guide/joins.md
-      - Analysis: guide/analysis.md
+      - Reading your data: guide/inputs.md
+      - Computing a profile: guide/joins.md
+      - Finding patterns: guide/analysis.md
       - Plots: guide/plots.md
       - Trees: guide/trees.md
       - Streams: guide/streams.md
@@ -36,6 +36,9 @@ nav:
   - Reference:
       - Python API: reference/api.md
       - The command line: reference/command-line.md
+      - Join keywords: reference/joins.md
+      - Input formats: reference/inputs.md
+      - Analyses: reference/analysis.md
       - The store: reference/store.md
       - Limits: reference/limits.md
   - Internals:
