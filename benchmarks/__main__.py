@@ -60,7 +60,8 @@ def run(name: str, settings: Settings) -> bool:
         traceback.print_exc()
         return False
     else:
-        print(f"{name}: took {seconds:.0f} s\n{report.table(rows)}\n", flush=True)
+        misses = [f"Missed: {miss}" for row in rows if (miss := row.miss())]
+        print(f"{name}: took {seconds:.0f} s", report.table(rows), *misses, "", sep="\n", flush=True)
         if settings.shrink == 1:
             cases.suite_of(name).publish(name, rows)
     return True

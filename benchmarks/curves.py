@@ -17,7 +17,7 @@ def keep(title: str, history: Sequence[RecallEstimate]) -> None:
     if KEEPING not in os.environ:
         return
     curves = json.loads(KEPT.read_text("utf-8")) if KEPT.exists() else {}
-    curves[title] = [[round(look.seconds, 2), round(look.estimate, 4)] for look in history]
+    curves[title] = [[round(estimate.seconds, 2), round(estimate.estimate, 4)] for estimate in history]
     KEPT.write_text(json.dumps(curves, sort_keys=True) + "\n", "utf-8")
 
 

@@ -1,12 +1,11 @@
-"""The other libraries, each warmed up and then timed. They are imported only by the cases that run them."""
+"""The other libraries, warmed up and ready to be timed. Only the cases that run them import them."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.timing import PEER_PATIENCE, best_time, timed
 from benchmarks.workloads import Workload
 from dmp.kernels.rules import Floats
 
@@ -14,31 +13,24 @@ from dmp.kernels.rules import Floats
 STRETCH_WORK = 2 * 10**8
 
 
-class PeerRun(NamedTuple):
-    """`workload` is the join that the peer's conventions amount to. `distance` starts at `first_row`."""
+class Peer(NamedTuple):
+    """Another library's join. `workload` is the join that its conventions amount to.
+
+    `join` gives distances: those of all rows, or only of `stretch`, whose time is then scaled up.
+    """
 
     name: str
-    seconds: float
     workload: Workload
-    distance: Floats
-    first_row: int = 0
-
-    @property
-    def extrapolated(self) -> bool:
-        return len(self.distance) < self.workload.rows
+    join: Callable[[], Floats]
+    stretch: range | None = None
 
 
-class CannotRunError(Exception):
-    """A peer lacks what the workload needs."""
-
-
-def _run(name: str, join: Callable[[Workload], Floats], workload: Workload) -> PeerRun:
+def _warmed_up(name: str, join: Callable[[Workload], Floats], workload: Workload) -> Peer:
     join(workload.warm_up())
-    seconds, distance = best_time(lambda: join(workload), PEER_PATIENCE)
-    return PeerRun(name, seconds, workload, distance)
+    return Peer(name, workload, partial(join, workload))
 
 
-def pyscamp(workload: Workload) -> PeerRun:
+def pyscamp(workload: Workload) -> Peer:
     import pyscamp
 
     def join(work: Workload) -> Any:
@@ -48,10 +40,10 @@ def pyscamp(workload: Workload) -> PeerRun:
 
     # SCAMP leaves flat windows out, and its exclusion zone is one narrower.
     zone = {"exclusion": workload.exclusion - 1} if workload.against is None else {}
-    return _run("pyscamp", join, workload.with_options(flat="missing", **zone))
+    return _warmed_up("pyscamp", join, workload.with_options(flat="missing", **zone))
 
 
-def quickmp(workload: Workload) -> PeerRun:
+def quickmp(workload: Workload) -> Peer:
     import quickmp
 
     def join(work: Workload) -> Any:
@@ -59,14 +51,9 @@ def quickmp(workload: Workload) -> PeerRun:
             return quickmp.selfjoin(work.series, work.window)
         return quickmp.abjoin(work.series, work.against, work.window)
 
-    if np.isnan(workload.series).any():
-        raise CannotRunError("quickmp cannot run with NaN")
     quickmp.initialize()
-    try:
-        # It has no rule for flat windows and gives them NaN, which is nearest to leaving them out.
-        return _run("quickmp", join, workload.with_options(flat="missing"))
-    finally:
-        quickmp.finalize()
+    # It has no rule for flat windows and gives them NaN, which is nearest to leaving them out.
+    return _warmed_up("quickmp", join, workload.with_options(flat="missing"))
 
 
 @cache
@@ -82,41 +69,44 @@ def _stumpy() -> Any:
     return stumpy
 
 
-def stump(workload: Workload) -> PeerRun:
+def stump(workload: Workload) -> Peer:
     """A self-join. It finds the left and right neighbours whether or not they are wanted."""
     stumpy = _stumpy()
     k, normalize = workload.options.get("neighbors", 1), workload.options.get("normalize", True)
-    return _run("STUMPY", lambda w: stumpy.stump(w.series, w.window, k=k, normalize=normalize).P_, workload)
+    return _warmed_up(
+        "STUMPY", lambda w: stumpy.stump(w.series, w.window, k=k, normalize=normalize).P_, workload
+    )
 
 
-def stumped(workload: Workload, client: Any) -> PeerRun:
+def stumped(workload: Workload, client: Any) -> Peer:
     import stumpy
 
-    return _run("`stumped`", lambda w: stumpy.stumped(client, w.series, w.window).P_, workload)
+    return _warmed_up("`stumped`", lambda w: stumpy.stumped(client, w.series, w.window).P_, workload)
 
 
-def mstump(workload: Workload) -> PeerRun:
+def mstump(workload: Workload) -> Peer:
     stumpy = _stumpy()
-    return _run("`mstump`", lambda w: stumpy.mstump(np.array(w.series.T, order="C"), w.window).P_.T, workload)
+    return _warmed_up(
+        "`mstump`", lambda w: stumpy.mstump(np.array(w.series.T, order="C"), w.window).P_.T, workload
+    )
 
 
-def mstump_stretch(workload: Workload) -> PeerRun:
+def mstump_stretch(workload: Workload) -> Peer:
     """`mstump`'s own loop over some rows in the middle, scaled up: all rows cost it the same."""
     count = min(max(1, STRETCH_WORK // (workload.rows * workload.dimensions)), workload.rows // 4)
     first = (workload.rows - count) // 2
-    _mstump_rows(workload.warm_up(), 1, 2)
-    seconds, distance = _mstump_rows(workload, first, count)
-    return PeerRun("`mstump`", seconds * workload.rows / count, workload, distance, first)
+    _mstump_rows(workload.warm_up(), range(1, 3))()
+    stretch = range(first, first + count)
+    return Peer("`mstump`", workload, _mstump_rows(workload, stretch), stretch)
 
 
-def _mstump_rows(workload: Workload, first: int, count: int) -> tuple[float, Floats]:
+def _mstump_rows(workload: Workload, rows: range) -> Callable[[], Floats]:
     from stumpy.mstump import _get_multi_QT, _mstump
 
-    window, stop = workload.window, first + count
+    window = workload.window
     series, mean, deviation, flat = _stumpy().core.preprocess(np.array(workload.series.T, order="C"), window)
-    products = _get_multi_QT(first - 1, series, window)
+    products = _get_multi_QT(rows.start - 1, series, window)
     terms = (mean, deviation, *products, mean, deviation, flat, flat)
-    seconds, (distance, _) = timed(
-        lambda: _mstump(series, window, stop, workload.exclusion, *terms, workload.rows, first)
+    return lambda: (
+        _mstump(series, window, rows.stop, workload.exclusion, *terms, workload.rows, rows.start)[0].T
     )
-    return seconds, distance.T

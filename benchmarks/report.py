@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 PACKAGES = ("dask-matrix-profile", "numba", "numpy", "dask", "zarr", "stumpy", "pyscamp", "quickmp")
-HEADER = ("Work", "dmp", "Against", "Figure", "Target", "Met", "Answers")
+HEADER = ("Work", "dmp", "Against", "Figure", "Answers")
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
 class Row(NamedTuple):
+    """One measurement. Its bounds are not published: the runner prints the figures that are past them."""
+
     work: str
     ours: str
     theirs: str
@@ -25,16 +27,14 @@ class Row(NamedTuple):
     answers: str = ""
 
     def cells(self) -> tuple[str, ...]:
-        target = met = ""
-        if self.at_least is not None:
-            target, met = f"≥ {self.at_least:g}{self.unit}", _met(self.figure >= self.at_least)
-        if self.at_most is not None:
-            target, met = f"≤ {self.at_most:g}{self.unit}", _met(self.figure <= self.at_most)
-        return self.work, self.ours, self.theirs, f"{self.figure:.4g}{self.unit}", target, met, self.answers
+        return self.work, self.ours, self.theirs, f"{self.figure:.4g}{self.unit}", self.answers
 
-
-def _met(met: bool) -> str:
-    return "met" if met else "**missed**"
+    def miss(self) -> str | None:
+        if self.at_least is not None and self.figure < self.at_least:
+            return f"{self.work}: under {self.at_least:.3g}{self.unit}"
+        if self.at_most is not None and self.figure > self.at_most:
+            return f"{self.work}: over {self.at_most:.3g}{self.unit}"
+        return None
 
 
 class Result(NamedTuple):

@@ -4,16 +4,25 @@ import multiprocessing
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-# A call is repeated until it has used this many seconds. dmp compiles some kernels only when the data calls
-# for them, which a warm-up can miss, so its patience has to outlast a compilation.
-DMP_PATIENCE = 20.0
-PEER_PATIENCE = 5.0
-REPEATS = 3
-TURNS = 5
+TURNS, CLOSE_TURNS = 3, 5
+# No turn begins once a comparison has taken this many seconds.
+PATIENCE = 40.0
+
+
+class Timing(NamedTuple, Generic[T]):
+    """The best time of a call over so many runs, and what the last run returned."""
+
+    seconds: float
+    result: T
+    runs: int
+
+    @property
+    def how_often(self) -> str:
+        return "one run each" if self.runs == 1 else f"best of {self.runs} each"
 
 
 def timed(call: Callable[[], T]) -> tuple[float, T]:
@@ -22,17 +31,18 @@ def timed(call: Callable[[], T]) -> tuple[float, T]:
     return time.perf_counter() - start, result
 
 
-def best_time(call: Callable[[], T], patience: float) -> tuple[float, T]:
-    times: list[float] = []
-    while len(times) < REPEATS and sum(times) < patience:
-        seconds, result = timed(call)
-        times.append(seconds)
-    return min(times), result
+def alternately(*calls: Callable[[], Any], patience: float = PATIENCE) -> list[Timing[Any]]:
+    """Each turn runs every call once, so that all run equally often and a machine's drift favours none."""
+    times: list[tuple[float, ...]] = []
+    while len(times) < TURNS and sum(map(sum, times)) < patience:
+        turn, results = zip(*map(timed, calls), strict=True)
+        times.append(turn)
+    return [Timing(min(turn[at] for turn in times), result, len(times)) for at, result in enumerate(results)]
 
 
 def in_turn(first: Callable[[], float], second: Callable[[], float]) -> tuple[float, float]:
-    """The best of two timings that are close. They alternate, so that a machine's drift favours neither."""
-    turns = [(first(), second()) for _ in range(TURNS)]
+    """The same for two times that are close, and so need more turns. Each call reads its own clock."""
+    turns = [(first(), second()) for _ in range(CLOSE_TURNS)]
     return min(seconds for seconds, _ in turns), min(seconds for _, seconds in turns)
 
 

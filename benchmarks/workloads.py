@@ -51,6 +51,9 @@ class Workload:
     def with_options(self, **options: Any) -> "Workload":
         return replace(self, options=self.options | options)
 
+    def head(self, points: int) -> "Workload":
+        return replace(self, series=self.series[:points])
+
     def warm_up(self) -> "Workload":
         """The same kind of join, short enough that it costs little but compilation."""
         points = 2 * self.window + 1024

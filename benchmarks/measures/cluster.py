@@ -16,7 +16,7 @@ from distributed import Client, LocalCluster
 
 import dmp
 from benchmarks import agreement, ours, peers
-from benchmarks.measures.speed import against_peer
+from benchmarks.measures.speed import against
 from benchmarks.report import Row
 from benchmarks.timing import fresh_processes, in_fresh_process, in_turn, timed
 from benchmarks.workloads import Settings, Workload, walk
@@ -45,10 +45,10 @@ def two_workers(workload: Workload) -> list[Row]:
             # A new store each time, since a complete one would return at once.
             return ours.join(work, client=client, store=_new_store(scratch))
 
-        run = ours.run(workload, join)
+        (run,), rivals = ours.race(workload, [peers.stumped(workload, client)], [join])
+        stumped = against(run, rivals, at_least=8)
         with _bare_kernels(workload) as bare_seconds:
             seconds, bare = in_turn(lambda: timed(partial(join, workload))[0], bare_seconds)
-        stumped = against_peer(run, peers.stumped(workload, client), at_least=8)
     run, theirs = run._replace(seconds=seconds), f"two bare kernels {bare:.3g} s"
     return [Row(str(workload), str(run), theirs, 100 * bare / seconds, "%", at_least=90), stumped]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 import dmp
 from benchmarks.report import Row
-from benchmarks.timing import DMP_PATIENCE, best_time, timed
+from benchmarks.timing import alternately, timed
 
 SMALL_JOIN = "import dmp, numpy; dmp.join(numpy.random.default_rng(0).normal(size={shape}).cumsum(0), 64)"
 
@@ -35,7 +35,7 @@ def _start_seconds(shape: tuple[int, ...]) -> tuple[float, float]:
             command = [sys.executable, "-c", SMALL_JOIN.format(shape=shape)]
             subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
 
-        return timed(launch)[0], best_time(launch, DMP_PATIENCE)[0]
+        return timed(launch)[0], alternately(launch)[0].seconds
 
 
 def plan() -> list[Row]:

@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 from benchmarks import ours
 from benchmarks.report import Row
-from benchmarks.timing import PEER_PATIENCE, best_time
+from benchmarks.timing import alternately
 from benchmarks.workloads import Workload
 
 # Two to step the covariance, and one each to test it against its row's and its column's best.
@@ -35,8 +35,8 @@ def fma_peak(dtype: type[np.floating[Any]]) -> float:
     """Scalar FMAs a second."""
     sums = np.ones(CHAINS * _register_bits() // np.finfo(dtype).bits, dtype)
     _spin(sums, 1)
-    seconds, _ = best_time(lambda: _spin(sums, STEPS), PEER_PATIENCE)
-    return len(sums) * STEPS / seconds
+    (timing,) = alternately(lambda: _spin(sums, STEPS))
+    return len(sums) * STEPS / timing.seconds
 
 
 def _register_bits() -> int:

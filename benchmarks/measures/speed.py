@@ -1,38 +1,27 @@
 """dmp against its peers on one core."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from benchmarks import agreement, ours, peers
-from benchmarks.peers import PeerRun
 from benchmarks.report import Row
-from benchmarks.timing import in_turn, timed
+from benchmarks.timing import alternately
 from benchmarks.workloads import Settings, Workload, walk
 
 # The fp32 target counts the rows that are this close to the nearest, in correlation.
 FP32_TOLERANCE = 1e-5
+BOTH_PRECISIONS = ours.join, ours.join_fp32
 
 
-def against_peer(run: ours.Run, peer: PeerRun, at_least: float) -> Row:
-    theirs = f"{peer.name} {peer.seconds:.3g} s" + (", extrapolated" if peer.extrapolated else "")
-    speedup = peer.seconds / run.seconds
-    return Row(str(run.workload), str(run), theirs, speedup, at_least=at_least, answers=run.verdict(peer))
-
-
-def against_best_peer(run: ours.Run, at_least: float) -> Row:
-    """A peer's time counts even where its answers are wrong."""
-    rows, refusals = [], []
-    for peer in (peers.pyscamp, peers.quickmp):
-        try:
-            rows.append(against_peer(run, peer(run.workload), at_least))
-        except peers.CannotRunError as refusal:
-            refusals.append(str(refusal))
-    rows.sort(key=lambda row: row.figure)
-    return rows[0]._replace(
-        theirs="; ".join(row.theirs for row in rows),
-        answers="; ".join([row.answers for row in rows] + refusals),
-    )
+def against(run: ours.Run, rivals: list[ours.PeerRun], at_least: float) -> Row:
+    """The speed-up over the fastest. A peer's time counts even where its answers are wrong."""
+    rivals = sorted(rivals, key=lambda rival: rival.seconds)
+    theirs = f"{'; '.join(map(str, rivals))} ({rivals[0].timing.how_often})"
+    answers = "; ".join(rival.verdict(run) for rival in rivals)
+    speedup = rivals[0].seconds / run.seconds
+    return Row(str(run.workload), str(run), theirs, speedup, at_least=at_least, answers=answers)
 
 
 def _in_fp32(row: Row, fp64: ours.Run, fp32: ours.Run, at_least: float) -> Row:
@@ -48,33 +37,28 @@ def _in_fp32(row: Row, fp64: ours.Run, fp32: ours.Run, at_least: float) -> Row:
 
 
 def headline(workload: Workload) -> list[Row]:
-    fp64, fp32 = ours.run(workload), ours.run_fp32(workload)
-    best = against_best_peer(fp64, at_least=3)
-    wide, narrow = in_turn(
-        lambda: timed(partial(ours.join, workload))[0], lambda: timed(partial(ours.join_fp32, workload))[0]
-    )
-    itself = Row(str(workload), str(fp64), f"dmp in fp64 {wide:.3g} s", 1.0)
-    return [
-        best,
-        best._replace(work=f"{workload}, the higher aim", at_least=5),
-        against_peer(fp64, peers.stump(workload), at_least=10),
-        _in_fp32(best, fp64, fp32, at_least=6),
-        _in_fp32(itself, fp64._replace(seconds=wide), fp32._replace(seconds=narrow), at_least=1),
-    ]
+    fastest = [peers.pyscamp(workload), peers.quickmp(workload)]
+    (fp64, fp32), rivals = ours.race(workload, fastest, BOTH_PRECISIONS, patience=math.inf)
+    best = against(fp64, rivals, at_least=5)
+    return [best, _in_fp32(best, fp64, fp32, at_least=6), *against_stumpy(workload, at_least=10)]
 
 
 def awkward(workload: Workload) -> list[Row]:
-    return [against_best_peer(ours.run(workload), at_least=1.5)]
+    # One NaN spreads through quickmp's profile.
+    able = [peers.pyscamp] if np.isnan(workload.series).any() else [peers.pyscamp, peers.quickmp]
+    (run,), rivals = ours.race(workload, [peer(workload) for peer in able])
+    return [against(run, rivals, at_least=1.5)]
 
 
-def option(workload: Workload) -> list[Row]:
-    return [against_peer(ours.run(workload), peers.stump(workload), at_least=8)]
+def against_stumpy(workload: Workload, at_least: float = 8) -> list[Row]:
+    (run,), rivals = ours.race(workload, [peers.stump(workload)])
+    return [against(run, rivals, at_least)]
 
 
 def many_dimensions(workload: Workload, whole: bool) -> list[Row]:
-    fp64, fp32 = ours.run(workload), ours.run_fp32(workload)
     mstump = peers.mstump if whole else peers.mstump_stretch
-    row = against_peer(fp64, mstump(workload), at_least=10)
+    (fp64, fp32), rivals = ours.race(workload, [mstump(workload)], BOTH_PRECISIONS)
+    row = against(fp64, rivals, at_least=10)
     return [row, _in_fp32(row, fp64, fp32, at_least=15)]
 
 
@@ -90,9 +74,9 @@ def cost_per_dimension(settings: Settings) -> list[Row]:
 
 def extrapolation(workload: Workload) -> list[Row]:
     """Whether a stretch of rows can stand for a whole `mstump`."""
-    whole, stretch = peers.mstump(workload), peers.mstump_stretch(workload)
-    same_rows = whole.distance[stretch.first_row :][: len(stretch.distance)]
-    np.testing.assert_allclose(stretch.distance, same_rows, atol=1e-6)
+    both = peers.mstump(workload), peers.mstump_stretch(workload)
+    whole, stretch = map(ours.PeerRun, both, alternately(*(peer.join for peer in both)))
+    np.testing.assert_allclose(stretch.timing.result, whole.timing.result[stretch.peer.stretch], atol=1e-6)
     work = f"{workload}: `mstump`'s extrapolated time over its true time"
     theirs = f"extrapolated {stretch.seconds:.3g} s; whole {whole.seconds:.3g} s"
     return [Row(work, "", theirs, stretch.seconds / whole.seconds, answers="the two agree")]

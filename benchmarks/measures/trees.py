@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from threading import Event, Thread
 from typing import Any, NamedTuple
@@ -16,12 +16,13 @@ import numpy as np
 import psutil
 
 import dmp
-from benchmarks import agreement, curves, ours, peers
+from benchmarks import agreement, curves, ours
 from benchmarks.measures.cluster import local_client
 from benchmarks.report import Row
-from benchmarks.timing import DMP_PATIENCE, best_time, timed
+from benchmarks.timing import Timing, alternately, timed
 from benchmarks.workloads import Settings, Workload, walk
 from dmp.engines.trees.record import SearchRecord
+from dmp.kernels import cpu
 from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Floats, Rules
@@ -30,8 +31,8 @@ from dmp.kernels.trees.settings import SpanSummary, TreeSettings
 from dmp.kernels.trees.span import Span, whole_series
 
 TARGET, FRESH_ROWS, SEEDS = 0.99, 5000, 20
-# The peers' rate is taken on a slice of this length, and the exact join is held to be so many times it.
-SLICE, EXACT_OVER_PEER = 2**16, 3
+# An exact join that would take many minutes is timed on so many of its tiles.
+SAMPLED_TILES = 4
 
 
 class Run(NamedTuple):
@@ -45,9 +46,8 @@ class Run(NamedTuple):
 
 
 def warm_up(workload: Workload) -> None:
-    """Of both engines, on enough points to compile what long tiles need."""
     ours.join(workload.warm_up(), engine=dmp.Trees(iterations=2))
-    ours.join(replace(workload, series=workload.series[: SLICE // 2]))
+    ours.warm_up(workload.head(2**18))
 
 
 def run(workload: Workload, **options: float) -> Run:
@@ -60,10 +60,11 @@ def _run(workload: Workload, **keywords: Any) -> Run:
     return Run(time.perf_counter() - started, profile, SearchRecord.from_json(job._destination.record))
 
 
-def best_run(workload: Workload) -> Run:
-    """Repeated while it is short, as the peers are. Each run does the same work."""
-    seconds, last = best_time(lambda: run(workload), DMP_PATIENCE)
-    return last._replace(seconds=seconds)
+def by_turns(workload: Workload, *others: Callable[[], Any]) -> tuple[Run, list[Timing[Any]]]:
+    """Trees, which do the same work in each run, timed alternately with other calls."""
+    warm_up(workload)
+    trees, *rest = alternately(partial(run, workload), *others)
+    return trees.result._replace(seconds=trees.seconds), rest
 
 
 def recall_of(workload: Workload, distance: Floats, nearest: Floats) -> float:
@@ -95,42 +96,53 @@ class _Truth(NamedTuple):
     index: dict[int, Floats]
 
 
-def faster_by(at_least: float) -> Callable[[Workload], list[Row]]:
-    def measure(workload: Workload) -> list[Row]:
-        part = replace(workload, series=workload.series[:SLICE])
-        best = min(peers.pyscamp(part), peers.quickmp(part), key=lambda peer: peer.seconds)
-        exact = workload.pairs / (EXACT_OVER_PEER * part.pairs / best.seconds)
-        warm_up(workload)
-        trees = best_run(workload)
-        curves.keep(str(workload), trees.search.history)
-        theirs, answers = f"exact {exact:,.0f} s, from {best.name}", scored(workload, trees.profile)
-        return [
-            Row(str(workload), str(trees), theirs, exact / trees.seconds, at_least=at_least, answers=answers)
-        ]
+def _sampled_tiles(workload: Workload) -> tuple[Callable[[], object], int]:
+    """A call that runs some of the exact join's own tiles, chosen at random, and their count of pairs."""
+    side, window = dmp.plan(workload.series, workload.window).tile, workload.window
+    side = min(side, workload.rows // 2)
+    rules, random = Rules(window, workload.exclusion), np.random.default_rng(0)
 
-    return measure
+    def block(number: int) -> Block:
+        start = int(number) * side
+        return Block.of(start, workload.series[start : start + side + window - 1, None], window)
+
+    tiles = [sorted(random.choice(workload.rows // side, 2, replace=False)) for _ in range(SAMPLED_TILES)]
+    return lambda: [cpu.join_tile(block(i), block(j), rules) for i, j in tiles], SAMPLED_TILES * side**2
+
+
+def beside_sampled_exact(workload: Workload) -> list[Row]:
+    join_tiles, pairs = _sampled_tiles(workload)
+    trees, (tiles,) = by_turns(workload, join_tiles)
+    curves.keep(str(workload), trees.search.history)
+    exact, answers = tiles.seconds * workload.pairs / pairs, scored(workload, trees.profile)
+    theirs = f"dmp's exact join {exact:,.0f} s, extrapolated ({tiles.how_often})"
+    return [Row(str(workload), str(trees), theirs, exact / trees.seconds, answers=answers)]
 
 
 def beside_exact(workload: Workload) -> list[Row]:
-    warm_up(workload)
-    trees, (seconds, exact) = best_run(workload), timed(lambda: ours.join(workload))
-    answers = f"recall {recall_of(workload, trees.profile.distance, exact.distance):.2%}"
-    theirs = f"dmp's exact join {seconds:.3g} s"
-    return [Row(str(workload), str(trees), theirs, trees.seconds / seconds, at_most=1.5, answers=answers)]
+    trees, (exact,) = by_turns(workload, partial(ours.join, workload))
+    answers = f"recall {recall_of(workload, trees.profile.distance, exact.result.distance):.2%}"
+    theirs, speedup = (
+        f"dmp's exact join {exact.seconds:.3g} s ({exact.how_often})",
+        exact.seconds / trees.seconds,
+    )
+    return [Row(str(workload), str(trees), theirs, speedup, at_least=1 / 1.5, answers=answers)]
 
 
 def beside_scrump(workload: Workload) -> list[Row]:
     import stumpy
 
-    warm_up(workload)
-    exact, trees = ours.join(workload).distance, best_run(workload)
+    def scrump_to_target() -> None:
+        scrump = stumpy.scrump(workload.series, workload.window, pre_scrump=True)
+        while recall_of(workload, scrump.P_, exact) < TARGET:
+            scrump.update()
+
+    exact = ours.join(workload).distance
     stumpy.scrump(workload.warm_up().series, workload.window, pre_scrump=True).update()
-    seconds, scrump = timed(lambda: stumpy.scrump(workload.series, workload.window, pre_scrump=True))
-    while recall_of(workload, scrump.P_, exact) < TARGET:
-        seconds += timed(scrump.update)[0]
+    trees, (scrump,) = by_turns(workload, scrump_to_target)
     answers = f"recall {recall_of(workload, trees.profile.distance, exact):.2%}"
-    theirs = f"`scrump` {seconds:.3g} s"
-    return [Row(str(workload), str(trees), theirs, seconds / trees.seconds, at_least=100, answers=answers)]
+    theirs, speedup = f"`scrump` {scrump.seconds:.3g} s ({scrump.how_often})", scrump.seconds / trees.seconds
+    return [Row(str(workload), str(trees), theirs, speedup, at_least=100, answers=answers)]
 
 
 def growth(settings: Settings) -> list[Row]:
@@ -138,7 +150,7 @@ def growth(settings: Settings) -> list[Row]:
     warm_up(short)
     with _Memory() as memory:
         after = run(long, pipeline=1, forest=1)
-    before = best_run(short)
+    before, _ = by_turns(short)
     curves.keep(str(long), after.search.history)
     answers, per_point = scored(long, after.profile), memory.added / len(long.series)
     theirs = f"{before} at n = {len(short.series):,}"

@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     """`busy` is the seconds of one thread that the iterations' tasks slept."""
 
     points: int
-    groups: int
+    teams: int
     iterations: int
     seconds: float
     busy: float
@@ -144,15 +144,15 @@ def _run(points: int, kinds: Sequence[Kind]) -> Outcome:
             executor.threads(),
             join.tiling.pairs,
         )
-        groups, depth = pacing.shape(phases.parts, len(executor.workers()))
-        iterations = range(DONE, DONE + pacing.round_length(phases.parts, groups, depth))
-        forest = Forest(executor, executor.workers, phases, groups, depth)
+        teams, depth = pacing.shape(phases.parts, len(executor.workers()))
+        iterations = range(DONE, DONE + pacing.round_length(phases.parts, teams, depth))
+        forest = Forest(executor, executor.workers, phases, teams, depth)
         seeds = sum(forest.run(iterations, loads, [_save] * len(spans)))
         memory, (seconds, client_seconds, cluster) = psutil.Process().memory_info().rss, used()
     if not np.isclose(seeds, len(iterations) * SEEDS_PER_LANDMARK * spans.rows / settings.spacing):
         raise AssertionError("The spans have not had the seeds that were sent.")
     busy = sum(phases.cost(t, spans.rows) for t in iterations) / kinds[0].rate
-    return Outcome(points, groups, len(iterations), seconds, busy, client_seconds, memory, cluster)
+    return Outcome(points, teams, len(iterations), seconds, busy, client_seconds, memory, cluster)
 
 
 def import_modules() -> None:

@@ -14,7 +14,7 @@ import dmp
 from benchmarks.cases import FOLDER, Case, real
 from benchmarks.measures.cluster import _peak_resident_mib
 from benchmarks.report import Row
-from benchmarks.timing import DMP_PATIENCE, PEER_PATIENCE, best_time, in_fresh_process, in_turn, timed
+from benchmarks.timing import alternately, in_fresh_process, in_turn, timed
 from benchmarks.workloads import Settings, Source, Workload, noise, ramp, recording, sine, walk
 from dmp.store.header import require_header
 from dmp.store.location import folder_at
@@ -89,9 +89,8 @@ def _top_ten(store: Path) -> tuple[float, float, float, tuple[list[dmp.Match], l
         for start in range(0, profile.rows, READ_ROWS):
             arrays.read(["distance", "index"], start, min(start + READ_ROWS, profile.rows))
 
-    reading, _ = best_time(read, DMP_PATIENCE)
-    seconds, found = best_time(lambda: (profile.motifs(COUNT), profile.discords(COUNT)), DMP_PATIENCE)
-    return reading, seconds, _peak_resident_mib(), found
+    reading, finding = alternately(read, lambda: (profile.motifs(COUNT), profile.discords(COUNT)))
+    return reading.seconds, finding.seconds, _peak_resident_mib(), finding.result
 
 
 def _other(store: Path, name: str) -> tuple[float, float]:
@@ -181,8 +180,9 @@ def search(settings: Settings) -> list[Row]:
 
     for find in (ours, theirs):
         find(series[: 20 * ECG_WINDOW])
-    seconds, found = best_time(lambda: ours(series), DMP_PATIENCE)
-    peer_seconds, expected = best_time(lambda: theirs(series), 4 * PEER_PATIENCE)
+    (seconds, found, _), (peer_seconds, expected, _) = alternately(
+        partial(ours, series), partial(theirs, series)
+    )
     assert [match.row for match in found] == expected[:, 1].tolist()
     apart = max(abs(match.distance - distance) for match, distance in zip(found, expected[:, 0], strict=True))
     work = f"Ten best matches in `ecg_7m`, n = {len(series):,}, m = {ECG_WINDOW}"

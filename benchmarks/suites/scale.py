@@ -64,7 +64,7 @@ def _tree_rows(title: str, outcome: trees.Outcome) -> list[Row]:
     return [
         Row(
             f"{title}: time",
-            f"{seconds:.1f} s for {iterations} iterations in {outcome.groups} groups",
+            f"{seconds:.1f} s for {iterations} iterations in {outcome.teams} teams",
             f"{outcome.busy / iterations:.0f} s an iteration on one core",
             seconds / iterations,
             " s an iteration",

@@ -92,10 +92,16 @@ def long_segments(name: str, settings: Settings) -> list[Row]:
     batch_rate(series, min(points, 2**15), 0)
     with grown(name, series[:points]) as stream:
         pairs = (points + 1.5 * count) * count
-        turns = [(append(stream, series, count), batch_rate(series, points, 5 * turn)) for turn in range(3)]
+        turns = [
+            (
+                append(stream, series, count),
+                batch_rate(series, points, 5 * turn),
+                three_joins(series[:points], series[points : points + count]),
+            )
+            for turn in range(3)
+        ]
         answers = verified(title, stream, series)
-    seconds, batch = min(seconds for seconds, _ in turns), max(rate for _, rate in turns)
-    theirs = three_joins(series[:points], series[points : points + count])
+    (seconds, _, theirs), (_, batch, _) = np.min(turns, axis=0).tolist(), np.max(turns, axis=0).tolist()
     work = f"{title}, segments of {count:,} on {points:,}, with a store"
     ours = f"{seconds:.3g} s, {pairs / seconds / 1e9:.3g} Gpairs/s"
     share = 100 * pairs / seconds / batch

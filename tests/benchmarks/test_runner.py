@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from benchmarks import cases, report
+from benchmarks import cases, report, timing
 from benchmarks.report import Result, Row
 
 SUITES = cases.suites()
@@ -12,11 +12,28 @@ PAGE, TABLES = SUITES["exact"].page, SUITES["exact"].tables
 
 
 @pytest.mark.parametrize(
-    ("target", "met"),
-    [({"at_least": 2}, "met"), ({"at_least": 3}, "**missed**"), ({"at_most": 2}, "**missed**"), ({}, "")],
+    ("target", "miss"),
+    [
+        ({"at_least": 2}, None),
+        ({"at_least": 3}, "work: under 3 s"),
+        ({"at_most": 2}, "work: over 2 s"),
+        ({}, None),
+    ],
 )
-def test_a_row_is_judged_by_its_target(target, met):
-    assert Row("work", "", "", 2.5, **target).cells()[report.HEADER.index("Met")] == met
+def test_a_row_is_judged_by_its_target(target, miss):
+    assert Row("work", "", "", 2.5, " s", **target).miss() == miss
+
+
+@pytest.mark.parametrize(("peer_seconds", "turns"), [(1, 3), (25, 2), (100, 1)])
+def test_a_slow_peer_runs_as_often_as_dmp_and_by_turns(monkeypatch, peer_seconds, turns):
+    calls, seconds = [], {"dmp": 1, "peer": peer_seconds}
+    monkeypatch.setattr(timing, "timed", lambda call: (seconds[name := call()] + 1 / len(calls), name))
+    timings = timing.alternately(*(lambda name=name: calls.append(name) or name for name in seconds))
+    assert calls == ["dmp", "peer"] * turns
+    assert timings == [
+        (1 + 1 / (2 * turns - 1), "dmp", turns),
+        (peer_seconds + 1 / (2 * turns), "peer", turns),
+    ]
 
 
 def test_saved_results_rewrite_only_their_own_blocks(tmp_path):
@@ -35,7 +52,6 @@ def test_the_page_shows_the_saved_results(suite):
     assert report.render(page, suite.tables, report.load(suite.results)) == page
 
 
-@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform != "linux", reason="the runner pins cores as Linux does")
 def test_a_shrunken_run_prints_its_rows_and_saves_nothing():
     before = PAGE.read_bytes()
