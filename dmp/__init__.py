@@ -8,12 +8,13 @@ from dmp.api.profile import Profile
 from dmp.api.records import Chain, Match, Regime
 from dmp.api.scan import Scan, scan
 from dmp.api.search import search
-from dmp.api.stream import Stream
+from dmp.api.stream import Stream, Update
 from dmp.api.suggest_window import suggest_window
 from dmp.cluster import start_cluster
 from dmp.engines.exact.options import Exact
 from dmp.engines.trees.options import Trees
 from dmp.errors import ClusterError, DataWarning, InputError, StoreError
+from dmp.progress import Progress
 from dmp.version import __version__ as __version__
 
 __all__ = [
@@ -26,11 +27,13 @@ __all__ = [
     "Match",
     "Plan",
     "Profile",
+    "Progress",
     "Regime",
     "Scan",
     "StoreError",
     "Stream",
     "Trees",
+    "Update",
     "join",
     "mpdist",
     "open",

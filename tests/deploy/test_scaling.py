@@ -25,6 +25,25 @@ def test_the_queue_follows_the_work_left(site, kind, logged, monkeypatch):
         wait_until(lambda: not queue())
 
 
+def test_adapt_takes_its_bounds_as_dask_jobqueue_does(site):
+    queue = site("slurm").jobs
+    pool = {"cores": 4, "processes": 2, "memory": "2GB", "maximum_jobs": 6}
+    with dmp.start_cluster({"slurm": pool}) as cluster:
+        for bounds, jobs in [
+            ({"minimum": 1}, 1),
+            ({"minimum_jobs": 9, "maximum_jobs": 2}, 2),
+            ({"minimum": 9, "maximum": 7}, 3),
+            ({"minimum_cores": 13, "maximum": None}, 4),
+            ({"minimum_jobs": 9, "maximum_memory": "11GB"}, 5),
+        ]:
+            cluster.adapt(**bounds)
+            wait_until(lambda jobs=jobs: len(queue()) == jobs)
+        with pytest.raises(dmp.InputError, match="less than one batch job"):
+            cluster.adapt(maximum=1)
+        with pytest.raises(dmp.InputError, match="not most"):
+            cluster.adapt(most=1)
+
+
 def test_each_pool_has_its_own_jobs_and_a_lost_one_is_replaced(site):
     queue = site("pbs").jobs
     pools = [POOL | {"queue": name, "n_workers": 2} for name in ("cpus", "gpus")]

@@ -14,12 +14,14 @@ from tests.manual.pages import DOCS, ROOT, read
 
 # Users get these from dmp, and never call them.
 RETURNED = (dmp.Job, dmp.Plan, dmp.Profile, dmp.Scan)
+# Their fields are described where they are returned.
+REPORTS = (dmp.Progress, dmp.Update)
 
 
 def spelled(name, thing):
     """A name as the API page has it: with its signature, less the annotations, if it is called."""
     is_error = inspect.isclass(thing) and issubclass(thing, Exception)
-    if not callable(thing) or thing in RETURNED or is_error:
+    if not callable(thing) or thing in RETURNED or thing in REPORTS or is_error:
         return name
     parameters = inspect.signature(thing).parameters
     if thing is not dmp.join and parameters == inspect.signature(dmp.join).parameters:

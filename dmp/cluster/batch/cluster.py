@@ -137,10 +137,12 @@ class BatchCluster(ClosingCluster):
         pool = self._blueprint.pools[0]
         pool.minimum = pool.maximum = jobs if n is None else math.ceil(n / pool.processes)
 
-    def adapt(self, *, minimum_jobs: int = 0, maximum_jobs: int) -> None:  # type: ignore[override]
-        """Let the recipe's first pool follow the work that is left, within new bounds."""
-        pool = self._blueprint.pools[0]
-        pool.minimum, pool.maximum = min(minimum_jobs, maximum_jobs), maximum_jobs
+    def adapt(self, **bounds: float | str | None) -> None:  # type: ignore[override]
+        """Let the recipe's first pool follow the work that is left, within new bounds.
+
+        As in dask-jobqueue, `minimum` and `maximum` count workers, or end in `_jobs`, `_cores` or `_memory`.
+        """
+        self._blueprint.pools[0].bound(bounds)
 
     async def launch(self) -> None:
         """Submit the first job of each pool that has a minimum, so that a refusal is raised at once."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import dask
+from dask.utils import parse_bytes
 from dask_jobqueue.core import Job
 
 from dmp.cluster.batch.systems import SYSTEMS
@@ -38,6 +39,7 @@ class Pool:
         for_workers = math.ceil(self._keys.pop("n_workers", 0) / self.processes)
         self.minimum: int = self._keys.pop("minimum_jobs", for_workers)
         self.maximum: int = self._keys.pop("maximum_jobs", max(self.minimum, 1))
+        self._recipe_maximum = self.maximum
         if self.minimum > self.maximum:
             raise InputError("The recipe's minimum_jobs is more than its maximum_jobs.")
         logs = self.setting("log_directory")
@@ -46,6 +48,25 @@ class Pool:
     def setting(self, key: str) -> Any:
         """From the recipe, or else from the user's or the site's dask-jobqueue configuration."""
         return self._keys.get(key, self._defaults.get(key))
+
+    def bound(self, bounds: Mapping[str, float | str | None]) -> None:
+        """Set the fewest and most jobs from the keywords of `adapt`. With no maximum, the recipe's holds."""
+        memory = parse_bytes(self.setting("memory"))
+        per_job = {"": self.processes, "_jobs": 1, "_cores": self.cores, "_memory": memory}
+        jobs: dict[str, list[float]] = {"minimum": [], "maximum": []}
+        for name, value in bounds.items():
+            end, unit = name[: len("minimum")], name[len("minimum") :]
+            if end not in jobs or unit not in per_job:
+                raise InputError(
+                    f"adapt takes minimum and maximum, of workers, _jobs, _cores or _memory, and not {name}."
+                )
+            if value is not None and value != math.inf:
+                jobs[end].append((parse_bytes(value) if isinstance(value, str) else value) / per_job[unit])
+        least = math.ceil(max(jobs["minimum"], default=0))
+        most = min(jobs["maximum"], default=max(self._recipe_maximum, least))
+        if 0 < most < 1:
+            raise InputError(f"The maximum is less than one batch job, which has {self.processes} workers.")
+        self.minimum, self.maximum = min(least, int(most)), int(most)
 
     def confine_to_loopback(self) -> None:
         """Left alone, a worker listens on every interface, wherever its scheduler is."""
