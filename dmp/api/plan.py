@@ -143,10 +143,10 @@ def _may_be_complete(store: Store, layout: Layout) -> bool:
     from dmp.store.location import folder_at
 
     try:
-        held = read_header(folder_at(store))
+        stored = read_header(folder_at(store))
     except StoreError:
         return False
-    return held is not None and held.state != "running" and held.layout.rows == layout.rows
+    return stored is not None and stored.state != "running" and stored.layout.rows == layout.rows
 
 
 def _size(count: float) -> str:

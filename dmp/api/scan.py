@@ -142,15 +142,15 @@ def _scan_into(
     read_windows(folder)  # Not even a lease goes into somebody else's folder.
     lease = Lease(folder)
     try:
-        held, profiles = read_windows(folder), {}
-        if held and not overwrite:
+        stored, profiles = read_windows(folder), {}
+        if stored and not overwrite:
             # Its own store says whether this is the same scan, before the list is changed.
-            profiles[held[0]] = join(held[0], store=member(folder, held[0]))
-        write_windows(lease.folder, listed := list(dict.fromkeys(held + windows)))
+            profiles[stored[0]] = join(stored[0], store=member(folder, stored[0]))
+        write_windows(lease.folder, listed := list(dict.fromkeys(stored + windows)))
         for window in windows if overwrite else listed[len(profiles) :]:
             profiles[window] = join(window, store=member(folder, window))
         if overwrite:
-            for window in set(held) - set(windows):
+            for window in set(stored) - set(windows):
                 lease.folder.delete(str(window))
             write_windows(lease.folder, windows)
     finally:

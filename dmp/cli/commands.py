@@ -13,13 +13,13 @@ from dmp.cli.groups import with_groups
 from dmp.cli.messages import one_line_each
 from dmp.cli.plot import plot
 from dmp.cli.report import Report
-from dmp.cli.request import Device, Request
+from dmp.cli.request import Device, JoinOptions
 from dmp.cli.stream import stream
 
 Store = Annotated[str, Argument(metavar="STORE", help="The path or URL that a join's --out named.")]
 
 
-def join(request: Request, cluster: Cluster, report: Report) -> None:
+def join(request: JoinOptions, cluster: Cluster, report: Report) -> None:
     """Compute a matrix profile, and print its top motifs and discords."""
     arguments = request.arguments()
     if (cluster.wanted or report.dimensions) and not request.reads_a_pipe:
@@ -33,7 +33,7 @@ def join(request: Request, cluster: Cluster, report: Report) -> None:
     report.print(profile)
 
 
-def plan(request: Request) -> None:
+def plan(request: JoinOptions) -> None:
     """Print the tiles, tasks and memory of a join, without running it."""
     print(dmp.plan(**request.arguments()))
 

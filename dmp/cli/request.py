@@ -15,7 +15,7 @@ Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="What runs the tiles
 
 
 @dataclass(frozen=True)
-class Request:
+class JoinOptions:
     file: Annotated[str, Argument(metavar="FILE", help="Text, Parquet, xlsx, NumPy, Zarr, HDF5 or NetCDF.")]
     window: Annotated[str, Option("--window", "-w", metavar="M", help="Points, or a duration such as 2h.")]
     against: Annotated[str | None, Option(metavar="FILE", help="Find the neighbours in this series.")] = None

@@ -15,18 +15,19 @@ import dmp
 from dmp.cli.cluster import Cluster
 from dmp.cli.messages import tell
 from dmp.cli.report import plain_time, record
-from dmp.cli.request import Request
+from dmp.cli.request import JoinOptions
 
 _OPTIONS = {"window", "column", "time", "exclusion", "history", "neighbors", "sides", "normalize", "flat"}
 _OPTIONS |= {"read", "include", "worst_first", "precision", "tile", "device"}
 _KEYWORDS = _OPTIONS | {"columns", "engine"}
 
 if TYPE_CHECKING:
-    Join = Request
+    Join = JoinOptions
 else:
     # The options of `dmp join` that a stream has too.
     Join = make_dataclass(
-        "Join", [(f.name, f.type, field(default=f.default)) for f in fields(Request) if f.name in _OPTIONS]
+        "Join",
+        [(f.name, f.type, field(default=f.default)) for f in fields(JoinOptions) if f.name in _OPTIONS],
     )
 
 
@@ -48,7 +49,7 @@ def stream(
     port: Annotated[int, Option(metavar="N", help="The page's port; by default, any that is free.")] = 0,
 ) -> None:
     """Keep a profile exact as points arrive, and print a line of JSON for each batch."""
-    arguments = Request(file=file, **asdict(join)).arguments()
+    arguments = JoinOptions(file=file, **asdict(join)).arguments()
     keywords = {key: value for key, value in arguments.items() if key in _KEYWORDS}
     with (
         cluster.client() as client,

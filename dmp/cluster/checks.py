@@ -59,14 +59,14 @@ class HasMemory:
 
 @dataclass(frozen=True)
 class SeesStore:
-    """`look` finds what can be read only in the store itself, and not in a folder that has its name."""
+    """`probe` finds what can be read only in the store itself, and not in a folder that has its name."""
 
     store: str
-    look: Callable[[], bool]
+    probe: Callable[[], bool]
 
     def __call__(self, *_: object) -> str | None:
         try:
-            if self.look():
+            if self.probe():
                 return None
         except Exception:  # Each file system has errors of its own.
             pass

@@ -8,7 +8,7 @@ import numpy as np
 
 from dmp.kernels.rules import Floats, Integers
 from dmp.plot.extremes import Extremes, Trace
-from dmp.plot.pooling import Pool
+from dmp.plot.pooling import PooledMatrix
 from dmp.plot.subject import Mark, Subject
 from dmp.plot.timeline import Timeline
 
@@ -52,7 +52,7 @@ def digest(
     columns: Sequence[int],
     sizes: Sequence[int],
     marks: Sequence[Mark],
-    pool: Pool | None,
+    pool: PooledMatrix | None,
 ) -> Digest:
     """Read `columns` of the inputs and `sizes` of the profile. The arcs and the pool get the last size."""
     metadata, window = subject.layout.metadata, subject.rules.window

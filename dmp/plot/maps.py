@@ -11,7 +11,7 @@ from dmp.kernels.rules import Floats, Integers
 from dmp.plot import colors
 from dmp.plot.digest import Digest
 from dmp.plot.lines import Track
-from dmp.plot.pooling import Pool
+from dmp.plot.pooling import PooledMatrix
 from dmp.plot.style import caption, color_bar, panel
 from dmp.plot.subject import Mark
 
@@ -61,7 +61,7 @@ def arcs(track: Track, digest: Digest, motifs: Sequence[Mark]) -> figure:
     return plot
 
 
-def matrix(pool: Pool, down: Track, across: Track) -> figure:
+def matrix(pool: PooledMatrix, down: Track, across: Track) -> figure:
     image = np.where(np.isfinite(pool.least), pool.least, np.nan)
     image = down.timeline.evenly(image, pool.starts(0), pool.rows.stop, np.fmin, axis=0)
     image = across.timeline.evenly(image, pool.starts(1), pool.columns.stop, np.fmin, axis=1)

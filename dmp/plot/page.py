@@ -13,7 +13,7 @@ from bokeh.resources import INLINE
 from dmp.plot import colors, gallery, maps
 from dmp.plot.digest import Digest, digest
 from dmp.plot.lines import Flag, Track
-from dmp.plot.pooling import Pool
+from dmp.plot.pooling import PooledMatrix
 from dmp.plot.style import BORDER, text
 from dmp.plot.subject import Mark, Subject, describe
 from dmp.plot.view import View
@@ -55,7 +55,7 @@ def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Se
         view.size or (subject.size_of(marks[0]) if marks else 0) for marks in (motifs, discords)
     )
     sizes = sorted({motif_size, discord_size} - {0}) or [subject.dimensions]
-    pool = Pool(subject, view.rows, sizes[-1]) if "matrix" in wanted else None
+    pool = PooledMatrix(subject, view.rows, sizes[-1]) if "matrix" in wanted else None
     marks = [*motifs, *(mark._replace(rows=mark.rows[:1]) for mark in discords)]
     found = digest(subject, view.rows, columns, sizes, marks, pool)
     tracks = {}

@@ -19,7 +19,7 @@ MAX_DISTANCES, MAX_SORTED, MAX_PRODUCTS = 2**27, 2**24, 2**34
 MAX_POINTS, BATCH = 2**23, 2**20
 
 
-class Pool:
+class PooledMatrix:
     """`least` is shaped (row cell, column cell), and inf where no pair is known."""
 
     def __init__(self, subject: Subject, rows: range, size: int) -> None:

@@ -23,7 +23,7 @@ class Damage(NamedTuple):
         return bool(self.inputs or self.blocks)
 
 
-class Piece(NamedTuple):
+class Part(NamedTuple):
     """What is repaired as one: a chunk of an `input`, or else a block, which may be in a `working` chunk."""
 
     start: int
@@ -31,21 +31,21 @@ class Piece(NamedTuple):
     working: str | None = None
 
 
-# Gives each piece with what a function returns for it, wherever that was called.
-Map = Callable[[Callable[[Piece], bool], Iterator[Piece]], Iterable[tuple[Piece, bool]]]
+# Gives each part with what a function returns for it, wherever that was called.
+Map = Callable[[Callable[[Part], bool], Iterator[Part]], Iterable[tuple[Part, bool]]]
 
 
 def find_damage(folder: Folder, header: Header, ledger: Ledger, apply: Map) -> Damage:
     """A file that merely cannot be read just now is an error, and no damage."""
     layout, root = header.layout, ZarrArrays(folder, header.layout)
-    suspects = [piece for piece, is_bad in apply(partial(_is_bad, root), _pieces(header, ledger)) if is_bad]
+    suspects = [part for part, is_bad in apply(partial(_is_bad, root), _parts(header, ledger)) if is_bad]
     # A worker may have an incomplete copy of the store, so what counts is what is found here.
-    errors = {piece: error for piece in suspects if (error := _error_in(root, piece))}
-    starts = {piece.start for piece in errors if not piece.input}
+    errors = {part: error for part in suspects if (error := _error_in(root, part))}
+    starts = {part.start for part in errors if not part.input}
     # Without its undo record, no row that an unfinished append could reach can be trusted.
     if header.state == "stream" and _error_of(lambda: list(undo.since(folder, header))):
         starts.update(range(first_open_row(header) // layout.tile * layout.tile, layout.rows, layout.tile))
-    inputs = {(piece.input, piece.start): error for piece, error in errors.items() if piece.input}
+    inputs = {(part.input, part.start): error for part, error in errors.items() if part.input}
     return Damage(inputs, sorted(start // layout.tile for start in starts))
 
 
@@ -62,26 +62,26 @@ def is_final(block: int, header: Header, ledger: Ledger) -> bool:
     return header.state != "running" or block < ledger.blocks
 
 
-def _pieces(header: Header, ledger: Ledger) -> Iterator[Piece]:
+def _parts(header: Header, ledger: Ledger) -> Iterator[Part]:
     layout = header.layout
     for name, spec in layout.inputs.items():
-        yield from (Piece(start, input=name) for start in range(0, spec.shape[0], spec.chunk))
+        yield from (Part(start, input=name) for start in range(0, spec.shape[0], spec.chunk))
     for block, start in enumerate(range(0, layout.rows, layout.tile)):
         if is_final(block, header, ledger):
-            yield Piece(start)
+            yield Part(start)
         elif block in ledger.chunks:
-            yield Piece(start, working=ledger.chunks[block])
+            yield Part(start, working=ledger.chunks[block])
 
 
-def _is_bad(root: ZarrArrays, piece: Piece) -> bool:
-    return _error_in(root, piece) is not None
+def _is_bad(root: ZarrArrays, part: Part) -> bool:
+    return _error_in(root, part) is not None
 
 
-def _error_in(root: ZarrArrays, piece: Piece) -> DamageError | None:
-    if piece.working:
-        return _error_of(partial(read_chunk, root.folder, piece.working))
-    names = [piece.input] if piece.input else list(root.layout.outputs)
-    return _error_of(partial(root.read, names, piece.start, piece.start + 1))
+def _error_in(root: ZarrArrays, part: Part) -> DamageError | None:
+    if part.working:
+        return _error_of(partial(read_chunk, root.folder, part.working))
+    names = [part.input] if part.input else list(root.layout.outputs)
+    return _error_of(partial(root.read, names, part.start, part.start + 1))
 
 
 def _error_of(read: Callable[[], object]) -> DamageError | None:

@@ -27,7 +27,7 @@ class Header:
     """`id` is new each time a store is created or overwritten. `fingerprints` are by input array.
 
     `recall` is the engine's record, if it keeps one, once the job has been complete.
-    A stream has committed so many `appends`. `leaders` spares it a look at the rows that have left memory.
+    A stream has committed so many `appends`. `top_pairs` spares it reading rows that have left memory.
     """
 
     id: str
@@ -38,7 +38,7 @@ class Header:
     findings: Mapping[str, Any]
     recall: Mapping[str, Any] | None = None
     appends: int = 0
-    leaders: Mapping[str, Any] | None = None
+    top_pairs: Mapping[str, Any] | None = None
 
     @classmethod
     def new(
@@ -66,7 +66,7 @@ class Header:
             "tiling": {"tile": self.layout.tile},
             "findings": self.findings,
             "recall": self.recall,
-        } | ({"appends": self.appends, "leaders": self.leaders} if self.state == "stream" else {})
+        } | ({"appends": self.appends, "leaders": self.top_pairs} if self.state == "stream" else {})
 
     @classmethod
     def from_json(cls, attribute: Mapping[str, Any]) -> Self:

@@ -9,29 +9,33 @@ from dmp.store.folder import Folder
 from dmp.store.header import Header
 
 
-def check_same_job(folder: Folder, held: Header, wanted: Header) -> None:
+def check_same_job(folder: Folder, stored: Header, wanted: Header) -> None:
     """The remedies come safest first. A stream may be the only copy of its points, so none replaces it."""
     remedy = "choose another store" + (
-        "" if held.state == "stream" else ", or replace it with overwrite=True"
+        "" if stored.state == "stream" else ", or replace it with overwrite=True"
     )
-    if _values(held, "series") != _values(wanted, "series"):
-        ours, theirs = held.layout.series, wanted.layout.series
+    if _values(stored, "series") != _values(wanted, "series"):
+        ours, theirs = stored.layout.series, wanted.layout.series
         if ours.columns and ours.columns != theirs.columns and ours.points == theirs.points:
             remedy = f"choose its columns {list(ours.columns)} with columns=, or {remedy}"
-        elif ours.points < theirs.points and held.parameters["engine"] == "exact" and not held.layout.against:
+        elif (
+            ours.points < theirs.points
+            and stored.parameters["engine"] == "exact"
+            and not stored.layout.against
+        ):
             remedy = f"if the series has grown, open the store as a stream to extend it; otherwise {remedy}"
         _refuse(folder, "on another series", remedy)
-    if _values(held, "against") != _values(wanted, "against"):
+    if _values(stored, "against") != _values(wanted, "against"):
         if not wanted.layout.against:
             remedy = "give that series with against= to go on with it, or choose another store"
-        _refuse(folder, "against another series" if held.layout.against else "a self-join", remedy)
-    if held.layout.window != wanted.layout.window:  # Unlike a keyword, it cannot have been left out.
-        _refuse(folder, next(_other_parameters(held, wanted.parameters)), remedy)
-    check_same_parameters(folder, held, wanted.parameters)
+        _refuse(folder, "against another series" if stored.layout.against else "a self-join", remedy)
+    if stored.layout.window != wanted.layout.window:  # Unlike a keyword, it cannot have been left out.
+        _refuse(folder, next(_other_parameters(stored, wanted.parameters)), remedy)
+    check_same_parameters(folder, stored, wanted.parameters)
 
 
-def check_same_parameters(folder: Folder, held: Header, wanted: Mapping[str, Any]) -> None:
-    if differences := ", ".join(_other_parameters(held, wanted)):
+def check_same_parameters(folder: Folder, stored: Header, wanted: Mapping[str, Any]) -> None:
+    if differences := ", ".join(_other_parameters(stored, wanted)):
         _refuse(folder, differences, "give the stored keywords to go on with it, or choose another store")
 
 
@@ -39,23 +43,25 @@ def _refuse(folder: Folder, difference: str, remedy: str) -> NoReturn:
     raise StoreError(f"The store {folder} holds another job, {difference}; {remedy}.")
 
 
-def is_identical(held: Header, wanted: Header) -> bool:
+def is_identical(stored: Header, wanted: Header) -> bool:
     """Whether starting afresh would write the same store again: the same job, times, names and tile."""
-    return all(getattr(held, key) == getattr(wanted, key) for key in ("parameters", "layout", "fingerprints"))
+    return all(
+        getattr(stored, key) == getattr(wanted, key) for key in ("parameters", "layout", "fingerprints")
+    )
 
 
-def label_warnings(folder: Folder, held: Header, wanted: Header) -> Iterator[str]:
-    if _labels(held) != _labels(wanted):
+def label_warnings(folder: Folder, stored: Header, wanted: Header) -> Iterator[str]:
+    if _labels(stored) != _labels(wanted):
         yield (
             f"The store {folder} holds the same values with other times or column names, which are kept; "
             "to have the new ones, choose another store."
         )
 
 
-def _other_parameters(held: Header, wanted: Mapping[str, Any]) -> Iterator[str]:
+def _other_parameters(stored: Header, wanted: Mapping[str, Any]) -> Iterator[str]:
     for name, value in wanted.items():
-        if held.parameters.get(name, value) != value:  # One that it lacks belongs to another engine.
-            yield f"with {name}={held.parameters[name]!r} and not {value!r}"
+        if stored.parameters.get(name, value) != value:  # One that it lacks belongs to another engine.
+            yield f"with {name}={stored.parameters[name]!r} and not {value!r}"
 
 
 def _values(header: Header, name: str) -> object:

@@ -83,7 +83,7 @@ class StreamWriter:
             self._repair(self.header)
 
     def append(
-        self, inputs: Mapping[str, Array], before: undo.Record, profile: Arrays, leaders: Mapping[str, Any]
+        self, inputs: Mapping[str, Array], before: undo.Record, profile: Arrays, top_pairs: Mapping[str, Any]
     ) -> None:
         """Commit new points. `profile` has the new state of the new rows' blocks, and of those of `before`.
 
@@ -100,7 +100,7 @@ class StreamWriter:
         }
         _together(writes)
         header = replace(
-            old, layout=root.layout, fingerprints=fingerprints, appends=old.appends + 1, leaders=leaders
+            old, layout=root.layout, fingerprints=fingerprints, appends=old.appends + 1, top_pairs=top_pairs
         )
         write_header(self.folder, header)
         self.header = header

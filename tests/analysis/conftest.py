@@ -54,7 +54,7 @@ def counted():
 
             return patch.object(owner, name, call)
 
-        def tile(rows, columns, region, rules):
+        def tile(rows, columns, region, rules, ceiling=None):
             return pairs(*region) * len(rows.values)
 
         with (

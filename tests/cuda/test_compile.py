@@ -64,6 +64,6 @@ def test_a_spill_would_be_seen():
 def test_the_hot_loop_stays_short(precision, most):
     variant = Variant.of(Rules(3, 1, precision=precision), 1, LaunchShape())
     code = instructions.disassembled(nvrtc.compiled(variant.source(), "sm_90", optimized=True).cubin)
-    path, pairs = instructions.usual_path(code, "LDS.128"), variant.span**2
-    assert sum("FMA" in step.name for step in path) >= 4 * variant.span * variant.packs
+    path, pairs = instructions.usual_path(code, "LDS.128"), variant.diagonals**2
+    assert sum("FMA" in step.name for step in path) >= 4 * variant.diagonals * variant.packs
     assert len(path) / pairs < most

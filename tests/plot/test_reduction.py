@@ -10,7 +10,7 @@ from dmp.model.layout import Layout, SeriesMetadata
 from dmp.model.memory import MemoryArrays
 from dmp.plot import pooling, subject
 from dmp.plot.extremes import Extremes
-from dmp.plot.pooling import Pool
+from dmp.plot.pooling import PooledMatrix
 from dmp.plot.subject import Subject
 from dmp.plot.timeline import Timeline
 from tests.oracle import Oracle
@@ -79,7 +79,7 @@ def brute_matrix(pool, series, size, **options):
 def test_a_short_series_has_the_least_distance_of_each_cell(series, size, options, monkeypatch):
     monkeypatch.setattr(pooling, "CELLS", 17)
     monkeypatch.setattr(pooling, "BATCH", 1000)
-    pool = Pool(subject_of(series, 8, **options), range(9, 120), size)
+    pool = PooledMatrix(subject_of(series, 8, **options), range(9, 120), size)
     pool.add_sample()
     assert pool.is_exact
     np.testing.assert_allclose(pool.least, brute_matrix(pool, series, size, **options)[1], atol=1e-6)
@@ -89,7 +89,7 @@ def test_a_long_series_has_true_distances_and_all_the_pairs_of_its_profile(monke
     monkeypatch.setattr(pooling, "CELLS", 10)
     monkeypatch.setattr(pooling, "MAX_DISTANCES", 30**2)
     series = walk(307)
-    profile, pool = dmp.join(series, 8), Pool(subject_of(series, 8), range(300), 1)
+    profile, pool = dmp.join(series, 8), PooledMatrix(subject_of(series, 8), range(300), 1)
     pool.add_nearest(range(300), profile.distance, profile.index)
     pool.add_sample()
     every, least = brute_matrix(pool, series, 1)

@@ -13,7 +13,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from dmp.cluster.batch.commands import Answer, kill, run
-from dmp.cluster.batch.systems import BatchSystem, JobId, Query
+from dmp.cluster.batch.systems import BatchSystem, JobId, Listing
 from dmp.errors import ClusterError
 
 # A command's time limit. It doubles whenever it is reached, since the site may be merely slow.
@@ -187,11 +187,11 @@ class Queue:
                     doubtful -= some
         return doubtful
 
-    async def _ask(self, query: Query, site: str) -> set[JobId]:
-        answer = await self._manage(query.command)
+    async def _ask(self, listing: Listing, site: str) -> set[JobId]:
+        answer = await self._manage(listing.command)
         if answer.code is None or (answer.code and not re.search(self._system.none_found, answer.text)):
-            raise BusyError(_failure(query.command[0], answer))
-        return _jobs_in(answer.out, query.pattern, site)
+            raise BusyError(_failure(listing.command[0], answer))
+        return _jobs_in(answer.out, listing.pattern, site)
 
     async def _manage(self, command: list[str]) -> Answer:
         unfiltered = {

@@ -30,7 +30,7 @@ class JobId:
         return self.number + self.suffix
 
 
-class Query(NamedTuple):
+class Listing(NamedTuple):
     """A command that lists jobs, and the pattern of one job in its output. No banner should match that."""
 
     command: list[str]
@@ -53,9 +53,9 @@ class BatchSystem(ABC):
     full: ClassVar[str]
     # A failure to reach the controller, or to hear its answer.
     unreachable: ClassVar[str]
-    # A query that fails only because it found no job.
+    # A listing that fails only because it found no job.
     none_found: ClassVar[str] = "(?!)"
-    # Environment variables that would hide jobs from a query or a cancellation.
+    # Environment variables that would hide jobs from a listing or a cancellation.
     filters: ClassVar[str] = "(?!)"
     # By the count of a walltime's numbers, the seconds of the last.
     clock_units: ClassVar[Mapping[int, int]] = {1: 1, 2: 1, 3: 1}
@@ -89,11 +89,11 @@ class BatchSystem(ABC):
         return set()
 
     @abstractmethod
-    def live(self, site: str) -> Query:
+    def live(self, site: str) -> Listing:
         """The user's jobs that run, or may yet."""
 
     @abstractmethod
-    def marked(self, mark: str, site: str) -> Query:
+    def marked(self, mark: str, site: str) -> Listing:
         """The jobs in the queue that bear the mark."""
 
     def cancel(self, jobs: Collection[JobId], site: str) -> list[str]:
@@ -131,11 +131,11 @@ class Slurm(BatchSystem):
         named = re.findall(r"^#SBATCH.*\s(?:-M\s*|--clusters?[= ])([\w.,-]+)", script, re.MULTILINE)
         return set(os.environ.get("SBATCH_CLUSTERS", ",".join(named)).split(",")) - {"", "all"}
 
-    def live(self, site: str) -> Query:
-        return Query(self._squeue("%i", site), r"^(?P<number>\d+)(?:_\S+)?$")
+    def live(self, site: str) -> Listing:
+        return Listing(self._squeue("%i", site), r"^(?P<number>\d+)(?:_\S+)?$")
 
-    def marked(self, mark: str, site: str) -> Query:
-        return Query(self._squeue("%i %o", site), rf"^(?P<number>\d+)(?:_\S+)? .*{mark}")
+    def marked(self, mark: str, site: str) -> Listing:
+        return Listing(self._squeue("%i %o", site), rf"^(?P<number>\d+)(?:_\S+)? .*{mark}")
 
     def cancel(self, jobs: Collection[JobId], site: str) -> list[str]:
         return [*self.cancel_command, *(["-M", site] if site else []), *sorted(map(str, jobs))]
@@ -160,11 +160,11 @@ class PBS(BatchSystem):
     def sites_in(self, script: str) -> set[str]:
         return set(re.findall(r"^#PBS.*\s-q\s*\S*@(\S+)", script, re.MULTILINE)[-1:])
 
-    def live(self, site: str) -> Query:
-        return Query(["qselect", "-u", self.user, *(["-q", f"@{site}"] if site else [])], self._job)
+    def live(self, site: str) -> Listing:
+        return Listing(["qselect", "-u", self.user, *(["-q", f"@{site}"] if site else [])], self._job)
 
-    def marked(self, mark: str, site: str) -> Query:
-        return Query([*self.live(site).command, "-N", self.job_name], self._job)
+    def marked(self, mark: str, site: str) -> Listing:
+        return Listing([*self.live(site).command, "-N", self.job_name], self._job)
 
 
 class LSF(BatchSystem):
@@ -183,12 +183,12 @@ class LSF(BatchSystem):
     clock_units: ClassVar = {1: 60, 2: 60}
     clock_form = "hours:minutes"
 
-    def live(self, site: str) -> Query:
-        return Query(["bjobs", "-noheader", "-o", "jobid", "-u", self.user], r"^(?P<number>\d+)$")
+    def live(self, site: str) -> Listing:
+        return Listing(["bjobs", "-noheader", "-o", "jobid", "-u", self.user], r"^(?P<number>\d+)$")
 
-    def marked(self, mark: str, site: str) -> Query:
+    def marked(self, mark: str, site: str) -> Listing:
         command, pattern = self.live(site)
-        return Query([*command, "-J", f"*-{mark}"], pattern)
+        return Listing([*command, "-J", f"*-{mark}"], pattern)
 
 
 class SGE(BatchSystem):
@@ -210,11 +210,11 @@ class SGE(BatchSystem):
         shell = [] if any("-S" in line.split() for line in directives) else ["-S /bin/bash"]
         return super().job_keywords(settings, mark) | {"job_extra_directives": [*shell, *directives]}
 
-    def live(self, site: str) -> Query:
-        return Query(["qstat", "-u", self.user], rf"{self._row}[^Ed ]")
+    def live(self, site: str) -> Listing:
+        return Listing(["qstat", "-u", self.user], rf"{self._row}[^Ed ]")
 
-    def marked(self, mark: str, site: str) -> Query:
-        return Query(["qstat", "-r", "-u", self.user], rf"{self._row}.*\nFull jobname: +\S*{mark}")
+    def marked(self, mark: str, site: str) -> Listing:
+        return Listing(["qstat", "-r", "-u", self.user], rf"{self._row}.*\nFull jobname: +\S*{mark}")
 
 
 class HTCondor(BatchSystem):
@@ -238,20 +238,20 @@ class HTCondor(BatchSystem):
         directives |= settings["job_extra_directives"]
         return {"job_extra_directives": directives, "walltime": None, "disk": settings["disk"] or "1GB"}
 
-    def live(self, site: str) -> Query:
+    def live(self, site: str) -> Listing:
         # Idle, running or suspended; or held by its user, by its script, or while its files are spooled.
         return self._condor_q(
             "member(JobStatus, {1, 2, 6, 7}) || (JobStatus == 5 && member(HoldReasonCode, {1, 15, 16}))"
         )
 
-    def marked(self, mark: str, site: str) -> Query:
+    def marked(self, mark: str, site: str) -> Listing:
         return self._condor_q(f'DmpMark == "{mark}"')
 
-    def _condor_q(self, constraint: str) -> Query:
+    def _condor_q(self, constraint: str) -> Listing:
         where = [
             word for pair in pairwise(self.cancel_command) if pair[0] in ("-name", "-pool") for word in pair
         ]
-        return Query(
+        return Listing(
             ["condor_q", *where, "-constraint", constraint, "-af", "ClusterId"], r"^(?P<number>\d+)$"
         )
 

@@ -22,17 +22,17 @@ from dmp.store.header import Header
 from dmp.store.names import CHUNKS
 from dmp.store.work import Ledger, write_arrays
 
-# A block's tiles are dealt to so many tasks at most, each of which sends the client one partial.
+# A block's tiles are shared among so many tasks at most, each of which sends the client one partial.
 MOST_TASKS = 64
 
 
 def restore_inputs(
-    executor: Executor, folder: Folder, held: Header, staging: Staging, damage: Damage
+    executor: Executor, folder: Folder, stored: Header, staging: Staging, damage: Damage
 ) -> None:
     """`staging` has the inputs that the store was made from."""
-    root, bad = ZarrArrays(folder, held.layout), set(damage.inputs)
+    root, bad = ZarrArrays(folder, stored.layout), set(damage.inputs)
     try:
-        staging.copy(executor, partial(_write_if_bad, root, bad), held.fingerprints)
+        staging.copy(executor, partial(_write_if_bad, root, bad), stored.fingerprints)
     except InputError:  # They have changed since their survey, so what was written must not pass for them.
         for name, start in bad:
             root.delete(name, start)
@@ -40,10 +40,10 @@ def restore_inputs(
 
 
 def recompute(
-    executor: Executor, folder: Folder, held: Header, ledger: Ledger, blocks: Sequence[int]
+    executor: Executor, folder: Folder, stored: Header, ledger: Ledger, blocks: Sequence[int]
 ) -> None:
     """Blocks of an exact profile, on CPUs. Each gets all its tiles, since merging one twice does no harm."""
-    join, root = Join.restore(held.parameters, held.layout), ZarrArrays(folder, held.layout)
+    join, root = Join.restore(stored.parameters, stored.layout), ZarrArrays(folder, stored.layout)
     if join.rules.precision in HALF_PRECISIONS:
         join = replace(join, rules=replace(join.rules, precision="fp64"))
     for block in blocks:
@@ -53,12 +53,12 @@ def recompute(
             executor, f"repair-block{block}", partial(_join_tiles, join, root, block), shares
         )
         arrays = to_arrays(join, reduce(merge_partials, found))
-        if is_final(block, held, ledger):
+        if is_final(block, stored, ledger):
             for name, array in arrays.items():
-                root.write(name, block * held.layout.tile, array)
+                root.write(name, block * stored.layout.tile, array)
         else:
             write_arrays(folder, f"{CHUNKS}/{ledger.chunks[block]}", list(arrays.values()))
-    undo.drop_damaged(folder, held)
+    undo.drop_damaged(folder, stored)
 
 
 def _join_tiles(join: Join, arrays: ZarrArrays, block: int, tiles: Sequence[Tile]) -> Partials:

@@ -62,22 +62,22 @@ class InStore(Destination):
 
     def prepare(self, executor: Executor) -> None:
         wanted = self._wanted(executor)
-        held = self._same_job(self._header, wanted)
-        if held is None or self._has_work(held):
-            held = self._claim(executor, wanted)
-        elif damage := check_store(executor, self._folder, held, self._ledger):
-            held = self._claim(executor, wanted, damage)
+        stored = self._same_job(self._header, wanted)
+        if stored is None or self._has_work(stored):
+            stored = self._claim(executor, wanted)
+        elif damage := check_store(executor, self._folder, stored, self._ledger):
+            stored = self._claim(executor, wanted, damage)
         else:
-            tidy(self._folder, held)
+            tidy(self._folder, stored)
         # The tiling on record stands, whatever this run would have chosen.
-        complete = not self._has_work(held)
-        self._header, self.join = held, replace(self.join, layout=held.layout)
-        self.record = held.recall if held.state == "complete" else self._ledger.recall
+        complete = not self._has_work(stored)
+        self._header, self.join = stored, replace(self.join, layout=stored.layout)
+        self.record = stored.recall if stored.state == "complete" else self._ledger.recall
         self.position = self.join.tiling.count if complete else self._ledger.tiles
-        self.findings = RowCounts.restore(held.findings if complete else self._ledger.findings)
-        if held.state == "stream":  # It keeps no counts.
-            self.findings = self._count_findings(executor, held)
-        self.warnings += label_warnings(self._folder, held, wanted)
+        self.findings = RowCounts.restore(stored.findings if complete else self._ledger.findings)
+        if stored.state == "stream":  # It keeps no counts.
+            self.findings = self._count_findings(executor, stored)
+        self.warnings += label_warnings(self._folder, stored, wanted)
         self.warnings += constant_warnings(self.join, tuple(wanted.findings["constant_dimensions"]))
 
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
@@ -134,8 +134,10 @@ class InStore(Destination):
         if self._writer:
             self._writer.close()
 
-    def _has_work(self, held: Header) -> bool:
-        return held.state == "running" or (held.state == "complete" and self._engine.can_improve(held.recall))
+    def _has_work(self, stored: Header) -> bool:
+        return stored.state == "running" or (
+            stored.state == "complete" and self._engine.can_improve(stored.recall)
+        )
 
     def _wanted(self, executor: Executor) -> Header:
         """The header that this job would give a new store."""
@@ -146,20 +148,20 @@ class InStore(Destination):
         found = self._staging.survey(executor, in_client=may_be_done and not executor.threads())
         return Header.new(self.join.parameters, self.join.layout, found.fingerprints, found.constant)
 
-    def _same_job(self, held: Header | None, wanted: Header) -> Header | None:
+    def _same_job(self, stored: Header | None, wanted: Header) -> Header | None:
         """The store's header, unless there is nothing in it to keep."""
-        if held is None:
+        if stored is None:
             return None
         if self._overwrite:
             # The command that was interrupted must resume when it is run again, whatever its flags.
-            return held if is_identical(held, wanted) else None
-        check_same_job(self._folder, held, wanted)
-        return held
+            return stored if is_identical(stored, wanted) else None
+        check_same_job(self._folder, stored, wanted)
+        return stored
 
-    def _count_findings(self, executor: Executor, held: Header) -> RowCounts:
-        count = partial(_findings_in, self.join, StoredArrays(self._folder, held))
+    def _count_findings(self, executor: Executor, stored: Header) -> RowCounts:
+        count = partial(_findings_in, self.join, StoredArrays(self._folder, stored))
         counted = read_each(
-            executor, "count-findings", self._folder, held, count, range(self.join.tiling.blocks)
+            executor, "count-findings", self._folder, stored, count, range(self.join.tiling.blocks)
         )
         return sum((found for _, found in counted), RowCounts())
 
@@ -169,40 +171,42 @@ class InStore(Destination):
         self._writer = writer = Writer(self._folder)
         executor.require(SeesStore(str(self._folder), writer.folder.holds_lease))
         # Another writer may have come and gone since the first look.
-        held = self._same_job(read_header(self._folder), wanted)
-        if held and held.state != "running":
-            return self._repaired(executor, writer, held, wanted, damage if held == self._header else None)
+        stored = self._same_job(read_header(self._folder), wanted)
+        if stored and stored.state != "running":
+            return self._repaired(
+                executor, writer, stored, wanted, damage if stored == self._header else None
+            )
         try:
-            ledger = held and read_ledger(self._folder)
+            ledger = stored and read_ledger(self._folder)
         except DamageError:  # Nothing else tells what is committed.
             ledger = None
-        if held and ledger:
+        if stored and ledger:
             self._ledger = ledger
-            return self._repaired(executor, writer, held, wanted, None)
+            return self._repaired(executor, writer, stored, wanted, None)
         self._stage(executor, writer, wanted)
         return wanted
 
     def _repaired(
-        self, executor: Executor, writer: Writer, held: Header, wanted: Header, damage: Damage | None
+        self, executor: Executor, writer: Writer, stored: Header, wanted: Header, damage: Damage | None
     ) -> Header:
-        damage = damage or check_store(executor, self._folder, held, self._ledger)
+        damage = damage or check_store(executor, self._folder, stored, self._ledger)
         if damage.inputs:
-            if not self._staging.inputs or wanted.fingerprints != held.fingerprints:
+            if not self._staging.inputs or wanted.fingerprints != stored.fingerprints:
                 raise next(iter(damage.inputs.values()))
-            restore_inputs(executor, writer.folder, held, self._staging, damage)
+            restore_inputs(executor, writer.folder, stored, self._staging, damage)
         if damage.blocks and (record := self._engine.first_record()):
             logger.warning("The store %s is damaged, so its search begins again.", self._folder)
             self._ledger = Ledger(recall=record)
-            held = writer.reopen(self._ledger)
+            stored = writer.reopen(self._ledger)
         elif damage.blocks:
             logger.warning(
                 "The store %s is damaged, so %d of its blocks are computed again.",
                 self._folder,
                 len(damage.blocks),
             )
-            recompute(executor, writer.folder, held, self._ledger, damage.blocks)
+            recompute(executor, writer.folder, stored, self._ledger, damage.blocks)
         writer.restore_metadata()
-        return held
+        return stored
 
     def _stage(self, executor: Executor, writer: Writer, header: Header) -> None:
         if not self._staging.inputs:

@@ -23,7 +23,7 @@ BLOCK_BYTES = 2**30
 WAVE_BYTES = 2**30
 # Small tiles would fit by the million, and each can bring the scheduler a merge.
 MAX_TILES_PER_GPU = 1024
-# Tiles for one turn on the card: enough to keep its streams full, and their partials are held unreduced.
+# Tiles for one turn on the GPU: enough to keep its streams full, and their partials are held unreduced.
 TILES_PER_TURN = 16
 
 
@@ -50,7 +50,7 @@ def _series_block_bytes(join: Join) -> int:
 
 
 class Blocks:
-    """A job's blocks, each read once by a process that has a copy of this. `job` names them to a card."""
+    """A job's blocks, each read once by a process that has a copy of this. `job` names them to a GPU."""
 
     def __init__(self, join: Join, inputs: Callable[[], Arrays], job: str) -> None:
         self.join, self.inputs, self.job = join, inputs, job
@@ -67,15 +67,13 @@ class Blocks:
             return self._read("series", rows), self._read(self.join.layout.partner, columns)
 
 
-def join_group(shared: Callable[[], Blocks], card: int, tiles: Sequence[Tile]) -> dict[int, Partials]:
+def join_group(shared: Callable[[], Blocks], gpu: int, tiles: Sequence[Tile]) -> dict[int, Partials]:
     """The task: run tiles on a GPU, and return one set of partials for each block."""
     blocks = shared()
     best: dict[int, Partials] = {}
     for first in range(0, len(tiles), TILES_PER_TURN):
         turn = tiles[first : first + TILES_PER_TURN]
-        results = device_of(card).join_tiles(
-            [blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job
-        )
+        results = device_of(gpu).join_tiles([blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job)
         for tile, result in zip(turn, results, strict=True):
             for block, partials in by_block(blocks.join, tile, *result).items():
                 best[block] = merge_partials(best[block], partials) if block in best else partials

@@ -56,7 +56,7 @@ class Appender:
         self._incremental: IncrementalJoin | None = None
         stored = writer.arrays if writer else None
         self.buffer = Buffer(join, stored, join.layout.series.points, 0)
-        self.top_pairs = TopPairs(join, stored or self.buffer, stored and stored.header.leaders)
+        self.top_pairs = TopPairs(join, stored or self.buffer, stored and stored.header.top_pairs)
         self.top_pairs.watch(self.buffer, stored or self.buffer)
         self._settle()
         # Set while the store may differ from the memory.

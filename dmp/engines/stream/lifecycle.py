@@ -56,18 +56,18 @@ class OpenStream:
         from dmp.store.stream import StreamWriter, growing
 
         self._writer = writer = StreamWriter(folder_at(store))
-        held = writer.header
-        if overwrite or held is None or not held.layout.series.points:
+        stored = writer.header
+        if overwrite or stored is None or not stored.layout.series.points:
             return
         writer.check_extensible()
         with_times = STEP_SAMPLE if timed_window else 1
-        beginning = segments.beginning_of(held.layout.series, writer.arrays, with_times=with_times)
+        beginning = segments.beginning_of(stored.layout.series, writer.arrays, with_times=with_times)
         join, device = self._resolve(segments.endless(beginning))
-        check_same_parameters(writer.folder, held, join.parameters)
+        check_same_parameters(writer.folder, stored, join.parameters)
         writer.take_up()
-        if held.layout.series.time_dtype:
-            self._time_check = TimeCheck(held.layout, writer.arrays)
-        self.appender = self._appender(Join(join.rules, growing(held.layout)), device, writer)
+        if stored.layout.series.time_dtype:
+            self._time_check = TimeCheck(stored.layout, writer.arrays)
+        self.appender = self._appender(Join(join.rules, growing(stored.layout)), device, writer)
         buffer = self.appender.buffer
         self._largest = largest_magnitudes(join.points(buffer, "series", buffer.first_point, buffer.points))
 
@@ -101,8 +101,8 @@ class OpenStream:
         inputs = segments.read_inputs(segment, metadata, asked_for_times=asked_for_times)
         if known := min(self.points - start, segment.points):
             assert self.appender
-            first, held = self.appender.buffered_points(start, start + known)
-            segments.check_replay(inputs["series"][first - start : known], held, first)
+            first, stored = self.appender.buffered_points(start, start + known)
+            segments.check_replay(inputs["series"][first - start : known], stored, first)
             inputs = {name: values[known:] for name, values in inputs.items()}
         if known == segment.points:
             return None

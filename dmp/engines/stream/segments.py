@@ -81,10 +81,10 @@ def read_inputs(segment: Series, metadata: SeriesMetadata, *, asked_for_times: b
     return inputs
 
 
-def check_replay(given: Array, held: Array, start: int) -> None:
+def check_replay(given: Array, stored: Array, start: int) -> None:
     """Refuse points from `start` on that are not those which the stream already holds."""
-    held = held.reshape(given.shape)
-    differs = ((given != held) & ~(np.isnan(given) & np.isnan(held))).any(axis=1)
+    stored = stored.reshape(given.shape)
+    differs = ((given != stored) & ~(np.isnan(given) & np.isnan(stored))).any(axis=1)
     if differs.any():
         raise InputError(
             f"The stream already holds another value at point {start + int(differs.argmax()):,}, "

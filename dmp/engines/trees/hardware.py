@@ -6,32 +6,30 @@ from functools import partial
 
 from dmp.engines import gpus
 from dmp.engines.devices import Devices
-from dmp.kernels.cuda import trees as on_card
+from dmp.kernels.cuda import trees as on_gpu
 from dmp.kernels.trees import proposals, walks
 from dmp.kernels.trees.extension import Walk
 from dmp.model.join import Join
 
-# An assumption, not a measurement: in the exact join a card is worth so many threads. Trees get no such
+# An assumption, not a measurement: in the exact join a GPU is worth so many threads. Trees get no such
 # credit, since marking, splitting and measuring stay on the host; to make up for that, the figure is low.
-THREADS_PER_CARD = 100
+THREADS_PER_GPU = 100
 
 
 @dataclass(frozen=True)
 class Kernels:
-    """`card` gives the card that a task is to use, by the task's number. `job` names the series to it."""
+    """`gpu` gives the GPU that a task is to use, by the task's number. `job` names the series to it."""
 
-    card: Callable[[int], int | None]
+    gpu: Callable[[int], int | None]
     job: str
 
     def search_leaves(self, task: int) -> proposals.LeafSearch:
-        card = self.card(task)
-        return (
-            proposals.search_leaves if card is None else partial(on_card.search_leaves, gpus.device_of(card))
-        )
+        gpu = self.gpu(task)
+        return proposals.search_leaves if gpu is None else partial(on_gpu.search_leaves, gpus.device_of(gpu))
 
     def walk(self, task: int) -> Walk:
-        card = self.card(task)
-        return walks.walk if card is None else partial(on_card.walk, gpus.device_of(card), self.job)
+        gpu = self.gpu(task)
+        return walks.walk if gpu is None else partial(on_gpu.walk, gpus.device_of(gpu), self.job)
 
 
 def _no_gpu(_task: int) -> None:
@@ -49,7 +47,7 @@ def threads_for_trees(devices: Devices) -> int:
 
 def exact_cost(join: Join, devices: Devices) -> float:
     """The pairs that those threads would do in the time of the exact join."""
-    worth = sum(THREADS_PER_CARD if worker.has_gpu else worker.threads for worker in devices.workers())
+    worth = sum(THREADS_PER_GPU if worker.has_gpu else worker.threads for worker in devices.workers())
     if devices.gpus_only:  # The cluster may still be empty.
-        worth = max(worth, THREADS_PER_CARD)
+        worth = max(worth, THREADS_PER_GPU)
     return join.tiling.pairs * threads_for_trees(devices) / worth if worth else join.tiling.pairs

@@ -20,7 +20,7 @@ class Trees:
     their true nearest neighbours, or after so many `iterations` or `seconds` in all. With none,
     `recall` is 0.99. If the exact join would reach `recall` sooner, it is run in place of trees.
 
-    `pipeline` iterations are in flight at once, in each of `forest` groups of workers. By default both follow
+    `pipeline` iterations are in flight at once, in each of `forest` teams of workers. By default both follow
     from the workers. `seed` chooses the trees.
     """
 

@@ -16,7 +16,7 @@ PATIENCE, BUDGET = 0.06, 0.44
 FEWEST_ITERATIONS, WALKS = 6, 1
 # A round adds this share to the iterations so far, so a search overshoots by half of it on average.
 GROWTH = 1 / 6
-# In one round and group, which bounds what a kill loses.
+# In one round and team, which bounds what a kill loses.
 MOST_ITERATIONS = 8
 # Spans times iterations in one round, which bounds the scheduler's tasks. Each brings about six.
 MOST_SPANS_A_ROUND = 1024
@@ -38,22 +38,22 @@ class Pacing:
     exact: float
 
     def shape(self, parts: int, workers: int) -> tuple[int, int]:
-        """The groups and their depth. Each part of each iteration in flight is work for one thread."""
+        """The teams and their depth. Each part of each iteration in flight is work for one thread."""
         trees, done = self.search.trees, self.search.last.iterations
         depth = trees.pipeline or (2 if self.threads > 1 else 1)
         # More iterations at once than a search may still need would only be more for the scheduler to do.
         in_flight = min(min(self.threads, MOST_THREADS) // parts, max(done // 2, FIRST_IN_FLIGHT))
         return trees.forest or max(min(in_flight // depth, workers), 1), depth
 
-    def round_length(self, parts: int, groups: int, depth: int) -> int:
+    def round_length(self, parts: int, teams: int, depth: int) -> int:
         trees, (done, seconds, *_) = self.search.trees, self.search.last
-        most = min(MOST_ITERATIONS, MOST_SPANS_A_ROUND // (parts * groups))
-        each = max(min(int(GROWTH * done / groups), most), depth)
+        most = min(MOST_ITERATIONS, MOST_SPANS_A_ROUND // (parts * teams))
+        each = max(min(int(GROWTH * done / teams), most), depth)
         if trees.seconds:
             # The first round is the shortest, since nothing tells how long an iteration takes.
             affordable = (trees.seconds - seconds) * done / seconds if done else 0
-            each = min(each, max(int(affordable / groups), 1))
-        return min(each * groups, trees.iterations - done if trees.iterations else each * groups)
+            each = min(each, max(int(affordable / teams), 1))
+        return min(each * teams, trees.iterations - done if trees.iterations else each * teams)
 
     def sample_size(self) -> int:
         """A high target's sample may not cost more than `iterations` or `seconds` allow the search."""

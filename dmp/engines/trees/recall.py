@@ -1,8 +1,8 @@
 """Recall, from sampled rows whose exact neighbours are known and never enter the profile.
 
-One sample serves every look. A row that is right stays right, so the misses only fall. A search therefore
+One sample serves every estimate. A row that is right stays right, so the misses only fall. A search therefore
 stops too early only if the last profile that is under the target would have passed too, which is one test.
-So its bound needs no widening for the number of looks.
+So its bound needs no widening for the number of estimates.
 """
 
 import math
@@ -22,7 +22,7 @@ from dmp.kernels.trees.sample import nearest_in
 from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
 
-DOUBT = 0.05
+SIGNIFICANCE = 0.05
 # The misses that a profile just at the target has in the sample. It passes with half as many.
 EXPECTED_MISSES = 12
 MIN_SAMPLE, UNTARGETED_SAMPLE = 400, 1000
@@ -49,7 +49,7 @@ def lower_bound(missed: int, size: int) -> float:
     """Clopper and Pearson's."""
     from scipy.special import betaincinv
 
-    return float(betaincinv(size - missed, missed + 1, DOUBT)) if missed < size else 0.0
+    return float(betaincinv(size - missed, missed + 1, SIGNIFICANCE)) if missed < size else 0.0
 
 
 def exact_rows(
@@ -72,11 +72,11 @@ def probe(
     cache: Callable[[], SeriesCache], rows: Integers, found: Partial, settings: TreeSettings, share: float
 ) -> float:
     """The task that foretells the cost of `exact_rows` from one stretch, `share` of the way along."""
-    held = cache()
-    columns = held.partner_pieces.rows
+    cached = cache()
+    columns = cached.partner_pieces.rows
     stretch = range(columns)[math.floor(share * columns) :][:PROBED_ROWS]
-    span = Span.of(held.partners.part(stretch), settings.rules)
-    return nearest_in(span, held.series, rows, found, settings)[1] * columns / len(stretch)
+    span = Span.of(cached.partners.part(stretch), settings.rules)
+    return nearest_in(span, cached.series, rows, found, settings)[1] * columns / len(stretch)
 
 
 def _nearest_in(

@@ -12,10 +12,10 @@ _NO_LOOK = RecallEstimate(0, 0.0, 0.0, 0.0)
 
 @dataclass(frozen=True)
 class SearchRecord:
-    """`history` has a look for each round, and `costs` the work up to it, in pairs of the exact join.
+    """`history` has an estimate for each round, and `costs` the work up to it, in pairs of the exact join.
 
     `exact` says why the search gave way to the exact join, if it did.
-    `sample` counts the rows of the last look.
+    `sample` counts the rows of the last estimate.
     """
 
     trees: Trees
@@ -41,16 +41,16 @@ class SearchRecord:
             limit and limit <= value for limit, value in zip(limits, reached, strict=True)
         )
 
-    def with_look(self, look: RecallEstimate, cost: float) -> Self:
-        return replace(self, history=(*self.history, look), costs=(*self.costs, cost))
+    def with_estimate(self, estimate: RecallEstimate, cost: float) -> Self:
+        return replace(self, history=(*self.history, estimate), costs=(*self.costs, cost))
 
     def with_sample_cost(self, cost: float) -> Self:
         """As if paid at the start, so that it is not taken for a part of the last round."""
         return replace(self, costs=tuple(spent + cost for spent in self.costs))
 
     def before(self, iterations: int) -> Self:
-        looks = sum(look.iterations < iterations for look in self.history)
-        return replace(self, history=self.history[:looks], costs=self.costs[:looks])
+        earlier = sum(estimate.iterations < iterations for estimate in self.history)
+        return replace(self, history=self.history[:earlier], costs=self.costs[:earlier])
 
     def to_json(self) -> dict[str, Any]:
         return self.last._asdict() | {
@@ -58,7 +58,8 @@ class SearchRecord:
             "exact": self.exact,
             "engine": asdict(self.trees),
             "history": [
-                look._asdict() | {"cost": cost} for look, cost in zip(self.history, self.costs, strict=True)
+                estimate._asdict() | {"cost": cost}
+                for estimate, cost in zip(self.history, self.costs, strict=True)
             ],
         }
 

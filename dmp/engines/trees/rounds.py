@@ -46,7 +46,7 @@ class Rounds:
         )
 
     def _loader(self, rows: range, done: int) -> Callable[[], State]:
-        """A first round that was saved, but killed before its look, is done again from nothing."""
+        """A first round that was saved, but killed before its estimate, is done again from nothing."""
         if not done:
             return partial(_begin, len(rows), self.destination.join.rules.neighbors)
         return partial(_load, self.destination.reader(rows))

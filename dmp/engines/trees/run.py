@@ -112,21 +112,21 @@ class TreeRun:
 
     def _round(self, rounds: Rounds, length: int | None = None) -> tuple[int, Outcome]:
         pacing, parts, done = self._pacing(), rounds.phases.parts, self._search.last.iterations
-        groups, depth = pacing.shape(parts, len({worker.process for worker in self._devices.workers()}))
-        stop = done + (pacing.round_length(parts, groups, depth) if length is None else length)
-        outcome = rounds.run(range(done, stop), groups, depth)
+        teams, depth = pacing.shape(parts, len({worker.process for worker in self._devices.workers()}))
+        stop = done + (pacing.round_length(parts, teams, depth) if length is None else length)
+        outcome = rounds.run(range(done, stop), teams, depth)
         self._spent += outcome.cost
         return stop, outcome
 
     def _look(self, iterations: int, outcome: Outcome, exact: Partial) -> None:
         size, missed = len(exact.distance), recall.misses(outcome.sampled, exact, self._join.rules.window)
-        look = RecallEstimate(
+        estimate = RecallEstimate(
             iterations, monotonic() - self._began, 1 - missed / size, recall.lower_bound(missed, size)
         )
-        # A resumed search looks again at the same profile. Two equal looks would pass for a stall.
-        search = self._search.before(iterations).with_look(look, self._spent)
+        # A resumed search estimates the same profile again. Two equal estimates would pass for a stall.
+        search = self._search.before(iterations).with_estimate(estimate, self._spent)
         self._commit(outcome.saved, replace(search, sample=size))
-        self._tracker.add_recall(look, self._pacing().fraction())
+        self._tracker.add_recall(estimate, self._pacing().fraction())
 
     def _commit(self, saved: dict[int, Any], search: SearchRecord) -> None:
         self._search = search
@@ -137,8 +137,8 @@ class TreeRun:
         run_tiles(destination, self._devices, self._tracker)
         if self._search.last.bound < 1:
             self._spent += tiling.pairs
-            look = RecallEstimate(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0)
-            self._commit({}, self._search.with_look(look, self._spent))
+            estimate = RecallEstimate(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0)
+            self._commit({}, self._search.with_estimate(estimate, self._spent))
 
     def _publish(self) -> None:
         """Make every block final, as a last wave with nothing in it would."""

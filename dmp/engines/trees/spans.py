@@ -65,7 +65,7 @@ def span_bytes(join: Join) -> int:
 
 
 def search_bytes(join: Join, trees: Trees) -> int:
-    """Over all workers: each group's profiles in flight, and the points and seeds of their iterations."""
+    """Over all workers: each team's profiles in flight, and the points and seeds of their iterations."""
     rows = join.layout.rows
     profile = 16 * rows * join.rules.neighbors
     landmarks = sum(each.points for each in join.layout.metadata.values()) // spacing_for(join.rules.window)

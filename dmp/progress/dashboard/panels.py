@@ -86,9 +86,9 @@ class WorkerPanel:
         counts_tasks = entry.snapshot.iterates
         paces = sorted((entry.tasks if counts_tasks else entry.pairs).values(), key=lambda pace: -pace.rate)
         kinds = Counter(pace.kind for pace in paces)
-        crew = " and ".join(f"{count:,} {kind.name}" for kind, count in kinds.items())
-        crew = f"{crew} worker{'s' * (len(paces) > 1)}" if paces else "workers"
-        self.plot.title.text.text = f"{'Tasks' if counts_tasks else 'Pairs'}/s of {crew}"
+        who = " and ".join(f"{count:,} {kind.name}" for kind, count in kinds.items())
+        who = f"{who} worker{'s' * (len(paces) > 1)}" if paces else "workers"
+        self.plot.title.text.text = f"{'Tasks' if counts_tasks else 'Pairs'}/s of {who}"
         # Evenly by rank, which keeps the fastest and the slowest.
         shown = [paces[round(rank)] for rank in np.linspace(0, len(paces) - 1, min(len(paces), MAX_BARS))]
         labels = [compact(pace.rate) for pace in shown]
