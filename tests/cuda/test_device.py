@@ -164,7 +164,9 @@ def test_what_is_missing_is_named(monkeypatch, cupy, message):
 
 @pytest.mark.parametrize(("status", "raised"), [(2, MemoryError), (700, RuntimeError)])
 def test_of_cuda_errors_only_a_lack_of_memory_is_a_memory_error(monkeypatch, status, raised):
-    cupy = MagicMock(**{"cuda.runtime.getDeviceCount.return_value": 1})
+    cupy = MagicMock(cuda=MagicMock(["Device", "MemoryPool", "PinnedMemoryPool", "Stream", "runtime"]))
+    cupy.cuda.Device, cupy.cuda.Stream = MagicMock(), MagicMock()
+    cupy.cuda.runtime.getDeviceCount.return_value = 1
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     backend, error = CupyBackend(), RuntimeError()
     error.status, module, stream = status, cupy.RawModule(), backend.stream()

@@ -22,7 +22,7 @@ class NoDeviceError(RuntimeError):
 
 
 class DeviceBuffer(Protocol):
-    """Gpu memory, which is freed with its last reference."""
+    """Device memory, which is freed with its last reference."""
 
     @property
     def ptr(self) -> int: ...
@@ -112,7 +112,7 @@ class CupyBackend:
     def selected(self) -> Iterator[None]:
         """Make this GPU current. CuPy itself raises `MemoryError` only from its pool of device memory."""
         try:
-            with self.cupy.cuda.Gpu(self.number):
+            with self.cupy.cuda.Device(self.number):
                 yield
         except RuntimeError as error:
             if getattr(error, "status", None) == _OUT_OF_MEMORY:
@@ -145,7 +145,7 @@ class _CupyStream:
         self.backend, self.cuda = backend, backend.cupy.cuda
         self.copying: list[NDArray[np.uint8]] = []
         with backend.selected():
-            self.stream = self.cuda.CudaStream(non_blocking=True)
+            self.stream = self.cuda.Stream(non_blocking=True)
 
     def allocate(self, size: int) -> DeviceBuffer:
         with self.backend.selected(), self.stream:
