@@ -77,8 +77,8 @@ class Job:
             if self.done():
                 return self._outcome.result()
         destination = self._destination
-        recall = self._engine.recall(destination.record)
-        return Profile(destination.join, *destination.snapshot(), recall)
+        record = destination.record  # First, so that the arrays are at least as good as it says.
+        return Profile(destination.join, *destination.snapshot(), record)
 
     def cancel(self) -> None:
         """Stop the job and release its store, which keeps what was committed."""
@@ -133,6 +133,10 @@ class Job:
             self._prepare()
         self._engine.run(destination, self._devices, self._tracker)
         destination.complete()
+        if destination.go_on(self._executor):
+            self._tracker.has_profile(destination.join.layout.rows)
+            self._engine.run(destination, self._devices, self._tracker)
+            destination.complete()
         destination.warnings += destination.findings.warnings(destination.join)
 
     def _raise_warnings(self) -> None:

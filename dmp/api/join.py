@@ -93,8 +93,7 @@ def open(store: Store, *, partial: bool = False) -> Profile:
         )
     arrays = StoredArrays.open(folder, header)  # A stream may have grown meanwhile.
     header, record = arrays.header, stored_record(folder, arrays.header)
-    recall = stored_engine(header.parameters, record).recall(record)
-    return Profile(Join.restore(header.parameters, header.layout), arrays, complete, recall)
+    return Profile(Join.restore(header.parameters, header.layout), arrays, complete, record)
 
 
 def _start(asked: Request) -> Job:
@@ -110,10 +109,15 @@ def _start(asked: Request) -> Job:
 def _destination(asked: Request) -> Destination:
     if asked.store is None:
         return InMemory(asked.join, asked.engine, asked.inputs)
+    from dmp.engines.destinations.growth import InGrownStore, may_have_grown
     from dmp.engines.destinations.store import InStore
+    from dmp.store.header import read_header
     from dmp.store.location import folder_at
 
-    return InStore(asked.join, asked.engine, asked.inputs, folder_at(asked.store), overwrite=asked.overwrite)
+    folder = folder_at(asked.store)
+    if not asked.overwrite and may_have_grown(read_header(folder), asked.join):
+        return InGrownStore(asked.join, asked.engine, asked.inputs, folder)
+    return InStore(asked.join, asked.engine, asked.inputs, folder, overwrite=asked.overwrite)
 
 
 def _wait_for(job: Job) -> Profile:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 from dmp import analysis
 from dmp.api.reading import Reading
 from dmp.api.records import Chain, Match, Regime, Subspace
-from dmp.arguments import Rows
+from dmp.arguments import Rows, flag
+from dmp.engines.destinations.base import Record
+from dmp.engines.registry import stored_engine
 from dmp.errors import InputError
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
 from dmp.model.memory import MemoryArrays
-from dmp.progress import RecallEstimate
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,10 +31,9 @@ class Profile:
     Arrays are read-only and shaped (row[, subspace size][, neighbour]). Stored ones load on first use.
     """
 
-    def __init__(
-        self, join: Join, arrays: Arrays, complete: bool, recall: RecallEstimate | None = None
-    ) -> None:
-        self._join, self._arrays, self._complete, self._recall = join, arrays, complete, recall
+    def __init__(self, join: Join, arrays: Arrays, complete: bool, record: Record | None = None) -> None:
+        self._join, self._arrays, self._complete, self._record = join, arrays, complete, record
+        self._recall = stored_engine(join.parameters, record).recall(record)
         self._loaded: dict[str, Array] = {}
 
     @property
@@ -223,6 +223,21 @@ class Profile:
 
         layout = self._join.layout
         return to_pandas(layout, self._arrays, {name: self._load(name) for name in layout.outputs})
+
+    def save(self, store: "str | PathLike[str]", *, overwrite: bool = False) -> None:
+        """Write the profile and its series as the store that `join(..., store=)` would have made.
+
+        `overwrite` replaces a dmp store that is there. An unfinished profile makes a store that resumes.
+        """
+        from dmp.engines.destinations.saving import save
+        from dmp.store.location import folder_at
+
+        if not self.rows:
+            raise InputError("The stream has no window yet, so there is no profile to save.")
+        if self._complete and not self._joined().complete:
+            raise InputError("The stream has dropped the rows before its history; give it a store= instead.")
+        how = {"complete": self._complete, "overwrite": flag("overwrite", overwrite)}
+        save(folder_at(store), self._join, self._arrays, self._record, **how)
 
     def __repr__(self) -> str:
         shape = self._join.layout.outputs["distance"].shape

@@ -85,7 +85,8 @@ def request(
         worst_first: Fill subspaces with the dimensions that match worst.
         engine: By default `Exact()`. `Trees(...)` is approximate, and far quicker on a long series.
         device: What tiles run on: "gpu" only GPUs, "cpu" only CPU kernels, "auto" whatever there is.
-        store: A path or fsspec URL for the result. The same job resumes there; another is refused.
+        store: A path or fsspec URL for the result. The same job resumes there, and a series that has grown
+            extends it; another job is refused.
         overwrite: Replace a dmp store that holds another job. The same job still resumes.
         client: By default the current `distributed` client, or else this machine's threads.
         progress: Whether to show a bar. By default on a terminal and in a notebook.

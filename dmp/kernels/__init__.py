@@ -1,1 +1,1 @@
-"""The numerics of every engine, on plain arrays, with no Dask or Zarr. docs/internals/kernels.md has their words."""
+"""Numerics on plain arrays, for CPUs and GPUs. docs/internals/kernels.md explains them."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+from dmp.graphs.shapes.growth import GrownTiling
 from dmp.graphs.shapes.tiling import Tiling
 from dmp.kernels.block import Block
 from dmp.kernels.rules import Floats, Rules
@@ -16,11 +17,13 @@ class Join:
     """The validated description of a join: which pairs count, and the arrays that go in and come out.
 
     `engine` is the engine's part of its parameters.
+    The first `known` rows are already joined among themselves.
     """
 
     rules: Rules
     layout: Layout
     engine: Mapping[str, Any] = field(default_factory=lambda: {"engine": DEFAULTS["engine"]}, kw_only=True)
+    known: int = field(default=0, kw_only=True)
 
     @classmethod
     def restore(cls, parameters: Mapping[str, Any], layout: Layout) -> Self:
@@ -48,7 +51,8 @@ class Join:
     def tiling(self) -> Tiling:
         rules, layout = self.rules, self.layout
         columns = layout.metadata[layout.partner].points - rules.window + 1
-        return Tiling(layout.rows, columns, layout.tile, rules.exclusion, rules.history)
+        shape = layout.rows, columns, layout.tile, rules.exclusion, rules.history
+        return GrownTiling(*shape, self.known) if self.known else Tiling(*shape)
 
     def points(self, arrays: Arrays, name: str, start: int, stop: int) -> Floats:
         """Part of an input, shaped (point, dimension)."""

@@ -14,6 +14,16 @@ def merge_partials(*blocks: Partials) -> Partials:
     return tuple(merge(*side) for side in zip(*blocks, strict=True))
 
 
+def padded(partial: Partial, before: int, rows: int) -> Partial:
+    """As a partial of so many `rows`, of which its own come after the first `before`."""
+    if len(partial.distance) == rows:
+        return partial
+    whole = Partial.empty(rows, *partial.distance.shape[1:])
+    for into, part in zip(whole, partial, strict=True):
+        into[before : before + len(part)] = part
+    return whole
+
+
 def to_arrays(join: Join, partials: Partials) -> dict[str, Array]:
     arrays = [array for partial in partials for array in partial]
     specs = join.layout.outputs.items()

@@ -6,6 +6,7 @@ values, and takes several times as long.
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,7 +18,7 @@ from zarr.codecs import BytesCodec, Crc32cCodec
 from zarr.storage import MemoryStore
 
 from dmp.model.layout import TIME_OF, Array, Layout, Spec
-from dmp.store.checked import damaged, put_checked, require_checked
+from dmp.store.checked import DamageError, damaged, put_checked, require_checked
 from dmp.store.folder import Folder
 from dmp.store.names import METADATA
 
@@ -49,10 +50,18 @@ class ZarrArrays:
         except (ValueError, KeyError, TypeError):
             return False
 
+    def has_other_length(self, name: str) -> bool:
+        """Whether the array has one chunk, of a length that suits it as it was before it grew, or after."""
+        spec = self.layout.specs[name]
+        with suppress(DamageError):
+            if 0 < spec.shape[0] <= spec.chunk:
+                return len(self._read_chunk(self._key(name, 0), spec, spec.shape[0])) != spec.chunk
+        return False
+
     def restore(self, name: str) -> None:
         """Describe an array whose chunks are there already."""
         spec = self.layout.specs[name]
-        if 0 < spec.shape[0] < spec.chunk:  # If the stream began as a join, this chunk may still be short.
+        if self.has_other_length(name):
             self.write(name, 0, *self.read([name], 0, spec.shape[0]))
         self.describe(name)
 
@@ -81,7 +90,7 @@ class ZarrArrays:
     def _read_chunk(self, key: str, spec: Spec, needed: int) -> Array:
         content = require_checked(self.folder, key)
         length, rest = divmod(len(content), spec.chunk_bytes // spec.chunk)
-        # An array's only chunk is lengthened when a join becomes a stream, and may be found at either length.
+        # An array's only chunk is lengthened when a join grows, and may be found at either length.
         if rest or length < needed or (length != spec.chunk and spec.shape[0] > spec.chunk):
             raise damaged(self.folder, key)
         return np.frombuffer(content, _stored_dtype(spec)).reshape(length, *spec.shape[1:])

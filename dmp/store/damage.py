@@ -54,7 +54,9 @@ def find_undescribed(folder: Folder, header: Header) -> list[str]:
     # A stream's shapes follow its header, so they may be behind for now.
     keys = ENCODING_KEYS + (() if header.state == "stream" else EXTENT_KEYS)
     root = ZarrArrays(folder, header.layout)
-    return [name for name in header.layout.specs if not root.is_described(name, keys)]
+    # A job that was killed as it began to grow may have left a longer chunk.
+    resized = {name for name in header.layout.inputs if root.has_other_length(name)}
+    return [name for name in header.layout.specs if name in resized or not root.is_described(name, keys)]
 
 
 def is_final(block: int, header: Header, ledger: Ledger) -> bool:

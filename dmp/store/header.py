@@ -16,7 +16,7 @@ from dmp.version import __version__
 
 T = TypeVar("T")
 
-FORMAT = 1
+FORMAT = 2
 # The root attribute of a job's store, and of a scan's.
 JOB, SCAN = "dmp", "dmp_scan"
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
@@ -28,6 +28,7 @@ class Header:
 
     `recall` is the engine's record, if it keeps one, once the job has been complete.
     A stream has committed so many `appends`. `top_pairs` spares it reading rows that have left memory.
+    A running job that extends a shorter one has `known` rows, whose pairs with one another are in no tile.
     """
 
     id: str
@@ -39,6 +40,12 @@ class Header:
     recall: Mapping[str, Any] | None = None
     appends: int = 0
     top_pairs: Mapping[str, Any] | None = None
+    known: int = 0
+
+    @property
+    def format(self) -> int:
+        """2 only where a reader of format 1 would go wrong."""
+        return 2 if self.known else 1
 
     @classmethod
     def new(
@@ -54,7 +61,7 @@ class Header:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
+            "format": self.format,
             "version": __version__,
             "id": self.id,
             "state": self.state,
@@ -63,7 +70,7 @@ class Header:
             "series": asdict(self.layout.series),
             "against": self.layout.against and asdict(self.layout.against),
             "fingerprints": self.fingerprints,
-            "tiling": {"tile": self.layout.tile},
+            "tiling": {"tile": self.layout.tile} | ({"known": self.known} if self.known else {}),
             "findings": self.findings,
             "recall": self.recall,
         } | ({"appends": self.appends, "leaders": self.top_pairs} if self.state == "stream" else {})
@@ -90,6 +97,7 @@ class Header:
             attribute.get("recall"),
             attribute.get("appends", 0),
             attribute.get("leaders"),
+            attribute["tiling"].get("known", 0),
         )
 
 

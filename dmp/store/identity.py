@@ -23,7 +23,7 @@ def check_same_job(folder: Folder, stored: Header, wanted: Header) -> None:
             and stored.parameters["engine"] == "exact"
             and not stored.layout.against
         ):
-            remedy = f"if the series has grown, open the store as a stream to extend it; otherwise {remedy}"
+            remedy = f"to extend it, begin with its points and give its keywords; otherwise {remedy}"
         _refuse(folder, "on another series", remedy)
     if _values(stored, "against") != _values(wanted, "against"):
         if not wanted.layout.against:

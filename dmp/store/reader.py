@@ -86,7 +86,7 @@ class StoredArrays:
     def _current_header(self) -> Header:
         header = require_header(self.folder)
         if header.id != self.header.id:
-            raise StoreError(f"The store {self.folder} has been overwritten since it was opened.")
+            raise StoreError(f"The store {self.folder} has been overwritten or extended since it was opened.")
         return header
 
     def _undo_later_appends(self, arrays: Mapping[str, Array], start: int) -> None:

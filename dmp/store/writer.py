@@ -5,6 +5,7 @@
     commit     working chunks and final blocks ─▶ ledger ─▶ superseded chunks deleted
     complete   header (complete) ─▶ working state deleted
     reopen     working chunks of every block ─▶ ledger ─▶ header (running)
+    grow       new points, and working chunks of the old blocks ─▶ ledger ─▶ header (running) ─▶ shapes
 
 A running store with no ledger holds nothing of value, and is begun again.
 """
@@ -61,9 +62,18 @@ class Writer:
         write_header(self.folder, header)
         return header
 
+    def grow(self, header: Header, ledger: Ledger) -> None:
+        """Go on from a finished job to a longer one, whose series is staged and whose ledger this is."""
+        self.folder.put(f"{WORK}/{METADATA}", group_metadata({}))
+        self.commit(ledger)
+        write_header(self.folder, header)
+        self.restore_metadata()
+
     def complete(self, findings: Mapping[str, Any], recall: Mapping[str, Any] | None = None) -> Header:
         running = require_header(self.folder)
-        header = replace(running, state="complete", findings={**running.findings, **findings}, recall=recall)
+        findings = {**running.findings, **findings}
+        header = replace(running, state="complete", findings=findings, recall=recall, known=0)
+        self.folder.delete(UNDO)  # Those of a stream that this job has extended would mislead the next.
         write_header(self.folder, header)
         return header
 

@@ -47,6 +47,10 @@ class Tiling:
     def columns_of(self, block: int) -> range:
         return range(self.columns)[block * self.side : (block + 1) * self.side]
 
+    def sides_of(self, tile: Tile) -> tuple[range, range]:
+        """A tile's rows and its columns."""
+        return self.rows_of(tile.row), self.columns_of(tile.column)
+
     def blocks_of(self, tile: Tile) -> set[int]:
         """The blocks of the profile that a tile has a partial for."""
         return {tile.row} if self.exclusion is None else set(tile)

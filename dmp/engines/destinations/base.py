@@ -74,6 +74,10 @@ class Destination(ABC):
     def complete(self) -> None:
         """Declare the profile final."""
 
+    def go_on(self, executor: Executor) -> bool:
+        """Whether, once complete, it has taken up a further `join` that is to be run and completed too."""
+        return False
+
     @abstractmethod
     def snapshot(self) -> tuple[Arrays, bool]:
         """The arrays so far, and whether they are final. Any thread may ask, once they are prepared."""

@@ -69,16 +69,19 @@ class InStore(Destination):
             stored = self._claim(executor, wanted, damage)
         else:
             tidy(self._folder, stored)
-        # The tiling on record stands, whatever this run would have chosen.
-        complete = not self._has_work(stored)
-        self._header, self.join = stored, replace(self.join, layout=stored.layout)
-        self.record = stored.recall if stored.state == "complete" else self._ledger.recall
-        self.position = self.join.tiling.count if complete else self._ledger.tiles
-        self.findings = RowCounts.restore(stored.findings if complete else self._ledger.findings)
+        self._take_up(stored)
         if stored.state == "stream":  # It keeps no counts.
             self.findings = self._count_findings(executor, stored)
         self.warnings += label_warnings(self._folder, stored, wanted)
         self.warnings += constant_warnings(self.join, tuple(wanted.findings["constant_dimensions"]))
+
+    def _take_up(self, stored: Header) -> None:
+        """The tiling on record stands, whatever this run would have chosen."""
+        complete = not self._has_work(stored)
+        self._header, self.join = stored, replace(self.join, layout=stored.layout, known=stored.known)
+        self.record = stored.recall if stored.state == "complete" else self._ledger.recall
+        self.position = self.join.tiling.count if complete else self._ledger.tiles
+        self.findings = RowCounts.restore(stored.findings if complete else self._ledger.findings)
 
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
         return partial(ZarrArrays, self._folder, self.join.layout)

@@ -36,12 +36,12 @@ class _Chunk(NamedTuple):
 def survey(
     inputs: Mapping[str, Series], layout: Layout, save: Save | None, apply: Map | None = None
 ) -> Survey:
-    """Read every input a chunk at a time, passing each chunk to `save`."""
+    """Read as much of every input as the layout has, a chunk at a time, passing each chunk to `save`."""
     fingerprints: dict[str, str] = {}
     constant: set[int] = set()
     for name, series in inputs.items():
-        starts = range(0, series.points, layout.metadata[name].chunk)
-        read = partial(_survey_chunk, name, series, starts.step, save)
+        starts = range(0, layout.metadata[name].points, layout.metadata[name].chunk)
+        read = partial(_survey_chunk, name, series, starts, save)
         chunks = apply(name, read, starts) if apply else map(read, starts)
         found, low, high = _summarize(chunks, series.dimensions)
         check_magnitudes("series" if name == "series" else "second series", np.maximum(-low, high))
@@ -50,8 +50,8 @@ def survey(
     return Survey(fingerprints, tuple(sorted(constant)))
 
 
-def _survey_chunk(name: str, series: Series, length: int, save: Save | None, start: int) -> _Chunk:
-    stop = min(start + length, series.points)
+def _survey_chunk(name: str, series: Series, starts: range, save: Save | None, start: int) -> _Chunk:
+    stop = min(start + starts.step, starts.stop)
     values = series.read(start, stop)
     arrays = {name: values} | ({TIME_OF[name]: series.time.read(start, stop)} if series.time else {})
     if save:

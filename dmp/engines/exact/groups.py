@@ -62,7 +62,7 @@ class Blocks:
         return Blocks, (self.join, self.inputs, self.job)
 
     def of(self, tile: Tile) -> tuple[Block, Block]:
-        rows, columns = self.join.tiling.rows_of(tile.row), self.join.tiling.columns_of(tile.column)
+        rows, columns = self.join.tiling.sides_of(tile)
         with self._lock:
             return self._read("series", rows), self._read(self.join.layout.partner, columns)
 

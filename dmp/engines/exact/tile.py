@@ -7,15 +7,16 @@ from dmp.kernels import cpu
 from dmp.kernels.partial import Partial
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
-from dmp.model.partials import Partials, merge_partials
+from dmp.model.partials import Partials, merge_partials, padded
 
 
 def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int, Partials]:
     """The task: read a tile's two blocks, and return its partials by block."""
-    arrays, tiling = inputs(), join.tiling
-    on_diagonal = join.rules.self_join and tile.row == tile.column
-    rows = join.block(arrays, "series", tiling.rows_of(tile.row))
-    columns = rows if on_diagonal else join.block(arrays, join.layout.partner, tiling.columns_of(tile.column))
+    arrays, (down, across) = inputs(), join.tiling.sides_of(tile)
+    rows = join.block(arrays, "series", down)
+    columns = (
+        rows if join.rules.self_join and down == across else join.block(arrays, join.layout.partner, across)
+    )
     return by_block(join, tile, *cpu.join_tile(rows, columns, join.rules))
 
 
@@ -23,6 +24,9 @@ def by_block(join: Join, tile: Tile, later: Partial, earlier: Partial | None) ->
     """What a kernel found in a tile, as partials of the profile's blocks."""
     if earlier is None:
         return {tile.row: (later,)}
+    block = len(join.tiling.columns_of(tile.column))
+    # The tile of a recording that has grown may begin inside its block.
+    earlier = padded(earlier, block - len(earlier.distance), block)
     for_rows: Partials = (later,)
     for_columns: Partials = (earlier,)
     if join.layout.sides:

@@ -53,7 +53,7 @@ class Tiles:
         side = self._tile or tile_side(span, rules.window, dimensions, rules.neighbors)
         # Alerts need the earlier partners, whether or not the profile keeps them.
         join = _Extending(
-            rules, replace(self._join.layout.grown_to(buffer.points), sides=True, tile=side), known
+            rules, replace(self._join.layout.grown_to(buffer.points), sides=True, tile=side), known=known
         )
         points = min(side, buffer.rows) + rules.window
         tracker = Tracker("Segment of a stream", describe(join.layout, rules), join.tiling.pairs)
@@ -115,8 +115,6 @@ class _SharedBlocks:
 
 @dataclass(frozen=True)
 class _Extending(Join):
-    known: int
-
     @property
     def tiling(self) -> Extension:
         rows, rules = self.layout.rows, self.rules
