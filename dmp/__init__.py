@@ -1,5 +1,6 @@
 """Matrix profiles of long time series, on Dask."""
 
+from dmp.api.compare import Comparison, Consensus, Outlier, compare
 from dmp.api.job import Job
 from dmp.api.join import join, open, plan, resume, submit
 from dmp.api.mpdist import mpdist
@@ -8,6 +9,7 @@ from dmp.api.profile import Profile
 from dmp.api.records import Chain, Match, Regime
 from dmp.api.scan import Scan, scan
 from dmp.api.search import search
+from dmp.api.snippets import Snippet, snippets
 from dmp.api.stream import Stream, Update
 from dmp.api.suggest_window import suggest_window
 from dmp.cluster import start_cluster
@@ -20,20 +22,25 @@ from dmp.version import __version__ as __version__
 __all__ = [
     "Chain",
     "ClusterError",
+    "Comparison",
+    "Consensus",
     "DataWarning",
     "Exact",
     "InputError",
     "Job",
     "Match",
+    "Outlier",
     "Plan",
     "Profile",
     "Progress",
     "Regime",
     "Scan",
+    "Snippet",
     "StoreError",
     "Stream",
     "Trees",
     "Update",
+    "compare",
     "join",
     "mpdist",
     "open",
@@ -41,6 +48,7 @@ __all__ = [
     "resume",
     "scan",
     "search",
+    "snippets",
     "start_cluster",
     "submit",
     "suggest_window",

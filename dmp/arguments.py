@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TypeVar
 
 import numpy as np
@@ -25,6 +25,18 @@ def whole_number(name: str, value: object, least: int, most: int = MAX_COUNT) ->
             raise InputError(f"{name}={number} is too large.")
     bounds = f"of at least {least}" if most == MAX_COUNT else f"from {least} to {most}"
     raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
+
+
+def share(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}.")
+    return float(value)
+
+
+def at_least_zero(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not float(value) >= 0:
+        raise InputError(f"{name} must be a number of at least 0, not {value!r}.")
+    return float(value)
 
 
 def flag(name: str, value: object) -> bool:

@@ -15,11 +15,13 @@ class Oracle:
     """Every distance of a join, a row at a time. It takes the keywords of `dmp.join`.
 
     `invalid` and `against_invalid` index further windows, shaped (window, dimension), that are missing.
+    `lengths` are those of a collection's members.
     """
 
     def __init__(
         self, series, window, *, against=None, exclusion=None, history=None, neighbors=1,
         normalize=True, flat="match", include=(), worst_first=False, invalid=None, against_invalid=None,
+        lengths=None, across=False,
     ):  # fmt: skip
         self.a = as_columns(series)
         self.b = self.a if against is None else as_columns(against)
@@ -32,7 +34,11 @@ class Oracle:
         self.invalid = np.zeros((len(self.a) - window + 1, self.a.shape[1]), bool)
         if invalid is not None:
             self.invalid[invalid] = True
-        if (of_partners := invalid if self.self_join else against_invalid) is not None:
+        lengths = [len(self.a)] if lengths is None else lengths
+        member = np.repeat(np.arange(len(lengths)), lengths)
+        self.member, self.across = member[: len(self.invalid)], across
+        self.invalid[self.member != member[window - 1 :]] = True
+        if (of_partners := self.invalid if self.self_join else against_invalid) is not None:
             self.partners[1][of_partners] = True
 
     def _prepare(self, windows):
@@ -63,7 +69,10 @@ class Oracle:
         means = ranked.cumsum(1) / np.arange(1, ranked.shape[1] + 1)
         if self.self_join:
             lag = np.arange(len(means)) - row
-            means[(abs(lag) <= self.exclusion) | (abs(lag) > self.history)] = np.inf
+            own = self.member == self.member[row]
+            means[own & ((abs(lag) <= self.exclusion) | (abs(lag) > self.history) | self.across)] = np.inf
+            if self.history < math.inf:
+                means[~own] = np.inf
             if side:
                 means[lag > 0 if side == "left" else lag < 0] = np.inf
         return means

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.joined import Indices, Joined
 from dmp.analysis.options import separation_or, size_or_widest
+from dmp.analysis.spacing import Taken
 from dmp.analysis.subspace import flat_rows
 from dmp.arguments import whole_number
 from dmp.kernels.jit import kernel
@@ -43,14 +44,15 @@ def chains(
     heads, lengths = _longest(joined, slots, count * int(slots.max(initial=0)) * (2 * separation - 1))
     _fill(slots, joined, right, column)
     chosen: list[tuple[int, ...]] = []
-    taken = np.empty(0, np.int64)
+    taken = Taken(separation, joined.continuity.members)
     for head, length in zip(heads.tolist(), lengths.tolist(), strict=True):
         if len(chosen) == count:
             break
         rows = np.fromiter(_follow(slots, head), np.int64, length)
-        if (taken.searchsorted(rows - separation, "right") == taken.searchsorted(rows + separation)).all():
+        if taken.clear(rows).all():
             chosen.append(tuple(rows.tolist()))
-            taken = np.union1d(taken, rows)
+            for row in chosen[-1]:
+                taken.add(row)
     return chosen
 
 

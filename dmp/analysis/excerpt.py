@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dmp.analysis.joined import READ_POINTS, Reader, by_block
+from dmp.analysis.joined import READ_POINTS, Joined, Reader, by_block
 from dmp.kernels.block import Block
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
+from dmp.model.continuity import Continuity
 
 
 class Piece(NamedTuple):
@@ -17,10 +18,11 @@ class Piece(NamedTuple):
     place: int
     rows: Integers
     points: Floats
+    member: Integers | None = None
 
     def block(self, window: int) -> Block:
         whole = Block.of(self.place, self.points, window)
-        return whole._replace(valid=whole.valid & (self.rows >= 0)[:, None])
+        return whole._replace(valid=whole.valid & (self.rows >= 0)[:, None], member=self.member)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +40,26 @@ class Excerpt:
     rows: Integers | None = None
     places: Integers | None = None
     wanted: Callable[[Integers, Floats], Flags] | None = None
+    continuity: Continuity = Continuity()  # noqa: RUF009
 
     @classmethod
-    def of(cls, series: Reader, rows: Integers, rules: Rules) -> Self:
-        """From one row or more, in any order."""
+    def of(cls, series: Reader, rows: Integers, rules: Rules, continuity: Continuity) -> Self:
+        """From one unbroken row or more, in any order."""
         rows = np.unique(rows)
         longest = max(rules.window, (rules.exclusion or 0) + 1, (rules.history or 0) + 1)
         places = np.minimum(np.diff(rows, prepend=rows[0]), longest).cumsum()
-        return cls(series, rules.window, int(places[-1]) + 1, rows, places)
+        return cls(series, rules.window, int(places[-1]) + 1, rows, places, continuity=continuity)
+
+    @classmethod
+    def whole(cls, joined: Joined, *, of_partners: bool = False) -> Self:
+        if of_partners:
+            return cls(
+                joined.partners,
+                joined.rules.window,
+                joined.partner_rows,
+                continuity=joined.partner_continuity,
+            )
+        return cls(joined.series, joined.rules.window, joined.rows, continuity=joined.continuity)
 
     def places_of(self, rows: Integers) -> Integers:
         return rows if self.rows is None or self.places is None else self.places[self.rows.searchsorted(rows)]
@@ -61,13 +75,20 @@ class Excerpt:
         stop = min(stop, self.length)
         if self.rows is None or self.places is None:
             rows, points = np.arange(start, stop), self.series(start, stop + self.window - 1)
+            owners = rows
+            if self.continuity:
+                rows = np.where(self.continuity.unbroken(range(start, stop), self.window), rows, -1)
         else:
             places = np.arange(start, stop + self.window - 1)
             latest = self.places.searchsorted(places, "right") - 1
             past = places - self.places[latest]
-            rows = np.where(past, -1, self.rows[latest])[: stop - start]
+            owners = self.rows[latest[: stop - start]]
+            rows = np.where(past[: stop - start], -1, owners)
             points = self._gather(self.rows[latest] + past)
-        return Piece(start, np.where(self.wanted(rows, points), rows, -1) if self.wanted else rows, points)
+        rows = np.where(self.wanted(rows, points), rows, -1) if self.wanted else rows
+        return Piece(
+            start, rows, points, members.of(owners) if (members := self.continuity.members) else None
+        )
 
     def _gather(self, points: Integers) -> Floats:
         groups = (points[some] for some in by_block(points, READ_POINTS))

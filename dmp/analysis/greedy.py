@@ -106,7 +106,7 @@ def findings(joined: Joined, chosen: Sequence[Candidate], size: int) -> list[Fin
 
 def farthest_rows(joined: Joined, count: int, separation: int, size: int) -> list[Candidate]:
     """Take the row that is farthest from its neighbour, rule out those near it, and repeat."""
-    capacity, taken = capacity_for(count, separation), Taken(separation)
+    capacity, taken = capacity_for(count, separation), Taken(separation, joined.continuity.members)
     chosen: list[Candidate] = []
     more = True
     while more and len(chosen) < count:

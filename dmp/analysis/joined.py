@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from dmp.errors import warn_caller
 from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.model.continuity import Continuity
 
 # Values of the profile that are in memory at once.
 BLOCK_VALUES = 2**20
@@ -58,6 +59,8 @@ class Joined:
     threads: int = 1
     names: Names = None
     warn: Callable[[str], None] = warn_caller
+    continuity: Continuity = Continuity()  # noqa: RUF009
+    against_continuity: Continuity = Continuity()  # noqa: RUF009
 
     @property
     def exact(self) -> bool:
@@ -67,6 +70,10 @@ class Joined:
     def partners(self) -> Reader:
         """The series that neighbours lie in."""
         return self.against or self.series
+
+    @property
+    def partner_continuity(self) -> Continuity:
+        return self.against_continuity if self.against else self.continuity
 
     @property
     def partner_rows(self) -> int:

@@ -32,13 +32,13 @@ def occurrences(
     if max_distance is None:
         max_distance = max(RADIUS * apart, _LEAST_RADIUS * math.sqrt(rules.window) * rules.normalize)
     origin, query = (motif.row, own) if rules.self_join else (motif.neighbor, other)
-    search = Search.checked(query, rules, count, max_distance, separation)
+    search = Search.checked(query, rules, count, max_distance, separation, joined.continuity.members)
 
     def points(start: int, stop: int) -> Floats:
         return joined.series(start, stop)[:, dimensions]
 
     warn_if_unsearched(joined, dimensions)
-    rows, distances = search.spacing.choose(search.among(points, range(joined.rows)))
+    rows, distances = search.choose(search.among(points, range(joined.rows), joined.continuity.breaks))
     return [
         Finding(row, origin, distance, motif.dimensions)
         for row, distance in zip(rows.tolist(), distances.tolist(), strict=True)

@@ -18,7 +18,7 @@ import numpy as np
 from dmp.analysis import greedy, work
 from dmp.analysis.excerpt import Excerpt
 from dmp.analysis.greedy import Candidate, Candidates, best_rows
-from dmp.analysis.joined import Joined, Reader, rounded
+from dmp.analysis.joined import Joined, rounded
 from dmp.analysis.rejoin import rejoin
 from dmp.analysis.scanner import Scanner, Sought
 from dmp.analysis.spacing import Taken
@@ -58,8 +58,9 @@ class Pairs:
         self._whole = work.joining(joined, joined.rows, joined.partner_rows)
         self.budget = FIRST_SHARE * self._whole if budget is None else budget
         self._size, self._separation, self._max_distance = size, separation, max_distance
-        self._taken = Taken(separation)
-        self._taken_partners = self._taken if rules.self_join else Taken(separation)
+        self._taken = self._taken_partners = Taken(separation, joined.continuity.members)
+        if not rules.self_join:
+            self._taken_partners = Taken(separation, joined.against_continuity.members)
         self._chosen: list[Candidate] = []
         self._passed: Key = -math.inf, -1
 
@@ -99,13 +100,13 @@ class Pairs:
     def _round(self, leaders: Candidates, horizon: Key, count: int) -> Candidates:
         """Choose among the leaders until none is before the horizon, and return the rest with new bounds."""
         joined = self.joined
-        own = partners = Excerpt.of(joined.series, leaders.row, joined.rules)
+        own = partners = Excerpt.of(joined.series, leaders.row, joined.rules, joined.continuity)
         # A partner has no bound in an AB-join, and one that ties may come long after the leaders.
         among_leaders = joined.rules.self_join and leaders.score[0] < horizon[0]
         if among_leaders:
             horizon, unseen = (horizon[0], -1), horizon[0]
         else:
-            partners, unseen = self._all(joined.partners, joined.partner_rows, self._taken_partners), math.inf
+            partners, unseen = self._all(of_partners=True), math.inf
             own = partners if joined.rules.self_join else own
         scanner = Scanner(joined, partners, self._size, self._taken_partners, short=True)
         wasted, allowed = 0.0, SCAN_SHARE * work.joining(joined, own.length, partners.length)
@@ -141,7 +142,12 @@ class Pairs:
     def _holds(self, some: Candidates) -> Flags:
         """Which rows have a neighbour that is neither too near nor ruled out by a choice."""
         holds = (some.neighbor >= 0) & self._taken_partners.clear(some.neighbor)
-        return holds & (abs(some.row - some.neighbor) >= self._separation * self.joined.rules.self_join)
+        joined = self.joined
+        return (
+            holds
+            if joined.against
+            else holds & joined.continuity.pairs_count(some.row, some.neighbor, joined.rules)
+        )
 
     def _checked(self, some: Candidates) -> Candidates:
         """With -1 for each neighbour that is ruled out."""
@@ -163,9 +169,9 @@ class Pairs:
         # The rows of a self-join are the partners too, so those whose neighbours hold are needed as well.
         doubted = some.score < unseen if joined.rules.self_join else ~self._holds(some)
         rows = np.sort(some.row[doubted])
-        own = partners = Excerpt.of(joined.series, rows, joined.rules)
+        own = partners = Excerpt.of(joined.series, rows, joined.rules, joined.continuity)
         if not among_leaders:
-            partners = self._all(joined.partners, joined.partner_rows, self._taken_partners)
+            partners = self._all(of_partners=True)
         self.budget -= work.joining(joined, own.length, partners.length)
         if self.budget < 0 or (joined.rules.self_join and not among_leaders):
             self._rejoin_all()
@@ -178,19 +184,19 @@ class Pairs:
 
     def _rejoin_all(self) -> None:
         joined = self.joined
-        own = self._all(joined.series, joined.rows, self._taken)
-        partners = self._all(joined.partners, joined.partner_rows, self._taken_partners)
+        own = self._all(of_partners=False)
+        partners = self._all(of_partners=True)
         self.joined = replace(joined, profile=rejoin(joined, own, partners).read)
         self.budget = LATER_SHARE * self._whole
 
-    def _all(self, series: Reader, length: int, taken: Taken) -> Excerpt:
+    def _all(self, *, of_partners: bool) -> Excerpt:
         """Every window that is not flat, or near one that is taken."""
-        rules, column = self.joined.rules, self._size - 1
+        taken, rules = self._taken_partners if of_partners else self._taken, self.joined.rules
 
         def wanted(rows: Integers, points: Floats) -> Flags:
-            return taken.clear(rows) & ~flat_subspaces(points, rules)[:, column]
+            return taken.clear(rows) & ~flat_subspaces(points, rules)[:, self._size - 1]
 
-        return Excerpt(series, rules.window, length, wanted=wanted)
+        return replace(Excerpt.whole(self.joined, of_partners=of_partners), wanted=wanted)
 
 
 def _key(candidates: Candidates, at: int, default: Key) -> Key:

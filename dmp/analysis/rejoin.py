@@ -106,7 +106,7 @@ def _tiles(own: Excerpt, partners: Excerpt, rules: Rules, side: int) -> Iterator
 def _join_tile(rows: Piece, columns: Piece, rules: Rules) -> _Found:
     own = rows.block(rules.window)
     other = own if columns is rows else columns.block(rules.window)
-    if not Region.of(own, other, rules).diagonals:
+    if own.member is None and not Region.of(own, other, rules).diagonals:
         return []
     by_row, by_column = join_tile(own, other, rules)
     found = [(rows.place, _in_series(by_row, columns))]

@@ -93,11 +93,10 @@ class Scanner:
 
     def _count(self, partners: Integers, row: int) -> Flags:
         """Which partners make a pair that counts."""
-        rules, lags = self._joined.rules, abs(partners - row)
-        counts = (partners >= 0) & self._taken.clear(partners)
-        if rules.exclusion is not None:
-            counts &= lags > rules.exclusion
-        return counts if rules.history is None else counts & (lags <= rules.history)
+        joined, counts = self._joined, (partners >= 0) & self._taken.clear(partners)
+        return (
+            counts if joined.against else counts & joined.continuity.pairs_count(row, partners, joined.rules)
+        )
 
     def _mean(self, by_dimension: list[Floats]) -> Floats:
         return subspace_means(np.column_stack(by_dimension), self._joined.rules)[:, self._size - 1]
@@ -106,7 +105,7 @@ class Scanner:
         if number not in self._prepared:
             if len(self._prepared) * self._side * self._joined.dimensions > KEPT_VALUES:
                 self._prepared.popitem()  # The latest, or a long scan would find none kept.
-            _, rows, points = self._partners.read(number * self._side, (number + 1) * self._side)
+            _, rows, points, _ = self._partners.read(number * self._side, (number + 1) * self._side)
             self._prepared[number] = rows, [Stretch(each, self._joined.rules) for each in points.T]
             self.work += work.CALL * points.shape[1] + work.PREPARED * points.size
         return self._prepared[number]

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from dmp.kernels.block import Block
 from dmp.kernels.measure import Measurable, measure
-from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.kernels.rules import Flags, Floats, Integers, Rules
 from dmp.kernels.windows import MARGIN, describe
 
 # A stretch's arrays should stay in the cache between one query and the next.
@@ -64,8 +64,8 @@ class Query:
 class Stretch:
     """The windows of points shaped (point,), ready for any number of queries. The first is row 0."""
 
-    def __init__(self, points: Floats, rules: Rules) -> None:
-        self._rules, self._measurable = rules, _measurable(points, rules)
+    def __init__(self, points: Floats, rules: Rules, unbroken: Flags | None = None) -> None:
+        self._rules, self._measurable = rules, _measurable(points, rules, unbroken)
         self._rows = len(points) - rules.window + 1
         windows, inside = self._measurable.windows, np.s_[0, MARGIN : MARGIN + self._rows]
         self._mean, self._residue = windows.mean[inside], windows.residue[inside]
@@ -122,8 +122,11 @@ def _transform_size(window: int) -> int:
     return max(1 << (4 * window - 1).bit_length(), 256)
 
 
-def _measurable(points: Floats, rules: Rules) -> Measurable:
-    return Measurable.of(describe(Block.of(0, points.reshape(-1, 1), rules.window), rules))
+def _measurable(points: Floats, rules: Rules, unbroken: Flags | None = None) -> Measurable:
+    block = Block.of(0, points.reshape(-1, 1), rules.window)
+    if unbroken is not None:
+        block = block._replace(valid=block.valid & unbroken[:, None])
+    return Measurable.of(describe(block, rules))
 
 
 def _measure(own: Measurable, other: Measurable, partners: Integers, rules: Rules) -> Floats:

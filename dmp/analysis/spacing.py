@@ -3,12 +3,14 @@
 import math
 from bisect import bisect, insort
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Flags, Floats, Integers
+from dmp.model.members import Members, spread
 
 
 class Scored(NamedTuple):
@@ -26,21 +28,23 @@ class Scored(NamedTuple):
 
 
 class Taken:
-    """Rows that have been chosen. Each rules out those that are closer to it than `separation`."""
+    """Rows that have been chosen. Each rules out those of its member that are closer than `separation`."""
 
-    def __init__(self, separation: int) -> None:
-        self._separation = separation
+    def __init__(self, separation: int, members: Members | None = None) -> None:
+        self._separation = min(separation, members.longest) if members else separation
+        self._spread = partial(spread, members=members, gap=self._separation)
         self._rows = [int(np.iinfo(np.int64).max)]  # So that every row has a next.
 
     def add(self, row: int) -> None:
-        insort(self._rows, row)
+        insort(self._rows, self._spread(row))
 
     def is_near(self, row: int) -> bool:
+        row = self._spread(row)
         return self._rows[bisect(self._rows, row - self._separation)] < row + self._separation
 
     def clear(self, rows: Integers) -> Flags:
         """Which rows are not near."""
-        taken = np.array(self._rows)
+        taken, rows = np.array(self._rows), self._spread(rows)
         return taken[taken.searchsorted(rows - self._separation, "right")] >= rows + self._separation
 
 

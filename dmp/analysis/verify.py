@@ -1,4 +1,4 @@
-"""The exact discords of an approximate profile, in one z-normalised dimension.
+"""The exact discords of an approximate profile, in one dimension.
 
 Such a profile holds upper bounds. The greedy choice among them is the exact profile's as soon as every row
 that it takes has its true distance, since no other row can then be farther than it seems. So choose, search
@@ -17,13 +17,12 @@ from dmp.analysis import work
 from dmp.analysis.coverage import missing_windows
 from dmp.analysis.excerpt import Excerpt
 from dmp.analysis.greedy import Candidate, farthest_rows
-from dmp.analysis.joined import Joined, Reader, rounded
+from dmp.analysis.joined import Joined, rounded
 from dmp.analysis.rejoin import rejoin
 from dmp.analysis.scanner import Partner, Scanner, Sought
 from dmp.analysis.sliding import along_diagonal, stretches
 from dmp.analysis.spacing import Taken
-from dmp.kernels.block import Block
-from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.kernels.rules import MAX_MAGNITUDE, Floats, Integers, Rules
 from dmp.kernels.windows import MARGIN, describe
 
 # Scans may cost this share of the exact join. They have one thread, so beside two the whole stays under 1.2.
@@ -43,11 +42,7 @@ class _Diagonal(NamedTuple):
 
 
 def verified_discords(joined: Joined, count: int, separation: int) -> list[Candidate]:
-    window = joined.rules.window
-    own, partners = (
-        Excerpt(joined.series, window, joined.rows),
-        Excerpt(joined.partners, window, joined.partner_rows),
-    )
+    own, partners = Excerpt.whole(joined), Excerpt.whole(joined, of_partners=True)
     # The exact join passes over flat and missing stretches, so they earn no scans.
     varying = _count_varying(own)
     budget = SCAN_SHARE * work.joining(
@@ -123,7 +118,7 @@ class _Bounds:
 
     def floor(self, count: int, separation: int) -> float:
         """The last discord among the verified rows alone. Rows under it are unlikely to matter."""
-        taken = Taken(separation)
+        taken = Taken(separation, self._joined.continuity.members)
         for score, row in sorted(((nearest.score, row) for row, nearest in self.exact.items()), reverse=True):
             if score < math.inf and not taken.is_near(row):
                 taken.add(row)
@@ -132,7 +127,7 @@ class _Bounds:
         return 0.0
 
     def lower_around(self, row: int, neighbor: int) -> None:
-        """Windows that overlap a pair are nearly as close, and the zone and history are the same for them."""
+        """Windows that overlap a pair are nearly as close."""
         joined, window = self._joined, self._joined.rules.window
         before = min(window, row, neighbor)
         after = min(window, joined.rows - 1 - row, joined.partner_rows - 1 - neighbor) + window
@@ -140,9 +135,13 @@ class _Bounds:
             joined.series(row - before, row + after),
             joined.partners(neighbor - before, neighbor + after),
         )
-        self._diagonals.append(
-            _Diagonal(row - before, neighbor - row, along_diagonal(own, other, joined.rules))
-        )
+        distance, lag = along_diagonal(own, other, joined.rules), neighbor - row
+        rows = np.arange(len(distance)) + row - before
+        for continuity, first in ((joined.continuity, row), (joined.partner_continuity, neighbor)):
+            distance[~continuity.unbroken(range(first - before, first - before + len(rows)), window)] = np.inf
+        if joined.rules.self_join:
+            distance[~joined.continuity.pairs_count(rows, rows + lag, joined.rules)] = np.inf
+        self._diagonals.append(_Diagonal(row - before, lag, distance))
 
     def _bound_unmatched(self, start: int, distance: Floats) -> None:
         """A row at inf that could have a partner is put just past any distance, to be verified first."""
@@ -150,13 +149,17 @@ class _Bounds:
         if not len(at):
             return
         skip_flats = replace(rules, flat="missing")
-        usable = _usable(self._joined.series, range(start + at[0], start + at[-1] + 1), skip_flats)
+        usable = _usable(Excerpt.whole(self._joined), range(start + at[0], start + at[-1] + 1), skip_flats)
         if len(rows := np.intersect1d(start + at, usable, assume_unique=True)) and (
             span := self._partner_span
         ):
-            if rules.exclusion is not None:
-                rows = rows[(rows - span[0] > rules.exclusion) | (span[1] - rows > rules.exclusion)]
-            distance[rows - start] = 2 * math.sqrt(rules.window) + 1
+            if rules.self_join:
+                rows = rows[
+                    self._joined.continuity.pairs_count(rows[:, None], np.array(span), rules).any(axis=1)
+                ]
+            distance[rows - start] = (
+                2 * math.sqrt(rules.window) * (1 if rules.normalize else MAX_MAGNITUDE) + 1
+            )
 
     @cached_property
     def _partner_span(self) -> tuple[int, int] | None:
@@ -164,12 +167,15 @@ class _Bounds:
         joined, ends = self._joined, []
         blocks = stretches(range(joined.partner_rows), joined.rules.window)
         for step, end in ((1, 0), (-1, -1)):
-            found = (_usable(joined.partners, block, joined.rules) for block in blocks[::step])
+            found = (
+                _usable(Excerpt.whole(joined, of_partners=True), block, joined.rules)
+                for block in blocks[::step]
+            )
             ends.append(next((int(rows[end]) for rows in found if len(rows)), -1))
         return None if ends[0] < 0 else (ends[0], ends[1])
 
 
-def _usable(series: Reader, rows: range, rules: Rules) -> Integers:
-    block = Block.of(rows.start, series(rows.start, rows.stop + rules.window - 1), rules.window)
+def _usable(series: Excerpt, rows: range, rules: Rules) -> Integers:
+    block = series.read(rows.start, rows.stop).block(rules.window)
     missing = describe(block, rules).missing
     return rows.start + np.flatnonzero(~missing[0, MARGIN : MARGIN + len(rows)])

@@ -34,6 +34,11 @@ def to_xarray(join: Join, arrays: Arrays, loaded: Mapping[str, Array]) -> "xr.Da
     }
     if "time" in coordinates:
         coordinates["row_time"] = ("row", coordinates["time"][1][: layout.rows], labels.get("time"))
+    if members := layout.series.members:
+        coordinates |= {"member": list(members.names), "member_start": ("member", members.bounds[:-1])}
+    if layout.against and (members := layout.against.members):
+        coordinates["against_member"] = list(members.names)
+        coordinates["against_member_start"] = "against_member", members.bounds[:-1]
     if layout.series.ndim == 2:
         coordinates["subspace_size"] = np.arange(1, join.dimensions + 1)
         if layout.series.columns:
@@ -48,6 +53,10 @@ def to_pandas(layout: Layout, arrays: Arrays, outputs: Mapping[str, Array]) -> p
     """With further axes, columns have further levels: `frame["distance"]` is shaped like the array."""
     timed = layout.series.time_dtype is not None
     index = row_times(layout, arrays, 0, layout.rows) if timed else pd.RangeIndex(layout.rows, name="row")
+    if members := layout.series.members:
+        index = pd.MultiIndex.from_arrays(
+            [pd.Index(members.names, name="member")[members.of(np.arange(layout.rows))], index]
+        )
     spec = layout.outputs["distance"]
     if len(spec.axes) == 1:
         return pd.DataFrame(outputs, index)

@@ -3,13 +3,13 @@
 import math
 import warnings
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any
 
 from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.rank import kth_smallest
 from dmp.api.join import join
 from dmp.api.request import Store, request
+from dmp.arguments import share
 from dmp.errors import DataWarning, InputError
 from dmp.kernels.rules import Floats
 
@@ -27,13 +27,18 @@ def mpdist(
         store: A folder for the two joins, which resume there, for series too long for memory.
         keywords: Those that `join` takes for an AB-join.
     """
-    if isinstance(fraction, bool) or not isinstance(fraction, Real) or not 0 <= float(fraction) <= 1:
-        raise InputError(f"fraction must be a number from 0 to 1, not {fraction!r}.")
+    fraction = share("fraction", fraction)
     if b is None or "against" in keywords:
         raise InputError("mpdist takes two series, as its first two arguments.")
     asked = request(a, window, against=b, store=store, **keywords)
     first, second = asked.inputs["series"], asked.inputs["against"]
-    keywords |= {"columns": None, "time": None, "read": None, "include": asked.join.rules.include or None}
+    keywords |= {
+        "columns": None,
+        "time": None,
+        "read": None,
+        "against_mask": None,
+        "include": asked.join.rules.include or None,
+    }
     with warnings.catch_warnings():
         # The cap that flat windows put on distances hides discords, but none are sought here.
         warnings.filterwarnings("ignore", "Flat windows", DataWarning)
@@ -46,7 +51,7 @@ def mpdist(
     def distances() -> Iterator[Floats]:
         return (block[:, -1] for profile in joins for _, block, _ in profile._joined().blocks())
 
-    return kth_smallest(distances, math.ceil(float(fraction) * (first.points + second.points)))
+    return kth_smallest(distances, math.ceil(fraction * (first.points + second.points)))
 
 
 def _inside(store: Store | None, name: str) -> str | None:

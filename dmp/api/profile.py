@@ -12,9 +12,11 @@ from dmp.arguments import Rows, flag
 from dmp.engines.destinations.base import Record
 from dmp.engines.registry import stored_engine
 from dmp.errors import InputError
+from dmp.io import Length, Span
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
+from dmp.model.members import Name
 from dmp.model.memory import MemoryArrays
 
 if TYPE_CHECKING:
@@ -76,6 +78,12 @@ class Profile:
         return self._join.layout.series.columns
 
     @property
+    def members(self) -> dict[Name, slice] | None:
+        """The rows of each member of a collection, by name."""
+        members = self._join.layout.series.members
+        return members.rows(self.window) if members else None
+
+    @property
     def complete(self) -> bool:
         """False for the best so far of a job that had not finished."""
         return self._complete
@@ -95,7 +103,7 @@ class Profile:
         count: int = 10,
         *,
         max_distance: float | None = None,
-        separation: int | None = None,
+        separation: Length | None = None,
         dimensions: int | None = None,
     ) -> list[Match]:
         """The nearest pairs, with no two windows closer than `separation` (by default, a window).
@@ -105,7 +113,11 @@ class Profile:
         Any other gives those among its own neighbours.
         """
         found = analysis.motifs(
-            self._joined(), count, max_distance=max_distance, separation=separation, dimensions=dimensions
+            self._joined(),
+            count,
+            max_distance=max_distance,
+            separation=self._apart(separation),
+            dimensions=dimensions,
         )
         return self._reading.matches(found)
 
@@ -115,7 +127,7 @@ class Profile:
         count: int | None = None,
         *,
         max_distance: float | None = None,
-        separation: int | None = None,
+        separation: Length | None = None,
     ) -> list[Match]:
         """Every window within `max_distance` of a motif's (by default, twice its distance), nearest first.
 
@@ -126,33 +138,37 @@ class Profile:
             self._reading.finding(motif),
             count,
             max_distance=max_distance,
-            separation=separation,
+            separation=self._apart(separation),
         )
         return self._reading.matches(found)
 
     def discords(
-        self, count: int = 10, *, separation: int | None = None, dimensions: int | None = None
+        self, count: int = 10, *, separation: Length | None = None, dimensions: int | None = None
     ) -> list[Match]:
         """The rows farthest from their neighbours, no two closer than `separation` (by default, a window).
 
         `dimensions` is the size of their subspace, by default all.
         Those of an approximate profile are checked against the series, so they are exact too.
         """
-        found = analysis.discords(self._joined(), count, separation=separation, dimensions=dimensions)
+        found = analysis.discords(
+            self._joined(), count, separation=self._apart(separation), dimensions=dimensions
+        )
         return self._reading.matches(found)
 
     def regimes(
-        self, count: int = 2, *, separation: int | None = None, dimensions: int | None = None
+        self, count: int = 2, *, separation: Length | None = None, dimensions: int | None = None
     ) -> list[Regime]:
         """Cut the series into up to `count` stretches that each behave in their own way, by FLUSS.
 
         No regime is shorter than `separation` (by default, five windows).
         """
-        found = analysis.boundaries(self._joined(), count, separation=separation, dimensions=dimensions)
+        found = analysis.boundaries(
+            self._joined(), count, separation=self._apart(separation), dimensions=dimensions
+        )
         return self._reading.regimes(found)
 
     def chains(
-        self, count: int = 1, *, separation: int | None = None, dimensions: int | None = None
+        self, count: int = 1, *, separation: Length | None = None, dimensions: int | None = None
     ) -> list[Chain]:
         """The longest runs of a pattern that drifts each time it recurs. It needs `sides=True`.
 
@@ -162,21 +178,23 @@ class Profile:
             raise InputError("Chains need each row's nearest on both sides; join the series with sides=True.")
         left, right = (partial(self._reading.indices, name) for name in ("left_index", "right_index"))
         found = analysis.chains(
-            self._joined(), left, right, count, separation=separation, dimensions=dimensions
+            self._joined(), left, right, count, separation=self._apart(separation), dimensions=dimensions
         )
         return [self._reading.chain(rows) for rows in found]
 
     def classify(
-        self, labels: "ArrayLike", *, rows: Rows | None = None, dimensions: int | None = None
+        self, labels: "ArrayLike", *, rows: Span | None = None, dimensions: int | None = None
     ) -> "np.ma.MaskedArray[Any, Any]":
         """The commonest label of each row's neighbours, masked if none has one.
 
         `labels` has one value for each window of the series that the neighbours lie in, or for each point,
         in which case a window takes that of its first. A tie goes to the nearer neighbour.
-        `rows` chooses a part, as a slice or a pair (start, stop).
+        `rows` chooses a part, as a slice or a pair (start, stop) of rows or times.
         """
         neighbors = partial(self._reading.indices, "index")
-        return analysis.classify(self._joined(), neighbors, labels, rows=rows, dimensions=dimensions)
+        return analysis.classify(
+            self._joined(), neighbors, labels, rows=self._span(rows), dimensions=dimensions
+        )
 
     def subspace(self, row: int, k: int) -> Subspace:
         """The k + 1 dimensions behind column `k` of a row: names if they have any, or else positions."""
@@ -187,7 +205,7 @@ class Profile:
         count: int | None = None,
         *,
         occurrences: int = 8,
-        rows: Rows | None = None,
+        rows: Span | None = None,
         columns: str | int | Sequence[str | int] | None = None,
         dimensions: int | None = None,
         panels: str | Sequence[str] | None = None,
@@ -197,7 +215,7 @@ class Profile:
         """A Bokeh page that marks `count` motifs and discords, by default 3 and 10. `out` saves it.
 
         `occurrences` is the most windows shown of a motif.
-        `rows` is a slice or a pair (start, stop) to look at closely.
+        `rows` is a slice or a pair (start, stop), of rows or times, to look at closely.
         `panels` chooses among "series", "profile", "dimensions", "arcs", "motifs", "discords" and "matrix".
         """
         from dmp.api.plotting import marked_page
@@ -205,7 +223,7 @@ class Profile:
         from dmp.plot.view import View
 
         subject = Subject(self._join.rules, self._join.layout, self._arrays)
-        shown = {"rows": rows, "columns": columns, "dimensions": dimensions, "panels": panels}
+        shown = {"rows": self._span(rows), "columns": columns, "dimensions": dimensions, "panels": panels}
         view = View.checked(subject, count=count, occurrences=occurrences, title=title, out=out, **shown)
         return marked_page(self._joined(), subject, view, complete=self._complete)
 
@@ -270,6 +288,13 @@ class Profile:
         # An engine that ended in an exact join is certain of every row.
         approximate = self._recall is not None and self._recall.bound < 1
         return Reading(self._join, self._arrays, outputs, approximate, self._complete)
+
+    def _apart(self, separation: Length | None) -> int | None:
+        return self._reading.clock.points("separation", separation, 1)
+
+    def _span(self, rows: Span | None) -> Rows | None:
+        found = self._reading.clock.rows(rows, self.rows)
+        return None if rows is None else slice(found.start, found.stop)
 
     def _joined(self) -> analysis.Joined:
         return self._reading.joined

@@ -12,13 +12,16 @@ from dask.system import CPU_COUNT
 
 from dmp.analysis import Finding, Joined
 from dmp.analysis.regimes import Boundary
+from dmp.api.clock import clock_of
 from dmp.api.records import Chain, Match, Regime, Subspace, times_at
 from dmp.arguments import whole_number
 from dmp.engines.exact.sizes import tile_side
 from dmp.errors import InputError
+from dmp.io import Clock
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import TIME_OF, Array, Arrays
+from dmp.model.members import Name
 from dmp.model.memory import MemoryArrays
 
 
@@ -38,7 +41,8 @@ class Reading:
         series, against = (partial(join.points, self.inputs, name) for name in ("series", "against"))
         against_rows = layout.against.points - layout.window + 1 if layout.against else 0
         # A stream with a history and no store has dropped its early rows.
-        dropped = isinstance(self.inputs, MemoryArrays) and len(self.inputs.arrays["distance"]) < layout.rows
+        kept = self.inputs.arrays.get("distance") if isinstance(self.inputs, MemoryArrays) else None
+        dropped = kept is not None and len(kept) < layout.rows
         return Joined(
             join.rules,
             layout.rows,
@@ -52,7 +56,14 @@ class Reading:
             tile=tile_side(max(layout.rows, against_rows), layout.window, join.dimensions, 1),
             threads=dask.config.get("num_workers", None) or CPU_COUNT,
             names=layout.series.columns,
+            continuity=join.continuity(self.inputs, "series"),
+            against_continuity=join.continuity(self.inputs, layout.partner),
         )
+
+    @property
+    def clock(self) -> Clock:
+        """That of the first series, by which durations and dates are read."""
+        return clock_of(self.join.layout, self.inputs)
 
     def indices(self, name: str, start: int, stop: int) -> Integers:
         """Part of an array of indices, shaped (row, subspace size, neighbour)."""
@@ -63,7 +74,14 @@ class Reading:
         neighbor_times = self._times(self.join.layout.partner, (found.neighbor for found in findings))
         has_subspace = self.join.layout.series.ndim == 2
         return [
-            Match(*found[:3], time, neighbor_time, self.named(found.dimensions) if has_subspace else None)
+            Match(
+                *found[:3],
+                time,
+                neighbor_time,
+                self.named(found.dimensions) if has_subspace else None,
+                self.member("series", found.row),
+                self.member(self.join.layout.partner, found.neighbor),
+            )
             for found, time, neighbor_time in zip(findings, times, neighbor_times, strict=True)
         ]
 
@@ -94,6 +112,10 @@ class Reading:
 
     def chain(self, rows: tuple[int, ...]) -> Chain:
         return Chain(rows, tuple(self._times("series", rows)))
+
+    def member(self, name: str, row: int) -> Name | None:
+        members = self.join.layout.metadata[name].members
+        return members.name_at(row) if members else None
 
     def named(self, positions: Sequence[int]) -> Subspace:
         columns = self.join.layout.series.columns

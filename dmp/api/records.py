@@ -4,14 +4,16 @@ A time is that of a window's first point: a `pandas.Timestamp`, a number, or Non
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from dmp.io import in_zone
+from dmp.io import Series, in_zone
 from dmp.kernels.rules import Integers
 from dmp.model.layout import CHUNK_VALUES, Array
+from dmp.model.members import Name
 
 Subspace = tuple[str, ...] | tuple[int, ...]
 
@@ -22,6 +24,7 @@ class Match:
 
     In an AB-join, `neighbor` and `neighbor_time` are of the second series.
     `dimensions` is the subspace of the match, and None for a series shaped (point,).
+    In a collection, `member` and `neighbor_member` name those that the two windows lie in.
     """
 
     row: int
@@ -30,6 +33,8 @@ class Match:
     time: Any
     neighbor_time: Any
     dimensions: Subspace | None
+    member: Name | None = field(default=None, compare=False)
+    neighbor_member: Name | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -62,3 +67,8 @@ def times_at(read: Callable[[int, int], Array], points: Integers, zone: str | No
     by_chunk = np.split(distinct, 1 + np.flatnonzero(np.diff(distinct // CHUNK_VALUES)))
     times = np.concatenate([read(int(at[0]), int(at[-1]) + 1)[at - at[0]] for at in by_chunk])
     return list(in_zone(times[places], zone).tolist())
+
+
+def times_of(series: Series, points: ArrayLike) -> list[Any]:
+    wanted = np.asarray(points, np.int64)
+    return times_at(series.time.read, wanted, series.time.zone) if series.time else [None] * len(wanted)

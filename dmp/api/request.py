@@ -5,8 +5,10 @@ import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
+from dmp.api.files import workers_of
 from dmp.arguments import flag, one_of, whole_number
 from dmp.engines.base import Engine
 from dmp.engines.devices import Device, settled
@@ -15,15 +17,24 @@ from dmp.engines.exact.sizes import tile_side
 from dmp.engines.registry import engine_for
 from dmp.engines.trees.options import Trees
 from dmp.errors import InputError
-from dmp.io import ColumnNames, Series, check_read, check_same_step, is_key, open_series, window_points
+from dmp.io import (
+    ColumnNames,
+    Length,
+    Series,
+    check_read,
+    check_same_step,
+    is_key,
+    open_series,
+    window_points,
+)
+from dmp.io.cleaning import warn_of_lost_windows
+from dmp.io.opening import cleaned
 from dmp.kernels.rules import MAX_DIMENSIONS, MAX_NEIGHBORS, Rules
 from dmp.model.join import Join
 from dmp.model.layout import Layout, SeriesMetadata
+from dmp.model.parameters import without_optional
 
 if TYPE_CHECKING:
-    from datetime import timedelta
-
-    import numpy as np
     from distributed import Client
 
 Column = str | int
@@ -46,14 +57,20 @@ class Request:
 
 def request(
     series: Any,
-    window: "int | np.integer[Any] | str | timedelta | np.timedelta64",
+    window: Length,
     *,
     against: Any = None,
     columns: Column | Iterable[Column] | None = None,
     time: Any = None,
     read: Mapping[str, Any] | None = None,
-    exclusion: int | None = None,
-    history: int | None = None,
+    by: Column | None = None,
+    across: bool = False,
+    gaps: Length = "ignore",
+    fill: Length = 0,
+    mask: Any = None,
+    against_mask: Any = None,
+    exclusion: Length | None = None,
+    history: Length | None = None,
     neighbors: int = 1,
     sides: bool = False,
     normalize: bool = True,
@@ -69,12 +86,20 @@ def request(
 ) -> Request:
     """
     Args:
-        series: An array, a table, a list or a path, shaped (point,) or (point, dimension).
+        series: An array, a table, a list or a path, shaped (point,) or (point, dimension). A glob, a
+            folder or a list of paths is one recording, and a dict of series is a collection.
         window: A count of points, at least 3, or a duration such as "2h".
         against: The second series of an AB-join, in which the neighbours are sought.
         columns: The columns that are the series, by name or position.
         time: The series' times: a column, an array or `(start, step)`.
         read: Options of `pandas.read_csv` for a series that is text. What they state is not guessed.
+        by: The column that names each point's member of a collection, or "file".
+        across: Take neighbours only from other members.
+        gaps: With "break", a window that spans a gap in time is missing. With a duration,
+            only a longer gap counts.
+        fill: Interpolate runs of up to so many missing values.
+        mask: True for each bad point, or a list of ranges (start, stop) of points or times.
+        against_mask: The mask of the second series.
         exclusion: A pair counts only if `abs(i - j) > exclusion`. By default `ceil(window / 4)`.
         history: A pair counts only if `abs(i - j) <= history`.
         neighbors: How many nearest neighbours to keep.
@@ -93,31 +118,43 @@ def request(
     """
     chosen = engine_for(engine)
     check_read(read, series, against)
-    first = open_series(series, columns=columns, time=time, read=read)
+    shared: dict[str, Any] = {"read": read, "workers": workers_of(client)}
+    first = open_series(series, columns=columns, time=time, by=by, gaps=gaps, fill=fill, mask=mask, **shared)
     points = window_points(window, first)
     inputs = {"series": first}
     if against is not None:
-        _refuse_in_ab_join(exclusion=exclusion is not None, history=history is not None, sides=sides)
-        inputs["against"] = _open_against(against, first, points, columns, time, read)
-        if inputs["against"] is not against:  # Otherwise the caller has opened both, and checked them.
-            check_same_step(first, inputs["against"], "the second series", window)
+        _refuse_in_ab_join(
+            exclusion=exclusion is not None, history=history is not None, sides=sides, across=across
+        )
+        inputs["against"] = second = open_second(against, first, columns, time, by, against_mask, **shared)
+        _check_against(first, second, points)
+        if second is not against:  # Otherwise the caller has opened both, and checked them.
+            check_same_step(first, second, "the second series", window)
+    elif against_mask is not None:
+        raise InputError("against_mask is the mask of a second series, so it needs against=.")
     elif exclusion is None:
         exclusion = math.ceil(points / 4)
+    if first is not series:
+        warn_of_lost_windows(first, points)
     rules = Rules(
         window=points,
-        exclusion=None if exclusion is None else whole_number("exclusion", exclusion, 0),
-        history=None if history is None else whole_number("history", history, 0),
+        exclusion=first.clock.points("exclusion", exclusion),
+        history=first.clock.points("history", history),
         neighbors=whole_number("neighbors", neighbors, 1, MAX_NEIGHBORS),
         normalize=flag("normalize", normalize),
         flat=one_of("flat", flat, ("match", "missing")),
         include=_positions(include, first),
         worst_first=flag("worst_first", worst_first),
         precision=chosen.precision,
+        across=flag("across", across),
     )
+    _check_across(first, rules)
     _check_dimensions(first, rules)
     if store is not None and not (isinstance(store, str | os.PathLike) and os.fspath(store)):
         raise InputError(f"The store must be a path or a URL, not {store!r}.")
-    join = Join(rules, _layout(inputs, rules, flag("sides", sides), chosen.tile), engine=chosen.parameters)
+    cleaning = {**first.keywords, "mask": any(each.keywords.get("mask") for each in inputs.values())}
+    layout = _layout(inputs, rules, flag("sides", sides), chosen.tile)
+    join = Join(rules, layout, engine=chosen.parameters, cleaning=without_optional(cleaning))
     chosen.check(join)
     return Request(
         join, chosen, inputs, settled(device, join), store, flag("overwrite", overwrite), client, progress
@@ -130,8 +167,42 @@ def _refuse_in_ab_join(**given: object) -> None:
             raise InputError(f"{name} applies only to a self-join, so it cannot be used with against.")
 
 
-def _open_against(source: Any, first: Series, window: int, columns: Any, time: Any, read: Any) -> Series:
-    second = _open_like(source, columns, time if is_key(time) else None, read)
+def _check_across(series: Series, rules: Rules) -> None:
+    if rules.across and not series.members:
+        raise InputError(
+            "across=True needs a collection; name the column of its members with by=, or give a dict."
+        )
+    if rules.across and rules.history is not None:
+        raise InputError("history forbids pairs of two members, so it cannot be used with across=True.")
+
+
+def open_second(
+    source: Any, first: Series, columns: Any, time: Any, by: Any, mask: Any, **keywords: Any
+) -> Series:
+    """The keywords of the first series hold for a second, as far as it has the columns and times for them."""
+    if isinstance(source, Series):
+        return source
+    second = open_like(
+        source, {"columns": columns, "time": time if is_key(time) else None, "by": by}, keywords
+    )
+    gaps = first.keywords.get("gaps", "ignore") if second.time else "ignore"
+    return cleaned(second, gaps, first.keywords.get("fill", 0), mask)
+
+
+def open_like(source: Any, chosen: Mapping[str, Any], keywords: Mapping[str, Any]) -> Series:
+    opened = partial(open_series, source, check_times=False, **keywords)
+    try:
+        return opened(**chosen)
+    except InputError:
+        for kept in (("columns", "time"), ("columns", "by"), ("columns",), ()):
+            with suppress(InputError):
+                bare = opened(**{name: chosen[name] for name in kept})
+                if bare.names is None or kept:
+                    return bare
+        raise
+
+
+def _check_against(first: Series, second: Series, window: int) -> None:
     if second.dimensions != first.dimensions:
         raise InputError(
             f"The two series must have the same dimensions, but their shapes are {first.array.shape} "
@@ -144,20 +215,6 @@ def _open_against(source: Any, first: Series, window: int, columns: Any, time: A
         raise InputError(
             f"The window of {window:,} points is longer than the second series, which has {second.points:,}."
         )
-    return second
-
-
-def _open_like(source: Any, columns: Any, time: Any, read: Any) -> Series:
-    """The choice of columns holds for the second series too, as far as it has columns to choose from."""
-    try:
-        return open_series(source, columns=columns, time=time, read=read)
-    except InputError:
-        for fewer in ({"columns": columns}, {}):
-            with suppress(InputError):
-                bare = open_series(source, read=read, **fewer)
-                if bare.names is None or fewer:
-                    return bare
-        raise
 
 
 def _positions(include: object, series: Series) -> tuple[int, ...]:
@@ -196,4 +253,13 @@ def _layout(inputs: Mapping[str, Series], rules: Rules, sides: bool, tile: int |
 
 def _metadata_of(series: Series) -> SeriesMetadata:
     dtype, zone = (str(series.time.dtype), series.time.zone) if series.time else (None, None)
-    return SeriesMetadata(series.points, series.dimensions, series.ndim, series.names, dtype, zone)
+    return SeriesMetadata(
+        series.points,
+        series.dimensions,
+        series.ndim,
+        series.names,
+        dtype,
+        zone,
+        series.breaks is not None,
+        series.members,
+    )

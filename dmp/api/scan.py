@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,7 +13,7 @@ from dmp.api.plan import check_memory, plan_for, store_fault
 from dmp.api.profile import Profile
 from dmp.api.request import Store, request
 from dmp.errors import InputError, StoreError
-from dmp.io import Series, window_points
+from dmp.io import Length, Series, is_duration, window_points
 from dmp.io.times import nanoseconds
 
 if TYPE_CHECKING:
@@ -50,8 +51,12 @@ class Scan(Mapping[int, Profile]):
             )
         return cls({window: jobs.open(member(folder, window)) for window in done})
 
-    def __getitem__(self, window: int) -> Profile:
-        return self._profiles[window]
+    def __getitem__(self, window: Length) -> Profile:
+        """By a count of points, or by a duration."""
+        for profile in list(self._profiles.values())[: is_duration(window)]:
+            with suppress(InputError):
+                window = profile._reading.clock.points("The window", window)
+        return self._profiles[window]  # type: ignore[index]
 
     def __iter__(self) -> Iterator[int]:
         return iter(self._profiles)

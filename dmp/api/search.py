@@ -1,25 +1,28 @@
-"""`dmp.search`: the best matches of one query in a series."""
+"""`dmp.search`: the best matches of queries in a series."""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from dmp.analysis.coverage import UNSEARCHED, Lost
-from dmp.analysis.search import Search
+from dmp.analysis.search import Search, search_all
 from dmp.analysis.spacing import Scored
-from dmp.api.records import Match, times_at
+from dmp.api.files import workers_of
+from dmp.api.records import Match, times_of
 from dmp.api.request import Column
 from dmp.arguments import flag, one_of
 from dmp.cluster import executor_for
 from dmp.errors import InputError, warn_caller
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
-from dmp.io import Series, check_read, check_same_step, open_series
+from dmp.io import Length, Series, check_read, check_same_step, open_series
+from dmp.io.opening import is_dict
 from dmp.io.window import MIN_WINDOW
-from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, MIN_MAGNITUDE, Floats, Integers, Rules
+from dmp.kernels.rules import MAX_DIMENSIONS, MAX_MAGNITUDE, Floats, Rules
+from dmp.model.magnitude import check_magnitudes, largest_magnitudes
 from dmp.progress import Tracker
 
 if TYPE_CHECKING:
@@ -30,8 +33,13 @@ TASK_VALUES = 2**20
 # Searching one value takes about as long as so many pairs of a join.
 PAIRS_PER_VALUE = 100
 
-# A task's candidates, the largest magnitude that it met in each dimension, and the rows that it passed over.
-_Part = tuple[Scored, Floats, Lost]
+
+class _Part(NamedTuple):
+    """Of some rows: each query's candidates, each dimension's largest magnitude, and the rows passed over."""
+
+    found: list[Scored]
+    largest: Floats
+    lost: Lost
 
 
 def search(
@@ -40,54 +48,74 @@ def search(
     count: int | None = 10,
     *,
     max_distance: float | None = None,
-    separation: int | None = None,
+    separation: Length | None = None,
     columns: Column | Iterable[Column] | None = None,
     time: Any = None,
     read: Mapping[str, Any] | None = None,
+    by: Column | None = None,
+    gaps: Length = "ignore",
+    fill: Length = 0,
+    mask: Any = None,
     normalize: bool = True,
     flat: Literal["match", "missing"] = "match",
     client: "Client | None" = None,
-) -> list[Match]:
-    """The windows of `series` that are nearest to `query`, nearest first, with their true distances.
+) -> Any:
+    """A list of the windows of `series` that are nearest to `query`, nearest first, with true distances.
 
     A match's `row` and `time` say where it lies in the series. Its `neighbor` is 0, the query.
+    A dict of queries gives a dict of such lists, from one pass over the series.
+    The keywords from `columns` on are those of `join`. The query has the same columns, if it has names.
 
     Args:
         query: An array, a table, a list or a path, with the same dimensions. Its length is the window.
         series: Whatever `join` takes. With several dimensions, a distance is the mean over all of them.
         count: The most matches to return. None gives all that are within `max_distance`.
         max_distance: The farthest that a match may be.
-        separation: No two matches are closer than this many rows. By default, the length of the query.
-        columns: The columns that are the series, and the query too if it has them.
-        time: The series' times: a column, an array or `(start, step)`.
-        read: Options of `pandas.read_csv`, for those of the two that are text.
-        normalize: False gives plain Euclidean distance.
-        flat: "missing" leaves out windows whose values are all equal.
-        client: By default the current `distributed` client, or else this machine's threads.
+        separation: No two matches in one member are closer than this. By default, the length of the query.
     """
     check_read(read, query, series)
-    searched = open_series(series, columns=columns, time=time, read=read)
-    sought = _open_query(query, searched, columns, read)
-    rules = Rules(
-        sought.points,
-        None,
-        normalize=flag("normalize", normalize),
-        flat=one_of("flat", flat, ("match", "missing")),
-    )
-    asked = Search.checked(_checked_points(sought, rules), rules, count, max_distance, separation)
+    recording = {"by": by, "gaps": gaps, "fill": fill, "mask": mask, "workers": workers_of(client)}
+    searched = open_series(series, columns=columns, time=time, read=read, **recording)
+    apart = searched.clock.points("separation", separation, 1)
+    queries, asked = dict(query) if is_dict(query) else {None: query}, []
+    if not queries:
+        raise InputError("The dict of queries is empty.")
+    for name, source in queries.items():
+        try:
+            queries[name] = sought = _open_query(source, searched, columns, read)
+            how = {
+                "normalize": flag("normalize", normalize),
+                "flat": one_of("flat", flat, ("match", "missing")),
+            }
+            rules = Rules(sought.points, None, **how)  # type: ignore[arg-type]
+            points = _checked_points(sought, rules)
+        except InputError as error:
+            raise InputError(f"In the query {name!r}: {error}") if is_dict(query) else error from None
+        asked.append(Search.checked(points, rules, count, max_distance, apart, searched.members))
     with executor_for(client) as executor:
-        candidates, largest, lost = _run(asked, searched, executor)
-    _check_magnitude("series", largest)
-    windows = searched.points - rules.window + 1
-    for message in lost.warnings(windows, UNSEARCHED, searched.names, rules, has_size=False):
+        found, largest, lost = _run(asked, searched, executor)
+    check_magnitudes("series", largest)
+    rules = _shortest(asked)
+    for message in lost.warnings(
+        searched.points - rules.window + 1, UNSEARCHED, searched.names, rules, has_size=False
+    ):
         warn_caller(message)
-    rows, distances = asked.spacing.choose(candidates)
-    (query_time,) = _times(sought, np.zeros(1, np.int64))
-    positions = tuple(range(searched.dimensions))
-    dimensions = (searched.names or positions) if searched.ndim == 2 else None
+    matches = {
+        name: _matches(each.choose(candidates), sought, searched)
+        for (name, sought), each, candidates in zip(queries.items(), asked, found, strict=True)
+    }
+    return matches if is_dict(query) else matches[None]
+
+
+def _matches(chosen: Scored, query: Series, series: Series) -> list[Match]:
+    (query_time,), members = times_of(query, [0]), series.members
+    positions = tuple(range(series.dimensions))
+    dimensions = (series.names or positions) if series.ndim == 2 else None
     return [
-        Match(row, 0, distance, time, query_time, dimensions)
-        for row, distance, time in zip(rows.tolist(), distances.tolist(), _times(searched, rows), strict=True)
+        Match(row, 0, distance, time, query_time, dimensions, members.name_at(row) if members else None)
+        for row, distance, time in zip(
+            chosen.row.tolist(), chosen.score.tolist(), times_of(series, chosen.row), strict=True
+        )
     ]
 
 
@@ -135,13 +163,17 @@ def _checked_points(query: Series, rules: Rules) -> Floats:
         raise InputError("The query holds NaN or an infinity, so no window can match it.")
     if rules.flat == "missing" and (points == points[0]).all(axis=0).any():
         raise InputError('The query is flat, so with flat="missing" no window can match it.')
-    _check_magnitude("query", abs(points).max(axis=0))
+    check_magnitudes("query", abs(points).max(axis=0))
     return points
 
 
-def _run(asked: Search, series: Series, executor: Executor) -> _Part:
-    rows = range(series.points - asked.rules.window + 1)
-    size = max(TASK_VALUES // series.dimensions, 8 * asked.rules.window)
+def _shortest(asked: list[Search]) -> Rules:
+    return min((each.rules for each in asked), key=lambda rules: rules.window)
+
+
+def _run(asked: list[Search], series: Series, executor: Executor) -> _Part:
+    rows = range(series.points - _shortest(asked).window + 1)
+    size = max(TASK_VALUES // series.dimensions, *(8 * each.rules.window for each in asked))
     blocks = [rows[start : start + size] for start in rows[::size]]
     if len(blocks) == 1:
         return _search_block(asked, lambda: series, rows)
@@ -151,40 +183,41 @@ def _run(asked: Search, series: Series, executor: Executor) -> _Part:
         # Workers may lack the file. If the fault is the series', it will recur.
         with suppress(InputError, OSError):
             return _in_tasks(asked, series, blocks, executor)
-    return _in_tasks(asked, Series(series.read(0, series.points)), blocks, executor)
+    breaks = None if series.breaks is None else series.breaks[:]
+    return _in_tasks(asked, Series(series.read(0, series.points), breaks=breaks), blocks, executor)
 
 
-def _in_tasks(asked: Search, series: Series, blocks: list[range], executor: Executor) -> _Part:
+def _in_tasks(asked: list[Search], series: Series, blocks: list[range], executor: Executor) -> _Part:
     tracker = Tracker("Search", "", len(blocks))
-    tracker.start(0, PAIRS_PER_VALUE * series.points * series.dimensions)
+    tracker.start(0, PAIRS_PER_VALUE * series.points * series.dimensions * len(asked))
     executor.work_left = tracker.work_left
-    found, largest = Scored.none(), np.zeros(asked.query.shape[1])
+    found, largest = [Scored.none()] * len(asked), np.zeros(series.dimensions)
     lost = Lost(*np.zeros((2, series.dimensions), np.int64))
     task = partial(_search_block, asked, executor.share(series).get)
-    for part, met, passed in map_in_waves(executor, "search-block", task, blocks):
-        found, largest = asked.spacing.merge(found, part), np.maximum(largest, met)
-        lost = lost.plus(passed)
+    for part in map_in_waves(executor, "search-block", task, blocks):
+        found = [each.spacing.merge(*both) for each, *both in zip(asked, found, part.found, strict=True)]
+        largest, lost = np.maximum(largest, part.largest), lost.plus(part.lost)
         tracker.add(1)
-    return found, largest, lost
+    return _Part(found, largest, lost)
 
 
-def _search_block(asked: Search, series: Callable[[], Series], rows: range) -> _Part:
-    points = series().read(rows.start, rows.stop + asked.rules.window - 1)
-    largest = abs(points).max(axis=0, where=np.isfinite(points), initial=0)
-    lost = Lost.among(points, asked.rules, len(largest))
-    if largest.max() > MAX_MAGNITUDE:
-        return Scored.none(), largest, lost
-    found = asked.among(lambda start, stop: points[start - rows.start : stop - rows.start], rows)
-    return found, largest, lost
-
-
-def _check_magnitude(name: str, largest: Floats) -> None:
-    if len(outside := largest[(largest > MAX_MAGNITUDE) | ((largest > 0) & (largest < MIN_MAGNITUDE))]):
-        raise InputError(
-            f"The largest magnitude in the {name} is {outside[0]:.3g}, outside {MIN_MAGNITUDE:g} to "
-            f"{MAX_MAGNITUDE:g}; rescale it, or mark missing values as NaN."
+def _search_block(asked: list[Search], shared: Callable[[], Series], rows: range) -> _Part:
+    """The task. Queries of one length share their work."""
+    series, rules, windows = shared(), _shortest(asked), {each.rules.window for each in asked}
+    points = series.read(rows.start, rows.stop + max(windows) - 1)
+    largest = largest_magnitudes(points)
+    lost = Lost.among(points[: len(rows) + rules.window - 1], rules, len(largest))
+    found = dict.fromkeys(asked, Scored.none())
+    for window in windows if largest.max() <= MAX_MAGNITUDE else ():
+        alike, whole = (
+            [each for each in asked if each.rules.window == window],
+            rows[: max(len(points) - window + 1, 0)],
         )
-
-
-def _times(series: Series, rows: Integers) -> list[Any]:
-    return times_at(series.time.read, rows, series.time.zone) if series.time else [None] * len(rows)
+        near = search_all(
+            alike,
+            lambda start, stop: points[start - rows.start : stop - rows.start],
+            whole,
+            series.read_breaks,
+        )
+        found.update(zip(alike, near, strict=True))
+    return _Part(list(found.values()), largest, lost)

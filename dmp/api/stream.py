@@ -15,7 +15,7 @@ import numpy as np
 from dmp.analysis.subspace import telling_dimensions
 from dmp.api.profile import Profile
 from dmp.api.records import Match
-from dmp.api.request import Column, Store, request
+from dmp.api.request import Column, Store, open_like, request
 from dmp.arguments import flag, whole_number
 from dmp.concurrency import Owner
 from dmp.engines.destinations.counts import RowCounts
@@ -24,23 +24,27 @@ from dmp.engines.exact.options import Exact
 from dmp.engines.stream import segments
 from dmp.engines.stream.append import Appended, Appender
 from dmp.engines.stream.lifecycle import OpenStream
+from dmp.engines.stream.reference import Reference
 from dmp.engines.stream.tiles import check_device
 from dmp.engines.stream.top_pairs import Top, TopPair
 from dmp.errors import DataWarning, InputError, StoreError
-from dmp.io import Series, in_zone, is_key
+from dmp.io import Clock, Length, Series, Times, in_zone, is_duration, is_key, window_points
+from dmp.io.cleaning import Cleaning
+from dmp.io.masks import Mask, listed_ranges
+from dmp.io.opening import cleaned
 from dmp.io.options import checked_options
-from dmp.io.times import nanoseconds
 from dmp.io.window import MIN_WINDOW
 from dmp.kernels.rules import Floats, Integers, Precision
 from dmp.model.join import Join
 from dmp.model.layout import Array
 
 if TYPE_CHECKING:
-    from datetime import timedelta
-
     from distributed import Client
 
     from dmp.plot.stream import Glance
+
+# What stands in for a duration, while a stream's arguments are checked before it has any times.
+_UNTIMED: dict[str, Any] = {"window": MIN_WINDOW, "exclusion": 0, "history": 0, "gaps": "ignore", "fill": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +68,9 @@ class Update:
 
 
 class Stream:
-    """The self-join of a series that arrives in segments. It reopens the store if that exists.
+    """The join of a series that arrives in segments, with itself or `against` one that is fixed.
 
+    It reopens the store if that exists. `mask` lists ranges of the stream's points or times.
     The keywords are those of `join`. With `history`, cost and memory for each point stay constant.
     `time` is a column of every segment, or the stream's `(start, step)`. `precision` is short for
     `engine=Exact(precision=...)`. `overwrite` discards what the store holds, when the first points come.
@@ -73,13 +78,18 @@ class Stream:
 
     def __init__(
         self,
-        window: "int | np.integer[Any] | str | timedelta | np.timedelta64",
+        window: Length,
         *,
+        against: Any = None,
         columns: Column | Iterable[Column] | None = None,
         time: Column | tuple[Any, Any] | None = None,
         read: Mapping[str, Any] | None = None,
-        exclusion: int | None = None,
-        history: int | None = None,
+        gaps: Length = "ignore",
+        fill: Length = 0,
+        mask: Any = None,
+        against_mask: Any = None,
+        exclusion: Length | None = None,
+        history: Length | None = None,
         neighbors: int = 1,
         sides: bool = False,
         normalize: bool = True,
@@ -93,13 +103,37 @@ class Stream:
         overwrite: bool = False,
         client: "Client | None" = None,
     ) -> None:
-        engine, timed_window = _engine(engine, precision), nanoseconds(window) is not None
+        engine = _engine(engine, precision)
+        if not is_duration(gaps):
+            Cleaning.checked(gaps, 0, Clock(Times(np.empty(0))))
         self._columns, self._time = _reusable(columns), _checked_time(time)
         self._read = checked_options(read)
+        self._ranges = listed_ranges([] if mask is None else mask)
+        self._mask: Mask | None = None
+        if self._ranges is None:
+            raise InputError(
+                "A stream's mask must list ranges (start, stop); give flags for each point to append."
+            )
+        second, first = None, Series(np.empty(0))
+        if against is not None:
+            second = _open_against(against, self._columns, self._time, read, gaps, fill, against_mask)
+            first = Series(np.empty((0, *second.array.shape[1:])), second.names)
+            window = window_points(window, second) if second.time or not is_duration(window) else window
+        lengths: dict[str, Any] = {
+            "window": window,
+            "exclusion": exclusion,
+            "history": history,
+            "gaps": gaps,
+            "fill": fill,
+        }
+        timed = {name: _UNTIMED[name] for name, value in lengths.items() if is_duration(value)}
+        timed |= {"gaps": "ignore"} if gaps != "ignore" else {}
         shapeless = partial(
             _resolve,
-            exclusion=exclusion,
-            history=history,
+            **lengths,
+            is_masked=mask is not None,
+            against=second,
+            against_mask=against_mask,
             neighbors=neighbors,
             sides=sides,
             normalize=normalize,
@@ -110,20 +144,20 @@ class Stream:
             overwrite=overwrite,
         )
         # All that can be checked without a point is checked now, before the store is touched.
-        so_far = shapeless(segments.endless(Series(np.empty(0))), MIN_WINDOW if timed_window else window)
+        so_far = shapeless(segments.endless(first), **timed)
         check_device(*so_far, client)
-        resolve = partial(
-            shapeless, window=window, include=_reusable(include), worst_first=flag("worst_first", worst_first)
+        resolve = partial(shapeless, include=_reusable(include), worst_first=flag("worst_first", worst_first))
+        self._stream = stream = OpenStream(
+            resolve, engine.tile, client, Reference.of(second, so_far[0].layout)
         )
-        self._stream = stream = OpenStream(resolve, engine.tile, client)
         self._lock, self._has_warned = RLock(), False
         self._owner, self._is_stored = Owner(), store is not None
         self._top: Top | None = None
         with ExitStack() as cleanup:
             cleanup.callback(stream.close)
             if store is not None:
-                stream.open(store, overwrite=overwrite, timed_window=timed_window)
-            if not stream.points and not timed_window:
+                stream.open(store, overwrite=overwrite, is_timed=bool(timed))
+            if not stream.points and not timed:
                 stream.begin(*so_far, provisional=True)
             self._cleanup = cleanup.pop_all()
         weakref.finalize(self, self._owner.run, self._cleanup.close)
@@ -140,17 +174,21 @@ class Stream:
         with self._lock:
             return Profile(*self._appender.snapshot(), True)
 
-    def append(self, segment: Any, *, start: int | None = None, time: Any = None) -> Update:
+    def append(self, segment: Any, *, start: int | None = None, time: Any = None, mask: Any = None) -> Update:
         """Take one point or any number of them. With a store, they are in it when this returns.
 
         `start` is the number of the segment's first point: those already held are skipped, and a gap is
         refused. `time` is the segment's times: a column, an array or `(start, step)`.
+        `mask` is True for each of its points that is bad.
         """
         if self._is_stored and self._owner.is_elsewhere:
             raise StoreError("The stream belongs to the process that opened it; open it after the fork.")
         with self._lock:
             is_plain = start is None and time is None and self._columns is None and self._time is None
-            appended = (is_plain and self._stream.append_plain(segment)) or self._take(segment, start, time)
+            is_plain = is_plain and mask is None and not self._ranges
+            appended = (is_plain and self._stream.append_plain(segment)) or self._take(
+                segment, start, time, mask
+            )
             update = self._update(appended)
             if appended and not self._has_warned:
                 self._warn_of_flats(appended)
@@ -211,10 +249,10 @@ class Stream:
     @property
     def _appender(self) -> Appender:
         if self._stream.appender is None:
-            raise InputError("The window is a duration, so the stream has no profile until it has points.")
+            raise InputError("The stream has a duration or gaps, so it has no profile until it has points.")
         return self._stream.appender
 
-    def _take(self, segment: Any, start: int | None, time: Any) -> Appended | None:
+    def _take(self, segment: Any, start: int | None, time: Any, mask: Any) -> Appended | None:
         stream, clock = self._stream, self._time if time is None else time
         start = stream.points if start is None else whole_number("start", start, 0)
         stream.check_start(start)
@@ -223,7 +261,16 @@ class Stream:
         opened = segments.open_segment(segment, stream.metadata, self._columns, given, self._read)
         if opened and regular:
             opened = segments.with_regular_times(opened, start, *regular)
-        return stream.append(opened, start, asked_for_times=clock is not None) if opened else None
+        if not opened:
+            return None
+        bad = np.zeros(opened.points, bool)
+        if self._ranges:
+            self._mask = self._mask or Mask.of(self._ranges, segments.endless(opened))
+            bad |= self._mask.covers(0, opened.points, opened.time, first=start)
+        if mask is not None:
+            flags = [mask] if isinstance(mask, bool | np.bool_) else mask
+            bad |= Mask.of(flags, opened).covers(0, opened.points, opened.time)
+        return stream.append(opened, start, bad, asked_for_times=clock is not None)
 
     def _update(self, appended: Appended | None) -> Update:
         appender = self._appender
@@ -237,7 +284,9 @@ class Stream:
         new = slice(len(index) - count, None), sizes, 0 if join.rules.neighbors == 1 else slice(None)
         left = left_distance[:, sizes, 0].copy(), left_index[:, sizes, 0].copy()
         time = _index(buffer.read(["time"], rows.start, rows.stop)[0], join) if metadata.time_dtype else None
-        return Update(points, rows, distance[new], index[new], *left, time, *self._matches)
+        return Update(
+            points + self._stream.withheld, rows, distance[new], index[new], *left, time, *self._matches
+        )
 
     def _warn_of_flats(self, appended: Appended) -> None:
         if capped := self._appender.count_capped(appended):
@@ -268,8 +317,18 @@ def _reusable(keys: Any) -> Any:
     return list(keys) if isinstance(keys, Iterator) else keys
 
 
-def _resolve(series: Series, window: Any, **keywords: Any) -> tuple[Join, Device]:
-    asked = request(series, window, **keywords)
+def _open_against(source: Any, columns: Any, time: Any, read: Any, gaps: Any, fill: Any, mask: Any) -> Series:
+    second = open_like(
+        source, {"columns": columns, "time": time if is_key(time) else None, "by": None}, {"read": read}
+    )
+    return cleaned(second, gaps if second.time else "ignore", fill, mask)
+
+
+def _resolve(
+    series: Series, *, gaps: Any, fill: Any, is_masked: bool, **keywords: Any
+) -> tuple[Join, Device]:
+    series = cleaned(series, gaps, fill, [] if is_masked else None, check_times=False)
+    asked = request(series, **keywords)
     return asked.join, asked.device
 
 
@@ -278,8 +337,13 @@ def _as_match(pair: TopPair, join: Join) -> Match:
     if metadata.ndim == 2:
         subspace = telling_dimensions(pair.own, pair.other, metadata.dimensions, join.rules)
     names = subspace and metadata.columns and tuple(metadata.columns[at] for at in subspace)
-    time, neighbor_time = (None, None) if pair.times is None else _index(pair.times, join).tolist()
-    return Match(pair.row, pair.neighbor, pair.distance, time, neighbor_time, names or subspace)
+    partner = join.layout.metadata[join.layout.partner]
+    time, neighbor_time = (
+        None if times is None else in_zone(times, each.time_zone).tolist()[0]
+        for times, each in zip(pair.times, (metadata, partner), strict=True)
+    )
+    member = partner.members.name_at(pair.neighbor) if partner.members else None
+    return Match(pair.row, pair.neighbor, pair.distance, time, neighbor_time, names or subspace, None, member)
 
 
 def _index(times: Array, join: Join) -> Any:

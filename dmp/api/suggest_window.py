@@ -7,7 +7,7 @@ from typing import Any
 from dmp.analysis.period import MIN_REPEATS, SHORTEST, Sampled
 from dmp.api.request import Column
 from dmp.errors import DataWarning, InputError
-from dmp.io import check_read, open_series
+from dmp.io import Length, check_read, open_series
 
 # With no period, a window spans this many times the lag at which the series forgets its past.
 MEMORIES = 4
@@ -19,6 +19,10 @@ def suggest_window(
     columns: Column | Iterable[Column] | None = None,
     time: Any = None,
     read: Mapping[str, Any] | None = None,
+    by: Column | None = None,
+    gaps: Length = "ignore",
+    fill: Length = 0,
+    mask: Any = None,
 ) -> int:
     """The period of a series in points, or its first multiple of at least 8: a first window to try.
 
@@ -26,7 +30,9 @@ def suggest_window(
     The arguments are those of `join`.
     """
     check_read(read, series)
-    opened = open_series(series, columns=columns, time=time, read=read)
+    opened = open_series(
+        series, columns=columns, time=time, read=read, by=by, gaps=gaps, fill=fill, mask=mask
+    )
     if opened.points < MIN_REPEATS * SHORTEST:
         raise InputError(
             f"The series has {opened.points:,} points, and a suggestion needs {MIN_REPEATS * SHORTEST}."

@@ -12,6 +12,7 @@ from dmp.cli.export import export
 from dmp.cli.groups import with_groups
 from dmp.cli.messages import one_line_each
 from dmp.cli.plot import plot
+from dmp.cli.recording import source
 from dmp.cli.report import Report
 from dmp.cli.request import Device, JoinOptions
 from dmp.cli.stream import stream
@@ -21,7 +22,7 @@ Store = Annotated[str, Argument(metavar="STORE", help="The path or URL that a jo
 
 def join(request: JoinOptions, cluster: Cluster, report: Report) -> None:
     """Compute a matrix profile, and print its top motifs and discords."""
-    arguments = request.arguments()
+    arguments = request.arguments() | {"series": source(request.files)}
     if (cluster.wanted or report.dimensions) and not request.reads_a_pipe:
         # A plan refuses bad input before any worker is started, but it reads the text too.
         planned = dmp.plan(**arguments)
@@ -35,7 +36,7 @@ def join(request: JoinOptions, cluster: Cluster, report: Report) -> None:
 
 def plan(request: JoinOptions) -> None:
     """Print the tiles, tasks and memory of a join, without running it."""
-    print(dmp.plan(**request.arguments()))
+    print(dmp.plan(source(request.files), **request.arguments()))
 
 
 def resume(store: Store, cluster: Cluster, report: Report, device: Device = "auto") -> None:

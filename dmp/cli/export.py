@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Annotated
+from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -85,11 +85,24 @@ def _located(path: str) -> str:
 
 
 def _write_csv(lines: "Lines", file: IO[str]) -> None:
-    names = (f"'{name}" if name.lstrip().startswith(_FORMULA) else name for name in lines.names)
     # Quoted, since a spreadsheet may split a line at semicolons or tabs as well.
-    csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(names)
+    csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(map(_as_text, lines.names))
     for frame in lines:
-        frame.to_csv(file, header=False, index=False, lineterminator="\n", date_format=lines.date_format)
+        for name in (labels := frame.select_dtypes("category").columns):
+            frame[name] = frame[name].map(_as_text)
+        quoting: Any = csv.QUOTE_NONNUMERIC if len(labels) else csv.QUOTE_MINIMAL
+        frame.to_csv(
+            file,
+            header=False,
+            index=False,
+            lineterminator="\n",
+            date_format=lines.date_format,
+            quoting=quoting,
+        )
+
+
+def _as_text(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA) else cell
 
 
 def _write_parquet(lines: "Lines", path: Path) -> None:

@@ -52,6 +52,8 @@ class Lines:
     def _columns(self, start: int, stop: int) -> Iterator[Column]:
         dataset = self._dataset
         yield "row", np.arange(start, stop)
+        if "member" in dataset.coords:
+            yield "member", _members(dataset, "member", np.arange(start, stop))
         if "time" in dataset.coords:
             yield "time", _zoned(_read(dataset["time"], start, stop), dataset["time"])
         yield from zip(self._series_names(), _flat(_read(dataset["series"], start, stop)), strict=True)
@@ -62,6 +64,8 @@ class Lines:
             for at, ending in enumerate(_endings(dataset[f"{side}index"])):
                 yield f"{side}distance{ending}", distance[at]
                 yield f"{side}index{ending}", index[at]
+                if (partners := "against_member" if "against" in dataset else "member") in dataset.coords:
+                    yield f"{side}neighbor_member{ending}", _members(dataset, partners, index[at])
                 if self._partners:
                     yield f"{side}neighbor_time{ending}", self._partners.at(index[at])
 
@@ -73,7 +77,7 @@ class Lines:
         return [name or f"series_{at}" for at, name in enumerate(names)]
 
     def _series_span(self) -> range:
-        first = 1 + ("time" in self._dataset.coords)
+        first = 1 + len({"member", "time"} & self._dataset.coords.keys())
         return range(first, first + len(self._series_names()))
 
 
@@ -99,6 +103,12 @@ class _Lookup:
             return pd.arrays.IntegerArray(found, index < 0)
         found[index < 0] = None
         return _zoned(found, self._times)
+
+
+def _members(dataset: xr.Dataset, name: str, rows: NDArray[np.int64]) -> Any:
+    """Missing where the row is -1."""
+    numbers = dataset[f"{name}_start"].to_numpy().searchsorted(rows, "right") - 1
+    return pd.Categorical.from_codes(numbers, dataset.indexes[name])
 
 
 def _read(array: xr.DataArray, start: int, stop: int) -> NDArray[Any]:

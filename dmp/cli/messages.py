@@ -13,7 +13,16 @@ import dmp
 FAILURE, BAD_INPUT = 1, 2
 # The keywords that the library's messages advise, as they are spelled here.
 OPTIONS = {
+    "across=True": "--across",
     "against=": "--against",
+    "by=": "--by",
+    'by="file"': "--by file",
+    "fill=": "--fill",
+    "gaps=": "--gaps",
+    'gaps="break"': "--gaps break",
+    "reference=": "--reference",
+    "threshold=": "--threshold",
+    "window=": "--window",
     "columns=": "--column",
     "device='cpu'": "--device cpu",
     "device='gpu'": "--device gpu",
@@ -30,7 +39,7 @@ OPTIONS = {
 # Whole words only, since a path may hold time=2024.
 _KEYWORD = re.compile(rf"(?<= )({'|'.join(map(re.escape, OPTIONS))})(?=[ ,;]|\.$)")
 # How a stored job differs from the one that is asked for.
-_DIFFERENCE = re.compile(r"(?<= with )(\w+)=('\w+'|\w+|\[[\d, ]*\]) and not (?:'\w+'|\w+|\[[\d, ]*\])")
+_DIFFERENCE = re.compile(r"(?<= with )(\w+)=('[\w.]+'|\w+|\[[\d, ]*\]) and not (?:'[\w.]+'|\w+|\[[\d, ]*\])")
 
 
 def printable(text: str) -> str:

@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Annotated, Any
 
 from rich import box
@@ -36,17 +37,22 @@ class Report:
         if self.as_json:
             print(json.dumps(_summary(profile) | {"motifs": motifs, "discords": discords}, indent=2))
             return
-        # Fitted to a narrow terminal, a table would lose the ends of its dates and numbers.
-        console = Console(markup=False, emoji=False, highlight=False, width=_UNLIMITED_WIDTH)
         state = "" if profile.complete else " The join is unfinished, so distances may still fall."
         if profile.recall is not None and profile.recall < 1:
             state += f" Approximate, with an estimated recall of {profile.recall:.1%}."
         columns = profile.columns or ()
         subject = f" of {columns[0]!r}" if len(columns) == 1 and columns[0] else ""
-        console.print(f"{profile.rows:,} rows{subject}, window {profile.window:,}.{state}")
+        subject += f" in {len(profile.members):,} members" if profile.members else ""
+        print(printable(f"{profile.rows:,} rows{subject}, window {profile.window:,}.{state}"))
         for title, records in (("Motifs", motifs), ("Discords", discords)) if self.count else ():
-            console.print(f"\n{title}", style="bold")
-            console.print(_table(records) if records else "None.")
+            print_table(title, records)
+
+
+def print_table(title: str, records: list[Record]) -> None:
+    # Fitted to a narrow terminal, a table would lose the ends of its dates and numbers.
+    console = Console(markup=False, emoji=False, highlight=False, width=_UNLIMITED_WIDTH)
+    console.print(f"\n{title}", style="bold")
+    console.print(_table(records) if records else "None.")
 
 
 def _summary(profile: dmp.Profile) -> Record:
@@ -68,13 +74,15 @@ def record(found: Any) -> Record:
         "neighbor_time": plain_time(found.neighbor_time),
         "distance": found.distance,
         "dimensions": found.dimensions,
-    }
+    } | {key: name for key in ("member", "neighbor_member") if (name := getattr(found, key)) is not None}
 
 
 def plain_time(time: Any) -> Any:
-    """ISO 8601 or a finite number. A missing time is unequal to itself."""
+    """ISO 8601 or a finite number, which for time elapsed is seconds. A missing time is unequal to itself."""
     if time is None or time != time or time in (math.inf, -math.inf):
         return None
+    if isinstance(time, timedelta):
+        return time.total_seconds()
     return time.isoformat() if hasattr(time, "isoformat") else time
 
 
@@ -95,4 +103,6 @@ def _cell(key: str, value: Any) -> str:
         return ""
     if key == "dimensions":
         return printable(", ".join(map(str, value)))
-    return f"{value:.6g}" if key == "distance" else str(value).replace("T", " ")
+    if key.endswith("time"):
+        return str(value).replace("T", " ")
+    return f"{value:.6g}" if isinstance(value, float) else printable(str(value))

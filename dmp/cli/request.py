@@ -1,38 +1,31 @@
 """The options that define a join."""
 
-import ast
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import dmp
+from dmp.cli.recording import Files, Ranges, Recording, Window, number_or_text, ranges
 
 Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="What runs the tiles.")]
 
 
-@dataclass(frozen=True)
-class JoinOptions:
-    file: Annotated[str, Argument(metavar="FILE", help="Text, Parquet, xlsx, NumPy, Zarr, HDF5 or NetCDF.")]
-    window: Annotated[str, Option("--window", "-w", metavar="M", help="Points, or a duration such as 2h.")]
+@dataclass(frozen=True, kw_only=True)
+class JoinOptions(Recording):
+    files: Files
+    window: Window
     against: Annotated[str | None, Option(metavar="FILE", help="Find the neighbours in this series.")] = None
-    column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A name, a position from 0, or 'all'. Repeatable.")
+    against_mask: Annotated[
+        Ranges, Option(metavar="START..STOP", help="The mask of that series. Repeatable.")
     ] = None
-    time: Annotated[str | None, Option(metavar="NAME", help="The column of times.")] = None
-    start: Annotated[str | None, Option(metavar="TIME", help="The first point's date or number.")] = None
-    step: Annotated[str | None, Option(metavar="TIME", help="The time between points, with --start.")] = None
-    read: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=VALUE", help="An option of pandas.read_csv, such as sep=';'. Repeatable."),
-    ] = None
+    across: Annotated[bool, Option("--across", help="Take neighbours only from other members.")] = False
     exclusion: Annotated[
-        int | None, Option(metavar="N", help="Skip pairs up to N apart; by default, M / 4.")
+        str | None, Option(metavar="N", help="Skip pairs up to N apart; by default, M / 4.")
     ] = None
-    history: Annotated[int | None, Option(metavar="N", help="Skip pairs more than N apart.")] = None
+    history: Annotated[str | None, Option(metavar="N", help="Skip pairs more than N apart.")] = None
     neighbors: Annotated[int, Option(metavar="K", help="Keep the K nearest windows.")] = 1
     sides: Annotated[bool, Option("--sides", help="Also keep the nearest on each side.")] = False
     normalize: Annotated[bool, Option(help="Z-normalise the windows, or compare raw values.")] = True
@@ -66,20 +59,18 @@ class JoinOptions:
     @property
     def reads_a_pipe(self) -> bool:
         with suppress(OSError):  # The join says what is wrong with the name.
-            return any(Path(name).is_fifo() for name in (self.file, self.against) if name)
+            return any(Path(name).is_fifo() for name in (*self.files, self.against) if name)
         return False
 
     def arguments(self) -> dict[str, Any]:
-        """For `dmp.join` and `dmp.plan`, which check them."""
-        return {
-            "series": self.file,
-            "window": _number_or_text(self.window),
+        """For `dmp.join` and `dmp.plan`, but for the series."""
+        return self.keywords() | {
+            "window": number_or_text(self.window),
             "against": self.against,
-            "columns": self.column[0] if self.column and len(self.column) == 1 else self.column or None,
-            "time": self._time(),
-            "read": _read_options(self.read or []),
-            "exclusion": self.exclusion,
-            "history": self.history,
+            "against_mask": ranges(self.against_mask),
+            "across": self.across,
+            "exclusion": number_or_text(self.exclusion),
+            "history": number_or_text(self.history),
             "neighbors": self.neighbors,
             "sides": self.sides,
             "normalize": self.normalize,
@@ -112,36 +103,3 @@ class JoinOptions:
                     f"--{next(iter(foreign))} belongs to --engine {other}, and not to {chosen}."
                 )
         return dmp.Trees(**options) if chosen == "trees" else dmp.Exact(**options)
-
-    def _time(self) -> str | tuple[float | str, float | str] | None:
-        if self.start is None and self.step is None:
-            return self.time
-        if self.start is None or self.step is None or self.time is not None:
-            raise dmp.InputError("Give the times either with --time, or with both --start and --step.")
-        return _number_or_text(self.start), _number_or_text(self.step)
-
-
-def _read_options(settings: list[str]) -> dict[str, Any] | None:
-    """A value is a Python literal if it can be, and otherwise text. Repeating an option makes a list."""
-    options: dict[str, Any] = {}
-    for setting in settings:
-        name, equals, text = setting.partition("=")
-        if not equals:
-            raise dmp.InputError(f"--read takes NAME=VALUE, such as sep=';', not {setting!r}.")
-        value: Any = {"true": True, "false": False, "none": None}.get(text, text)
-        with suppress(ValueError, SyntaxError, TypeError), warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(text)
-        name = name.replace("-", "_")
-        options[name] = [*_listed(options[name]), *_listed(value)] if name in options else value
-    return options or None
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value]
-
-
-def _number_or_text(text: str) -> float | str:
-    for number in (int, float):
-        with suppress(ValueError):
-            return number(text)
-    return text

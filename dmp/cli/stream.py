@@ -19,6 +19,7 @@ from dmp.cli.request import JoinOptions
 
 _OPTIONS = {"window", "column", "time", "exclusion", "history", "neighbors", "sides", "normalize", "flat"}
 _OPTIONS |= {"read", "include", "worst_first", "precision", "tile", "device"}
+_OPTIONS |= {"against", "against_mask", "gaps", "fill", "mask"}
 _KEYWORDS = _OPTIONS | {"columns", "engine"}
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ else:
     Join = make_dataclass(
         "Join",
         [(f.name, f.type, field(default=f.default)) for f in fields(JoinOptions) if f.name in _OPTIONS],
+        kw_only=True,
     )
 
 
@@ -49,7 +51,7 @@ def stream(
     port: Annotated[int, Option(metavar="N", help="The page's port; by default, any that is free.")] = 0,
 ) -> None:
     """Keep a profile exact as points arrive, and print a line of JSON for each batch."""
-    arguments = JoinOptions(file=file, **asdict(join)).arguments()
+    arguments = JoinOptions(files=[file], **asdict(join)).arguments()
     keywords = {key: value for key, value in arguments.items() if key in _KEYWORDS}
     with (
         cluster.client() as client,

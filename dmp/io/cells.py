@@ -16,7 +16,7 @@ from dmp.io.objects import as_column
 from dmp.io.options import Options
 
 MISSING = frozenset(
-    {"", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "<NA>", "NaT", "NULL", "null", "None", "\\N"}
+    {"", "NaN", "nan", "NAN", "-nan", "NA", "N/A", "n/a", "<NA>", "NaT", "NULL", "null", "None", "\\N", "?"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"}
 )
 # A comma that cannot be grouping thousands, as that of 1,234 could.

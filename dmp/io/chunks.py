@@ -6,7 +6,8 @@ import pandas as pd
 from dmp.io.cells import Notation, NumberParser
 from dmp.io.dates import DateParser
 from dmp.io.kinds import holds_labels
-from dmp.io.names import Keys
+from dmp.io.labels import Labels
+from dmp.io.names import Key, Keys
 from dmp.io.objects import as_column
 from dmp.io.series import Series
 from dmp.io.spool import Spool
@@ -20,13 +21,16 @@ CHUNK_CELLS = 2**18
 class ChunkReader:
     """A builder of a series from data frames, labelled by position. `head` has the table's first points."""
 
-    def __init__(self, head: Table, columns: Keys, time: TimeKey, notation: Notation) -> None:
-        self.head, self.selection = head, head.choose(columns, time)
+    def __init__(
+        self, head: Table, columns: Keys, time: TimeKey, notation: Notation, by: Key | None = None
+    ) -> None:
+        self.head, self.selection = head, head.choose(columns, time, by)
         self._is_time_asked, self._time = time is not None, self.selection.time
         self._numbers = {
             at: NumberParser(head.header.label(at), notation, at) for at in self.selection.positions
         }
         self._values, self._times, self._points = Spool(), Spool(), 0
+        self._labels = None if self.selection.by is None else Labels(head.header.label(self.selection.by))
         self._dates: DateParser | None = None
         if (at := self._time) is not None:
             stated = notation.date_format(at)
@@ -53,6 +57,8 @@ class ChunkReader:
         elif self._time is not None and len(frame):
             times = Times(self._numbers[self._time].parse(frame[self._time], self._points))
             self._times.append(times.read(0, len(frame)))
+        if self._labels:
+            self._labels.add(frame[self.selection.by])
         values = columns[0] if isinstance(chosen, int) else np.stack(columns, axis=1)
         self._values.append(values.astype(np.float64, copy=False))
         self._points += len(frame)
@@ -71,4 +77,4 @@ class ChunkReader:
         if times is None:
             self._dates = self._time = None
         self._values, self._times = Spool(), Spool()
-        return Series(values, self.head.header.names_of(self.selection.values), times)
+        return Series(values, self.head.header.names_of(self.selection.values), times, labels=self._labels)

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
@@ -20,14 +21,36 @@ ISO = "ISO8601"
 _BEFORE_SHORT_YEAR = re.compile(r"^(\d\d?[/.]\d\d?[/.]|\d\d?[- ][A-Za-z]{3}[- ])(?=\d\d(\s|$))")
 _COMMA_IN_SECONDS = r"(:\d\d:\d\d),"
 _OFFSET = re.compile(r":[\d.,]+ ?(Z|UTC|[-+][\d:]+)$")
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?", re.IGNORECASE)
+# As in 18.00.00 and 18h00.
+_OTHER_CLOCK = r"(?:^|(?<= ))([01]?\d|2[0-3])(?:\.(?=\d\d\.\d\d$)|h)([0-5]\d)(?:\.([0-5]\d))?$"
+# Common spellings that pandas does not guess.
+_UNGUESSED = [
+    form.replace("%b", month) + clock
+    for form in (
+        "%Y %b",
+        "%Y-%b",
+        "%b %Y",
+        "%b-%Y",
+        "%b-%y",
+        "%Y %b %d",
+        "%d%b%Y",
+        "%d. %b %Y",
+        "%b. %d, %Y",
+        "%YM%m",
+    )
+    for month in ("%b", "%B")
+    for clock in ("", " %H:%M", " %H:%M:%S", ":%H:%M:%S")
+]
 _HALF_OF_DAY = re.compile(r"( ?)[AP]M$", re.IGNORECASE)
 
 
 @lru_cache(256)
 def date_formats(cell: str) -> tuple[str, ...]:
     """The formats that a cell could be a date in: none, one, or one for each order of day and month."""
-    text = re.sub(_COMMA_IN_SECONDS, r"\1.", cell.strip())
+    text = re.sub(
+        _COMMA_IN_SECONDS, r"\1.", with_colons(cell.strip()) if " " in cell.strip() else cell.strip()
+    )
     if spells_number(text) or len(text) > 64 or not re.search(r"\d\d", text):
         return ()
     text, short_year = _BEFORE_SHORT_YEAR.subn(r"\g<1>20", text)
@@ -37,6 +60,8 @@ def date_formats(cell: str) -> tuple[str, ...]:
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         guesses = [guess_datetime_format(text, dayfirst=dayfirst) for dayfirst in (False, True)]
     formats = [guess for guess in dict.fromkeys(guesses) if guess and "%Y" in guess]
+    if not formats and re.search("[A-Za-z]", text):
+        return tuple(name for name in _UNGUESSED if _is_date(cell.strip(), name))[:1]
     if formats and formats[0].startswith("%Y"):
         is_plain = not half and "%Z" not in formats[0]
         formats = [ISO if formats[0].startswith("%Y-%m-%d") and is_plain else formats[0]]
@@ -54,7 +79,19 @@ def has_offset(date: str) -> bool:
 
 
 def is_time_of_day(cell: str) -> bool:
-    return bool(_TIME_OF_DAY.fullmatch(cell))
+    return bool(_TIME_OF_DAY.fullmatch(with_colons(cell)))
+
+
+def with_colons(cell: str) -> str:
+    return re.sub(_OTHER_CLOCK, lambda clock: ":".join(filter(None, clock.groups())), cell)
+
+
+def _is_date(cell: str, name: str) -> bool:
+    try:
+        datetime.strptime(cell, name)
+    except ValueError:
+        return False
+    return True
 
 
 def parse_dates(array: Sliceable, label: str) -> Times:
@@ -121,6 +158,8 @@ class DateParser:
             self._readings[name].append(np.full(self._points, "NaT", INSTANT))
 
     def _extend(self, cells: "pd.Series[str]") -> None:
+        if with_colons(self._first) != self._first and not self._stated:
+            cells = cells.map(with_colons, na_action="ignore").astype("string")
         if "," in self._first and not self._stated:
             cells = cells.str.replace(_COMMA_IN_SECONDS, r"\1.", regex=True)
         text = cells.to_numpy(object, na_value=np.nan)  # pandas converts Python's strings fastest.

@@ -39,9 +39,10 @@ def holds_days(dates: Sliceable) -> bool:
 def holds_hours(array: Sliceable) -> bool:
     if not (cell := first_cell(array)):
         return False
-    from dmp.io.dates import is_time_of_day
+    from dmp.io.dates import date_formats, is_time_of_day
 
-    return is_time_of_day(cell)
+    # 10.03.04 may be either, but 10.00.00 is no date.
+    return is_time_of_day(cell) and not date_formats(cell)
 
 
 def holds_labels(array: Sliceable) -> bool:

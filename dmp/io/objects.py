@@ -1,5 +1,6 @@
 """The arrays and tables of other libraries. None is imported here unless the user's object came from it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -7,15 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from dmp.errors import InputError
+from dmp.errors import InputError, warn_caller
 from dmp.io.arrays import DaskArray, Sliceable, is_a
-from dmp.io.names import Names
+from dmp.io.names import Key, Names
 from dmp.io.tables import Column, Matrix, Table
 from dmp.io.times import Times
 from dmp.io.zones import zone_name
 
+# How the data frames of Arrow, cuDF, Spark, Dask and lazy Polars become one that is known here.
+_TO_MEMORY = ("to_pandas", "toPandas", "compute", "collect")
+_UNITS = r"(year|quarter|month|week|date|day|hour|minute|second)s?"
 
-def open_object(source: Any) -> Matrix | Table:
+
+def open_object(source: Any, by: Key | None = None) -> Matrix | Table:
+    is_pandas = is_a(source, "pandas", "DataFrame") or is_a(source, "pandas", "Series")
+    if is_pandas and (by is not None or source.index.nlevels > 1):
+        return _with_levels(source, by)
     if is_a(source, "pandas", "DataFrame"):
         columns = [as_column(column) for _, column in source.items()]
         return Table(columns, _names(source.columns), [_index_times(source.index)] * len(columns))
@@ -32,6 +40,9 @@ def open_object(source: Any) -> Matrix | Table:
         return open_variables(source.data_vars)
     if is_a(source, "zarr", "Group"):
         return _zarr_group(source)
+    for method in _TO_MEMORY if hasattr(type(source), "columns") else ():
+        if hasattr(type(source), method):
+            return open_object(getattr(source, method)(), by)
     return Matrix(as_column(source).array)
 
 
@@ -86,8 +97,43 @@ def _pandas_column(column: Any) -> Column:
     return _numpy_column(column.astype(object).where(column.notna(), None).to_numpy())
 
 
+def _with_levels(source: Any, by: Key | None) -> Matrix | Table:
+    """A pandas object whose index may name members. Its levels follow its columns, and must be asked for."""
+    levels = [source.index.get_level_values(at) for at in range(source.index.nlevels)]
+    dated = [level for level in levels if _index_times(level) and (by is None or level.name != by)]
+    times = _index_times(dated[0]) if len(dated) == 1 else None
+    if by is None:
+        varying = [level for level in levels if not (level == level[:1].repeat(len(level))).all()]
+        if len(varying) > 1:
+            _warn_of_levels([level for level in varying if not _index_times(level)])
+        plain = source.set_axis(dated[0]) if times and len(varying) < 2 else source.reset_index(drop=True)
+        return open_object(plain)
+    frame = source if source.ndim == 2 else source.to_frame("" if source.name is None else source.name)
+    own = _names(frame.columns) or ()
+    named = {
+        f"level_{at}" if level.name is None else str(level.name): level for at, level in enumerate(levels)
+    }
+    named = {name: level for name, level in named.items() if name not in own}
+    columns = [as_column(column) for column in (*(column for _, column in frame.items()), *named.values())]
+    aside = frozenset(range(len(own), len(columns)))
+    return Table(
+        columns, (*own, *named), [times] * len(columns), aside=aside, lone=0 if source.ndim == 1 else None
+    )
+
+
+def _warn_of_levels(levels: list[Any]) -> None:
+    """Levels such as year and month only count time."""
+    for level in levels[:1]:
+        if not re.fullmatch(_UNITS, str(level.name), re.IGNORECASE):
+            name = "level_0" if level.name is None else level.name
+            warn_caller(
+                f"The index has several levels, but is read as one series, with windows across its seams. "
+                f"If {name!r} tells series apart, say by={name!r}."
+            )
+
+
 def _index_times(index: Any) -> Times | None:
-    if index.dtype.kind == "M" or is_a(index, "pandas", "PeriodIndex"):
+    if index.dtype.kind in "mM" or is_a(index, "pandas", "PeriodIndex"):
         return Times(*_pandas_column(index))
     return None
 

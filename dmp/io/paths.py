@@ -1,6 +1,8 @@
 """Local paths and fsspec URLs, behind one set of functions."""
 
+import glob
 import os
+import re
 from pathlib import Path, PurePath
 from typing import IO, Any
 from urllib.parse import urlsplit
@@ -29,6 +31,45 @@ def is_folder(path: str) -> bool:
     files, name = _file_system(path)
     # A web server does not tell its folders from its pages.
     return ".zarr" in path.lower() if path.startswith("http") else bool(files.isdir(name))
+
+
+def is_zarr(folder: str) -> bool:
+    names = "zarr.json", ".zarray", ".zgroup"
+    return (
+        suffix(folder) == ".zarr"
+        or folder.startswith("http")
+        or any(exists(f"{folder.rstrip('/')}/{name}") for name in names)
+    )
+
+
+def exists(path: str) -> bool:
+    if not is_url(path):
+        return os.path.lexists(path)
+    files, name = _file_system(path)
+    return bool(files.exists(name))
+
+
+def size_of(path: str) -> int:
+    if not is_url(path):
+        return Path(path).stat().st_size
+    files, name = _file_system(path)
+    return int(files.size(name) or 0)
+
+
+def matches(pattern: str) -> list[str]:
+    """The paths that fit a glob, in which `**` is any depth of folders. Hidden files must be spelt out."""
+    if is_url(pattern):
+        files, name = _file_system(pattern)
+        return [files.unstrip_protocol(found) for found in files.glob(name)]
+    # The folders that exist are not part of the pattern, whatever is in their names.
+    root = next(folder for folder in Path(pattern).parents if folder.exists())
+    found = glob.glob(str(Path(pattern).relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    return [str(root / name) for name in found]
+
+
+def by_number(name: str) -> list[str | int]:
+    """Puts part.2 before part.10."""
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
 
 
 def files_in(folder: str) -> list[str]:

@@ -2,12 +2,13 @@
 
 import mmap
 import weakref
+from math import prod
 from tempfile import SpooledTemporaryFile, gettempdir
 from threading import Lock
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from dmp.errors import InputError
 
@@ -18,21 +19,23 @@ MEMORY_BYTES = 2**22
 class Spool:
     """A growing array of 8-byte values, in a temporary file. Integers become floats if floats join them."""
 
-    def __init__(self) -> None:
-        self.shape: tuple[int, ...] = (0,)
-        self.dtype: np.dtype[Any] = np.dtype(np.int64)
+    def __init__(self, shape: tuple[int, ...] = (0,), dtype: DTypeLike = np.int64) -> None:
+        """It starts empty, or else with a `shape` that `write` is to fill."""
+        self.shape, self.dtype = shape, np.dtype(dtype)
         self._file = SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
         self._lock = Lock()
         weakref.finalize(self, self._file.close)
+        if prod(shape) * self.dtype.itemsize > MEMORY_BYTES:
+            self._file.rollover()
 
     def append(self, chunk: NDArray[Any]) -> None:
         points = self.shape[0]
         dtype = np.result_type(self.dtype, chunk.dtype) if points else chunk.dtype
         if dtype != self.dtype:
             for start in range(0, points, 2**20):
-                self._write(start, self[start : start + 2**20].astype(dtype))
+                self.write(start, self[start : start + 2**20].astype(dtype))
         self.shape, self.dtype = (points + len(chunk), *chunk.shape[1:]), dtype
-        self._write(points, chunk.astype(dtype, copy=False))
+        self.write(points, chunk.astype(dtype, copy=False))
 
     def __getitem__(self, points: slice) -> NDArray[Any]:
         rows = range(self.shape[0])[points]
@@ -54,7 +57,7 @@ class Spool:
             _bytes(block)[:] = view[before:]
         return block
 
-    def _write(self, start: int, block: NDArray[Any]) -> None:
+    def write(self, start: int, block: NDArray[Any]) -> None:
         try:
             self._file.seek(start * block[:1].nbytes)
             self._file.write(_bytes(np.ascontiguousarray(block)))

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from dmp.errors import DataWarning, InputError
 from dmp.io.arrays import ColumnView, FieldView, Sliceable, StackedColumns, real_numbers
 from dmp.io.kinds import counts, holds_dates, holds_days, holds_hours, holds_labels, is_text, numbers_rows
+from dmp.io.labels import FILE, Labels
 from dmp.io.names import ColumnNames, Key, Keys, Names, is_key
 from dmp.io.series import Series
 from dmp.io.times import AmbiguousDates, Times
@@ -32,7 +35,12 @@ class Matrix:
     names: Names = None
     time: Times | None = None
 
-    def select(self, columns: Keys, time: TimeKey) -> Series:
+    def select(self, columns: Keys, time: TimeKey, by: Key | None = None) -> Series:
+        if by is not None and (by != FILE or FILE in (self.names or ())) and len(self.array.shape) == 2:
+            views = [Column(ColumnView(self.array, at)) for at in range(self.array.shape[1])]
+            return Table(views, self.names, [self.time] * len(views)).select(columns, time, by)
+        if by not in (None, FILE):
+            raise InputError(f"by={by!r} names a column beside the values, but the series has only those.")
         array = _checked(self.array, "The series")
         if columns is None and not is_key(time):
             return Series(array, self.names, self.time)
@@ -48,13 +56,14 @@ class Matrix:
 class Selection(NamedTuple):
     """The positions of the series' columns, of its times, and of the times of day that go with its dates.
 
-    `is_found` says that the user left the series' columns to be found.
+    `is_found` says that the user left the series' columns to be found. `by` names each point's member.
     """
 
     values: int | list[int]
     time: int | None
     hours: int | None
     is_found: bool
+    by: int | None = None
 
     @property
     def dimensions(self) -> list[int]:
@@ -62,7 +71,7 @@ class Selection(NamedTuple):
 
     @property
     def positions(self) -> list[int]:
-        return sorted({at for at in (*self.dimensions, self.time, self.hours) if at is not None})
+        return sorted({at for at in (*self.dimensions, self.time, self.hours, self.by) if at is not None})
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,7 @@ class Table:
     """Columns of any type. Those of a file may be counters or labels, so they are joined only on request.
 
     `times` has those that come with each column, if any do. Columns that are `aside` must be asked for.
+    `lone` is the column of an object that has only one, beside those that label it.
     """
 
     columns: Sequence[Column]
@@ -78,6 +88,7 @@ class Table:
     from_file: bool = False
     aside: frozenset[int] = frozenset()
     stated_dates: frozenset[int] = frozenset()
+    lone: int | None = None
 
     @property
     def header(self) -> ColumnNames:
@@ -90,10 +101,12 @@ class Table:
             at for at, each in enumerate(self.columns) if at in self.stated_dates or holds_dates(each.array)
         ]
 
-    def choose(self, columns: Keys, time: TimeKey) -> Selection:
+    def choose(self, columns: Keys, time: TimeKey, by: Key | None = None) -> Selection:
         header = self.header
         time_at = header.position(time) if is_key(time) else None
-        candidates = [at for at in range(header.width) if at not in {time_at, *self.dates, *self.aside}]
+        by_at = None if by is None or (by == FILE and FILE not in (self.names or ())) else header.position(by)
+        dates = [at for at in self.dates if at != by_at]
+        candidates = [at for at in range(header.width) if at not in {time_at, by_at, *dates, *self.aside}]
         if self.from_file:
             candidates = self._without_labels(candidates)
         found = columns is None or header.means_all(columns)
@@ -103,16 +116,18 @@ class Table:
                 problem = f"{header.label(columns)} looks like a counter, but is the only one to join"
                 warnings.warn(f"{problem}; if it is the series, name it with columns=.", DataWarning, 2)
         chosen = header.choose(columns, candidates)
-        if time is None and self.dates and not any(self.times):
-            time_at = header.only_dates(self.dates)
+        if by_at is not None and by_at in ([chosen] if isinstance(chosen, int) else chosen):
+            raise InputError(f"{header.label(by_at)} names the members, so it cannot be joined too.")
+        if time is None and dates and not any(self.times):
+            time_at = header.only_dates(dates)
         elif time is None and self.from_file and not any(self.times):
             for at in (at for at, column in enumerate(self.columns) if holds_hours(column.array)):
                 problem = f"{header.label(at)} has times of day but no dates, so the results have no times"
                 warnings.warn(f"{problem}; give them with time=(start, step).", DataWarning, 2)
-        return Selection(chosen, time_at, self._hours(time_at), found)
+        return Selection(chosen, time_at, self._hours(time_at), found, by_at)
 
-    def select(self, columns: Keys, time: TimeKey) -> Series:
-        choice = self.choose(columns, time)
+    def select(self, columns: Keys, time: TimeKey, by: Key | None = None) -> Series:
+        choice = self.choose(self.lone if columns is None else columns, time, by)
         chosen, time_at = choice.values, choice.time
         header, array = self.header, self._values(chosen)
         if time_at is not None:
@@ -121,7 +136,21 @@ class Table:
         else:
             times = self.times[choice.dimensions[0]] if self.times else None
         is_matrix = isinstance(chosen, int) and len(array.shape) == 2
-        return Series(array, None if is_matrix else header.names_of(chosen), times)
+        labels = None if choice.by is None else self._labels(choice.by, array.shape[0])
+        names = (
+            None
+            if is_matrix or (self.lone is not None and header.names_of(chosen) == ("",))
+            else header.names_of(chosen)
+        )
+        return Series(array, names, times, labels=labels)
+
+    def _labels(self, at: int, points: int) -> Labels:
+        array, labels = self.columns[at].array, Labels(self.header.label(at))
+        if array.shape != (points,):
+            raise InputError(f"{labels.column} has shape {array.shape}, so it cannot name {points:,} points.")
+        for start in range(0, points, 2**18):
+            labels.add(np.asarray(array[start : start + 2**18]))
+        return labels
 
     def _values(self, chosen: int | list[int]) -> Sliceable:
         if isinstance(chosen, int):
@@ -129,7 +158,10 @@ class Table:
         arrays = [_checked(self.columns[at].array, self.header.label(at)) for at in chosen]
         if any(array.shape != arrays[0].shape[:1] for array in arrays):
             shapes = ", ".join(str(array.shape) for array in arrays)
-            raise InputError(f"Columns must be one-dimensional and equally long, but have shapes {shapes}.")
+            advice = "; choose those of one sampling rate with columns=" * any(self.times)
+            raise InputError(
+                f"Columns must be one-dimensional and equally long, but have shapes {shapes}{advice}."
+            )
         return StackedColumns(arrays)
 
     def _without_labels(self, candidates: list[int]) -> list[int]:
@@ -158,6 +190,14 @@ def file_of_arrays(arrays: Mapping[str, Sliceable], aside: frozenset[int] = froz
     if lone is not None and (lone.dtype.names or len(lone.shape) == 2):
         return file_of_array(lone)
     return Table([Column(array) for array in arrays.values()], tuple(arrays), from_file=True, aside=aside)
+
+
+def file_of_channels(channels: Sequence[tuple[str, Sliceable, Times | None]]) -> Table:
+    """An instrument's file: the name, the values and the times of each channel."""
+    if not channels:
+        raise InputError("The file has no channel of values.")
+    names, arrays, times = zip(*channels, strict=True)
+    return Table([Column(array) for array in arrays], names, times, from_file=True)
 
 
 def column_times(column: Column, label: str) -> Times:

@@ -1,6 +1,5 @@
 """Gaps, repeats and disorder in a series' times. Nothing is mended, but the user is told."""
 
-import math
 import warnings
 from typing import Any
 
@@ -8,57 +7,65 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.errors import DataWarning
-from dmp.io.times import INSTANT, STEP_SAMPLE, Times
+from dmp.io.clock import Clock
+from dmp.io.labels import SEVERAL
+from dmp.io.pace import Pace, known_ticks
+from dmp.io.times import Times
 from dmp.io.zones import in_zone
+from dmp.model.members import Members
 
-# A gap is a step of more than this many usual ones, which lets months and jittery clocks pass.
-GAP_STEPS = 1.5
 BLOCK = 2**16
-_NOT_A_TIME = np.iinfo(np.int64).min
+GAP = "leave a gap"
 _OUTCOMES = {
-    "leave a gap": "windows run across it as if it were the usual step of {}",
+    GAP: 'windows run across it as if it were the usual step of {}, unless you pass gaps="break"',
     "repeat": "every point is kept",
     "go backwards": "the points are not sorted",
     "are missing": "every point is kept",
 }
 
 
-def warn_of_irregular_times(times: Times, subject: str) -> None:
+def warn_of_irregular_times(clock: Clock, subject: str, *, of_gaps: bool = True) -> None:
     """One pass over the times of `subject`, with one warning for each kind of fault."""
-    faults = TimeFaults(usual_step(times.read(0, STEP_SAMPLE)))
+    times = clock.times
+    assert times
+    faults = TimeFaults(clock.pace, members=clock.members)
     for start in range(0, times.array.shape[0], BLOCK):
         faults.add(times.read(start, start + BLOCK), start)
-    for message in faults.messages(times, subject).values():
-        warnings.warn(message, DataWarning, stacklevel=2)
-
-
-def usual_step(times: NDArray[Any]) -> float:
-    """The median of the steps that go forwards."""
-    steps = np.diff(_known(times)[1])
-    steps = steps[:1] if (steps == steps[:1]).all() else steps  # A median is slow to find among equals.
-    return np.quantile(steps[steps > 0], 0.5, method="lower").item() if (steps > 0).any() else math.inf
+    for kind, message in faults.messages(times, subject).items():
+        may_be_stacked = kind in ("repeat", "go backwards") and not clock.members
+        if of_gaps or kind != GAP:
+            warnings.warn(f"{message} {SEVERAL}" if may_be_stacked else message, DataWarning, stacklevel=2)
 
 
 class TimeFaults:
     """A tally of the faults of each kind in consecutive blocks of times, from point `since` on.
 
     `last` holds the last time that was not missing, as a number, if there has been one.
+    The step from one of the `members` to the next is no fault.
     """
 
-    def __init__(self, usual: float, last: NDArray[Any] | None = None, since: int = 0) -> None:
-        self.usual, self.last, self._since = usual, last, since
+    def __init__(
+        self, pace: Pace, last: NDArray[Any] | None = None, since: int = 0, members: Members | None = None
+    ) -> None:
+        self.pace, self.last, self._since, self._members = pace, last, since, members
+        self._last_point = 0
         self._counts: dict[str, int] = {}
         self._firsts: dict[str, tuple[int, NDArray[Any]]] = {}
 
     def add(self, times: NDArray[Any], start: int) -> None:
-        known, ticks = _known(times)
+        known, ticks = known_ticks(times)
         joined = ticks if self.last is None else np.concatenate([self.last, ticks])
         steps, self.last = joined[1:] - joined[:-1], joined[-1:]
-        if len(ticks) == len(times) and (steps == self.usual).all():
+        if len(ticks) == len(times) and (steps == self.pace.usual).all():
+            self._last_point = start + len(times) - 1
             return
         ends = np.flatnonzero(known)[len(ticks) - len(steps) :]
+        if self._members and len(ticks):
+            points = np.concatenate([[self._last_point], start + np.flatnonzero(known)])[-len(joined) :]
+            within = np.diff(np.searchsorted(self._members.bounds, points, side="right")) == 0
+            ends, steps, self._last_point = ends[within], steps[within], int(points[-1])
         found = (
-            ends[steps > GAP_STEPS * self.usual],
+            ends[steps > self.pace.longest],
             ends[steps == 0],
             ends[steps < 0],
             np.flatnonzero(~known),
@@ -74,15 +81,10 @@ class TimeFaults:
         for kind in filter(self._counts.get, _OUTCOMES):
             count, (point, time) = self._counts[kind], self._firsts[kind]
             often = "once," if count == 1 else f"{count:,} times, first"
-            shown = in_zone(time, times.zone) if times.dtype == INSTANT else time
+            shown = in_zone(time, times.zone) if times.has_unit else time
             place = f"point {point}" if kind == "are missing" else f"point {point} ({shown[0]})"
-            outcome = _OUTCOMES[kind].format(times.spell(self.usual) if self.usual < math.inf else "")
+            if self._members:
+                place += f", in the member {self._members.name_at(point)!r}"
+            outcome = _OUTCOMES[kind].format(times.spell(self.pace.usual) if kind == GAP else "")
             messages[kind] = f"The times of {subject} {kind} {often} at {place}; {outcome}."
         return messages
-
-
-def _known(times: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
-    """Which of these times are not missing, and those as numbers."""
-    ticks = times.view(np.int64) if times.dtype == INSTANT else times
-    known = ticks != _NOT_A_TIME if times.dtype == INSTANT else np.isfinite(ticks)
-    return known, ticks if known.all() else ticks[known]

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dmp.kernels.rules import Flags, Floats
+from dmp.kernels.rules import Flags, Floats, Integers
 
 
 class Block(NamedTuple):
@@ -13,24 +13,31 @@ class Block(NamedTuple):
     `values` is shaped (point, dimension), and `valid` (window, dimension). Kernels take a window as missing
     if it is not valid, whatever its points are. So an entry of `valid` may be cleared, but never set.
     In one dimension, `ceiling` is the distance that each row already has. A kernel may skip pairs no nearer.
+    In a collection, `member` has the number of each window's member, which never falls.
     """
 
     start: int
     values: Floats
     valid: Flags
     ceiling: Floats | None = None
+    member: Integers | None = None
 
     @classmethod
     def of(cls, start: int, values: Floats, window: int) -> Self:
-        """The one place where validity is derived: a window is valid if all its points are finite."""
+        """A window is valid if all its points are finite."""
         return cls(start, values, _all_in_windows(np.isfinite(values), window))
+
+    @property
+    def rows(self) -> range:
+        return range(self.start, self.start + len(self.valid))
 
     def part(self, rows: range) -> "Block":
         """Some of its windows, by their rows in the series."""
         first, stop = rows.start - self.start, rows.stop - self.start
         values = self.values[first : stop + len(self.values) - len(self.valid)]
         ceiling = None if self.ceiling is None else self.ceiling[first:stop]
-        return Block(rows.start, values, self.valid[first:stop], ceiling)
+        member = None if self.member is None else self.member[first:stop]
+        return Block(rows.start, values, self.valid[first:stop], ceiling, member)
 
     def select(self, dimensions: list[int]) -> "Block":
         return Block(self.start, self.values[:, dimensions], self.valid[:, dimensions])

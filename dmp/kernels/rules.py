@@ -35,6 +35,7 @@ class Rules:
     include: tuple[int, ...] = ()
     worst_first: bool = False
     precision: Precision = "fp64"
+    across: bool = False
 
     @property
     def self_join(self) -> bool:

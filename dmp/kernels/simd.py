@@ -200,6 +200,17 @@ def least(_: Any, vector: Any) -> Any:
 
 
 @operation
+def raised_to_parts(_: Any, known: Any, vector: Any) -> Any:
+    """Lane by lane, the largest of `known` and each part of a longer vector. NaN raises nothing."""
+
+    def emit(e: Emitter) -> list[Any]:
+        parts = ([own, *e.registers(1)[at :: known.registers]] for at, own in enumerate(e.registers(0)))
+        return [reduce(lambda a, b: e.builder.select(e.below(a, b), b, a), part) for part in parts]
+
+    return emits(known(known, vector), emit)
+
+
+@operation
 def any_negative(_: Any, vector: Any) -> Any:
     """Whether any lane has its sign bit set. This leaves the multipliers free, as a comparison would not."""
 

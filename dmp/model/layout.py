@@ -9,13 +9,18 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dmp.model.members import Members
+
 Array = NDArray[Any]
 
 # Each input's array of times.
 TIME_OF = {"series": "time", "against": "against_time"}
+# Each input's array of flags for the points that follow a gap.
+BREAKS_OF = {"series": "breaks", "against": "against_breaks"}
 # The prefixes of the distance and index arrays, when a join has sides.
 SIDES = ("", "left_", "right_")
-ALL_NAMES = (*TIME_OF, *TIME_OF.values(), *(side + kind for side in SIDES for kind in ("distance", "index")))
+INPUT_NAMES = (*TIME_OF, *TIME_OF.values(), *BREAKS_OF.values())
+ALL_NAMES = (*INPUT_NAMES, *(side + kind for side in SIDES for kind in ("distance", "index")))
 
 # Values in a chunk of a series: 1 MiB. Fingerprints are taken by these chunks, so it is part of the format.
 CHUNK_VALUES = 2**17
@@ -64,6 +69,8 @@ class SeriesMetadata:
     columns: tuple[str, ...] | None = None
     time_dtype: str | None = None
     time_zone: str | None = None
+    has_breaks: bool = False
+    members: Members | None = None
 
     @property
     def full_chunk(self) -> int:
@@ -114,9 +121,15 @@ class Layout:
             chunk = metadata.full_chunk if self.growing else metadata.chunk
             specs[name] = Spec(axes, shape, chunk, "float64", np.nan)
             if metadata.time_dtype:
-                fill = "NaT" if metadata.time_dtype.startswith("datetime") else 0
+                fill = "NaT" if np.dtype(metadata.time_dtype).kind in "mM" else 0
                 specs[TIME_OF[name]] = Spec(axes[:1], shape[:1], chunk, metadata.time_dtype, fill)
+            if metadata.has_breaks:
+                specs[BREAKS_OF[name]] = Spec(axes[:1], shape[:1], chunk, "bool", False)
         return specs
+
+    def inputs_of(self, name: str) -> list[str]:
+        """The arrays that one series has."""
+        return [each for each in (name, TIME_OF[name], BREAKS_OF[name]) if each in self.inputs]
 
     @cached_property
     def outputs(self) -> Mapping[str, Spec]:

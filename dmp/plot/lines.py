@@ -14,10 +14,13 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
+from dmp.model.members import Members
 from dmp.plot import colors
 from dmp.plot.extremes import Floats, Trace
 from dmp.plot.style import panel
 from dmp.plot.timeline import Timeline
+
+MAX_MEMBERS_SHOWN = 40
 
 
 class Flag(NamedTuple):
@@ -129,6 +132,18 @@ class Track:
             name="flags",
             y_range_name="flags",
         )
+
+    def part_members(self, plots: Sequence[figure], members: Members) -> None:
+        """A line where each begins, and its name, unless they are too many to read."""
+        first, last = members.of([self.span[0], self.span[-1]])
+        if last - first >= MAX_MEMBERS_SHOWN:
+            return
+        x = self.timeline.x(members.bounds[first : last + 1])
+        for plot in plots:
+            plot.vspan(x[1:], line_color=colors.FAINT, line_dash="dotted")
+        look = {"text_font": {"value": colors.FONT}, "text_font_size": "10px", "text_color": colors.MUTED}
+        names = [str(name) for name in members.names[first : last + 1]]
+        plots[0].text(x, [plots[0].y_range.start] * len(x), text=names, x_offset=3, name="members", **look)
 
     def _line(self, title: str, trace: Trace, height: int, color: str, what: str) -> figure:
         plot = self.panel(title, height, y_range=_extent(trace.value))

@@ -1,32 +1,21 @@
-"""The pictures of one profile, as a Bokeh layout and as a page that opens offline."""
+"""The pictures of one profile."""
 
 from collections.abc import Sequence
-from html import escape
 from typing import Any
 
-from bokeh.embed import file_html
 from bokeh.layouts import gridplot
-from bokeh.models import Column, CrosshairTool, Div, Row, Span
+from bokeh.models import Column, CrosshairTool, Row, Span
 from bokeh.plotting import figure
-from bokeh.resources import INLINE
 
 from dmp.plot import colors, gallery, maps
 from dmp.plot.digest import Digest, digest
+from dmp.plot.document import document
 from dmp.plot.lines import Flag, Track
 from dmp.plot.pooling import PooledMatrix
-from dmp.plot.style import BORDER, text
 from dmp.plot.subject import Mark, Subject, describe
 from dmp.plot.view import View
 
 USUAL_COLUMNS = 4
-
-_PAGE = """{% block postamble %}
-<link rel="icon" href="data:,">
-<style>
-  html, body { height: auto; }
-  body { max-width: 1400px; margin: 0 auto; padding: 0 24px 24px 0; }
-</style>
-{% endblock %}"""
 
 
 def page(
@@ -36,14 +25,9 @@ def page(
     caption = describe(subject.layout, subject.rules)
     if len(view.rows) < subject.layout.rows:
         caption += f" Rows {view.rows[0]:,} to {view.rows[-1]:,} are shown."
-    caption = " ".join([caption, *notes])
-    parts = [_heading(view.title, caption), *_pictures(subject, view, motifs, discords)]
-    layout = Column(children=parts, sizing_mode="stretch_width")
-    # Bokeh's own lists a layout's properties. This shows it in a notebook, with nothing to set up or fetch.
-    layout._repr_html_ = lambda: _framed(_html(layout, view.title))
-    if view.out:
-        view.out.write_text(_html(layout, view.title), encoding="utf-8", errors="replace")
-    return layout
+    return document(
+        view.title, " ".join([caption, *notes]), _pictures(subject, view, motifs, discords), view.out
+    )
 
 
 def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Sequence[Mark]) -> list[Any]:
@@ -75,6 +59,8 @@ def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Se
     for name, stack in stacks.items():
         if stack:
             tracks[name].name_flags(stack[0])
+        if stack and (members := subject.layout.metadata[name].members):
+            tracks[name].part_members(stack, members)
     if "dimensions" in wanted and subject.dimensions > 1:
         stacks["series"].append(maps.heat_map(track, found))
     if "arcs" in wanted and subject.rules.self_join:
@@ -89,23 +75,6 @@ def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Se
         pool.add_sample()
         parts.append(Row(maps.matrix(pool, track, tracks[subject.layout.partner]), margin=(14, 0, 0, 0)))
     return parts
-
-
-def _html(layout: Column, title: str) -> str:
-    html: str = file_html(layout, INLINE, title, template=_PAGE)
-    return html
-
-
-def _framed(document: str) -> str:
-    return f'<iframe srcdoc="{escape(document)}" style="width: 100%; height: 720px; border: 0"></iframe>'
-
-
-def _heading(title: str, caption: str) -> Div:
-    return text(
-        f'<div style="font-size: 20px; font-weight: 600">{escape(title)}</div>'
-        f'<div style="color: {colors.MUTED}">{escape(caption)}</div>',
-        margin=(16, 0, 0, BORDER),
-    )
 
 
 def _lanes(subject: Subject, found: Digest, name: str, track: Track) -> list[figure]:

@@ -145,7 +145,7 @@ class _Page:
             self._add_panel(name, "series", 150 if count == 1 else 70, colors.SERIES)
         self._add_panel("Distance to the nearest neighbour", "profile", 150, colors.PROFILE)
         self._findings = [
-            _Finding("Motif", colors.MOTIFS[0], self._panels, marks=2),
+            _Finding("Motif", colors.MOTIFS[0], self._panels, marks=1 + glance.rules.self_join),
             _Finding("Discord", colors.DISCORD, self._panels, marks=1),
         ]
         pairs = row([finding.panel for finding in self._findings], sizing_mode="stretch_width")

@@ -97,6 +97,8 @@ def describe(layout: Layout, rules: Rules) -> str:
     sizes = f"{series.points:,}" + (f" against {against.points:,}" if against else "") + " points"
     if series.dimensions > 1:
         sizes += f" in {series.dimensions:,} dimensions"
+    if series.members:
+        sizes += f" in {len(series.members):,} members" + ", each against the others" * rules.across
     kind = "AB-join" if against else "Self-join"
     distance = "z-normalised" if rules.normalize else "raw"
     return f"{kind} of {sizes}, window {rules.window:,}, {distance} distance."

@@ -32,6 +32,7 @@ class Timeline:
             self._at, self._x = at[known], rising
             self.has_dates = isinstance(times, pd.DatetimeIndex)
             self.label = f"time ({metadata.time_zone})" if metadata.time_zone else "time"
+            self.label = "seconds" if isinstance(times, pd.TimedeltaIndex) else self.label
 
     def x(self, at: ArrayLike) -> Floats:
         return np.asarray(np.interp(np.asarray(at, float), self._at, self._x))
@@ -46,10 +47,13 @@ class Timeline:
 
 
 def when(subject: Subject, name: str, row: int) -> str:
-    """A row in words, with its time if it has one."""
-    if subject.layout.metadata[name].time_dtype is None:
-        return f"row {row:,}"
-    return f"{_times(subject, name, np.array([row]))[0]}, row {row:,}"
+    """A row in words, with its member and its time if it has them."""
+    metadata, words = subject.layout.metadata[name], [f"row {row:,}"]
+    if metadata.time_dtype:
+        words.insert(0, str(_times(subject, name, np.array([row]))[0]))
+    if metadata.members:
+        words.insert(0, str(metadata.members.name_at(row)))
+    return ", ".join(words)
 
 
 def _times(subject: Subject, name: str, at: Integers) -> "pd.Index[Any]":
@@ -61,4 +65,4 @@ def _times(subject: Subject, name: str, at: Integers) -> "pd.Index[Any]":
 def _numbers(times: "pd.Index[Any]") -> Floats:
     if isinstance(times, pd.DatetimeIndex):
         return np.asarray((times.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "ms"))
-    return np.asarray(times, float)
+    return np.asarray(times.total_seconds() if isinstance(times, pd.TimedeltaIndex) else times, float)

@@ -1,6 +1,5 @@
 """What a user asks to see, checked before anything is read."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any, Literal, Self, get_args
 from dmp.arguments import one_of, row_range, whole_number
 from dmp.errors import InputError
 from dmp.io import ColumnNames
+from dmp.plot.document import page_path
 from dmp.plot.subject import Subject
 
 Panel = Literal["series", "profile", "dimensions", "arcs", "motifs", "discords", "matrix"]
@@ -46,18 +46,8 @@ class View:
             None if size is None else whole_number("dimensions", size, 1, subject.dimensions),
             frozenset(one_of("A panel", panel, get_args(Panel)) for panel in panels),
             str(asked["title"]),
-            None if out is None else _target(out),
+            page_path(out),
         )
-
-
-def _target(path: Any) -> Path:
-    """The suffix keeps a slip from overwriting a series."""
-    target = Path(path).expanduser() if isinstance(path, str | os.PathLike) else None
-    if target is None or target.suffix.lower() not in (".html", ".htm") or target.is_dir():
-        raise InputError(f"A page must be a file whose name ends in .html, not {path}.")
-    if not target.parent.is_dir():
-        raise InputError(f"There is no folder {target.parent} to write the page in.")
-    return target
 
 
 def _rows(subject: Subject, rows: Any) -> range:

@@ -3,13 +3,14 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, Self, TypeVar
 from uuid import uuid4
 
 from dmp.errors import StoreError
 from dmp.model.layout import Layout, SeriesMetadata
-from dmp.model.parameters import with_defaults
+from dmp.model.members import Members
+from dmp.model.parameters import OPTIONAL, with_defaults
 from dmp.store.folder import Folder
 from dmp.store.names import METADATA, WORK
 from dmp.version import __version__
@@ -19,6 +20,7 @@ T = TypeVar("T")
 FORMAT = 2
 # The root attribute of a job's store, and of a scan's.
 JOB, SCAN = "dmp", "dmp_scan"
+_FORMAT_1_FIELDS = ("points", "dimensions", "ndim", "columns", "time_dtype", "time_zone")
 _MALFORMED = (ValueError, KeyError, TypeError, AttributeError)
 
 
@@ -29,6 +31,7 @@ class Header:
     `recall` is the engine's record, if it keeps one, once the job has been complete.
     A stream has committed so many `appends`. `top_pairs` spares it reading rows that have left memory.
     A running job that extends a shorter one has `known` rows, whose pairs with one another are in no tile.
+    A stream with `fill` has `withheld` its last points, until it is known whether they are filled.
     """
 
     id: str
@@ -41,11 +44,14 @@ class Header:
     appends: int = 0
     top_pairs: Mapping[str, Any] | None = None
     known: int = 0
+    withheld: Mapping[str, Any] | None = None
 
     @property
     def format(self) -> int:
         """2 only where a reader of format 1 would go wrong."""
-        return 2 if self.known else 1
+        layout = self.layout
+        is_new = self.known or self.parameters.keys() & OPTIONAL or (layout.growing and layout.against)
+        return 2 if is_new or any(each.members or each.has_breaks for each in layout.metadata.values()) else 1
 
     @classmethod
     def new(
@@ -60,6 +66,8 @@ class Header:
         )
 
     def to_json(self) -> dict[str, Any]:
+        of_stream = {"appends": self.appends, "leaders": self.top_pairs}
+        of_stream |= {"withheld": self.withheld} if self.withheld else {}
         return {
             "format": self.format,
             "version": __version__,
@@ -67,13 +75,13 @@ class Header:
             "state": self.state,
             "parameters": self.parameters,
             "rows": self.layout.rows,
-            "series": asdict(self.layout.series),
-            "against": self.layout.against and asdict(self.layout.against),
+            "series": _as_json(self.layout.series),
+            "against": self.layout.against and _as_json(self.layout.against),
             "fingerprints": self.fingerprints,
             "tiling": {"tile": self.layout.tile} | ({"known": self.known} if self.known else {}),
             "findings": self.findings,
             "recall": self.recall,
-        } | ({"appends": self.appends, "leaders": self.top_pairs} if self.state == "stream" else {})
+        } | (of_stream if self.state == "stream" else {})
 
     @classmethod
     def from_json(cls, attribute: Mapping[str, Any]) -> Self:
@@ -98,6 +106,7 @@ class Header:
             attribute.get("appends", 0),
             attribute.get("leaders"),
             attribute["tiling"].get("known", 0),
+            attribute.get("withheld"),
         )
 
 
@@ -138,7 +147,7 @@ def read_attribute(folder: Folder, name: str, newest: int, parse: Callable[[Any]
             raise _something_else(folder, name, attributes)
         if (found := attributes[name]["format"]) > newest:
             raise StoreError(
-                f"The store {folder} has format {found}, and this version of dmp reads only format {newest}."
+                f"The store {folder} has format {found}, and this version of dmp reads up to {newest}."
             )
         return parse(attributes[name])
     except _MALFORMED as error:
@@ -195,7 +204,18 @@ def _lost_root(folder: Folder, how: str, names: set[str]) -> StoreError:
     )
 
 
+def _as_json(metadata: SeriesMetadata) -> dict[str, Any]:
+    """What format 1 lacks is left out unless it is used."""
+    attribute = {name: getattr(metadata, name) for name in _FORMAT_1_FIELDS}
+    if metadata.has_breaks:
+        attribute["has_breaks"] = True
+    if members := metadata.members:
+        attribute["members"] = {"names": members.names, "bounds": members.bounds.tolist()}
+    return attribute
+
+
 def _metadata_of(attribute: Mapping[str, Any]) -> SeriesMetadata:
-    known = {field.name: attribute[field.name] for field in fields(SeriesMetadata)}
+    known = {name: attribute[name] for name in _FORMAT_1_FIELDS}
     known["columns"] = known["columns"] and tuple(known["columns"])
-    return SeriesMetadata(**known)
+    members = Members(**attribute["members"]) if "members" in attribute else None
+    return SeriesMetadata(**known, has_breaks=attribute.get("has_breaks", False), members=members)

@@ -1,10 +1,11 @@
 """Whether a store holds the job that is asked for. Values and parameters decide; names and times do not."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NoReturn
 
 from dmp.errors import StoreError
-from dmp.model.layout import TIME_OF
+from dmp.model.layout import BREAKS_OF, TIME_OF
+from dmp.model.parameters import defining
 from dmp.store.folder import Folder
 from dmp.store.header import Header
 
@@ -15,6 +16,8 @@ def check_same_job(folder: Folder, stored: Header, wanted: Header) -> None:
         "" if stored.state == "stream" else ", or replace it with overwrite=True"
     )
     if _values(stored, "series") != _values(wanted, "series"):
+        if stored.layout.series.points == wanted.layout.series.points:
+            _check_same_cleaning(folder, stored, wanted, remedy)
         ours, theirs = stored.layout.series, wanted.layout.series
         if ours.columns and ours.columns != theirs.columns and ours.points == theirs.points:
             remedy = f"choose its columns {list(ours.columns)} with columns=, or {remedy}"
@@ -34,8 +37,19 @@ def check_same_job(folder: Folder, stored: Header, wanted: Header) -> None:
     check_same_parameters(folder, stored, wanted.parameters)
 
 
-def check_same_parameters(folder: Folder, stored: Header, wanted: Mapping[str, Any]) -> None:
-    if differences := ", ".join(_other_parameters(stored, wanted)):
+def _check_same_cleaning(folder: Folder, stored: Header, wanted: Header, remedy: str) -> None:
+    """These would pass for other values."""
+    check_same_parameters(folder, stored, wanted.parameters, ("gaps", "fill"))
+    if _bounds(stored, "series") != _bounds(wanted, "series"):
+        _refuse(folder, "on other members", f"give the same by= to go on with it; otherwise {remedy}")
+    if "mask" in {*stored.parameters, *wanted.parameters}:
+        _refuse(folder, "on another series or with another mask", remedy)
+
+
+def check_same_parameters(
+    folder: Folder, stored: Header, wanted: Mapping[str, Any], only: Container[str] | None = None
+) -> None:
+    if differences := ", ".join(_other_parameters(stored, wanted, only)):
         _refuse(folder, differences, "give the stored keywords to go on with it, or choose another store")
 
 
@@ -53,20 +67,32 @@ def is_identical(stored: Header, wanted: Header) -> bool:
 def label_warnings(folder: Folder, stored: Header, wanted: Header) -> Iterator[str]:
     if _labels(stored) != _labels(wanted):
         yield (
-            f"The store {folder} holds the same values with other times or column names, which are kept; "
+            f"The store {folder} holds the same values with other times or names, which are kept; "
             "to have the new ones, choose another store."
         )
 
 
-def _other_parameters(stored: Header, wanted: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in wanted.items():
-        if stored.parameters.get(name, value) != value:  # One that it lacks belongs to another engine.
-            yield f"with {name}={stored.parameters[name]!r} and not {value!r}"
+def _other_parameters(
+    stored: Header, wanted: Mapping[str, Any], only: Container[str] | None = None
+) -> Iterator[str]:
+    known = defining(stored.parameters)
+    for name, value in defining(wanted).items():
+        # One that it lacks belongs to another engine.
+        if known.get(name, value) != value and (only is None or name in only):
+            yield f"with {name}={known[name]!r} and not {value!r}"
 
 
 def _values(header: Header, name: str) -> object:
-    metadata = header.layout.metadata.get(name)
-    return metadata and (metadata.points, metadata.dimensions, metadata.ndim, header.fingerprints[name])
+    """All that decides a series' valid windows."""
+    if not (metadata := header.layout.metadata.get(name)):
+        return None
+    fingerprints = header.fingerprints[name], header.fingerprints.get(BREAKS_OF[name])
+    return metadata.points, metadata.dimensions, metadata.ndim, fingerprints, _bounds(header, name)
+
+
+def _bounds(header: Header, name: str) -> list[int] | None:
+    members = header.layout.metadata[name].members
+    return members.bounds.tolist() if members else None
 
 
 def _labels(header: Header) -> object:

@@ -54,36 +54,53 @@ class StreamWriter:
         assert self.header
         return StoredArrays(self.folder, self.header)
 
-    def begin(self, parameters: Mapping[str, Any], layout: Layout) -> Layout:
-        """Replace whatever dmp has written here by a stream with no points, and return its layout."""
+    def begin(
+        self,
+        parameters: Mapping[str, Any],
+        layout: Layout,
+        fixed: Mapping[str, Array],
+        known: Mapping[str, str],
+    ) -> Layout:
+        """Replace whatever dmp has written here by a stream with no points, and return its layout.
+
+        `fixed` has the arrays of a second series, and `known` their fingerprints.
+        """
         empty = self.header if self.header and not self.header.layout.series.points else None
         layout = growing(layout.grown_to(0))
-        fingerprints = dict.fromkeys(layout.inputs, str(Fingerprint()))
+        fingerprints = dict.fromkeys(layout.inputs, str(Fingerprint())) | dict(known)
         header = Header(
             empty.id if empty else uuid4().hex, "stream", parameters, layout, fingerprints, _NO_FINDINGS
         )
         if header != self.header or not all(map(ZarrArrays(self.folder, layout).is_described, layout.specs)):
             self._writer.begin(header)
+        for name, values in fixed.items():
+            for start in range(0, len(values), chunk := layout.inputs[name].chunk):
+                ZarrArrays(self.folder, layout).write(name, start, values[start : start + chunk])
         self.header, self._tails = header, {name: spec.filled(0) for name, spec in layout.inputs.items()}
         return layout
 
-    def check_extensible(self) -> None:
+    def check_extensible(self, *, against: bool) -> None:
         assert self.header
-        if refusal := _why_not_extended(self.header):
+        if refusal := _why_not_extended(self.header, against):
             raise StoreError(f"The store {self.folder} {refusal}.")
 
     def take_up(self) -> None:
         """Go on with the stream or the complete join that is there. A join is left as it is, for now."""
         assert self.header
         layout = growing(self.header.layout)
-        for name, spec in layout.inputs.items():
-            points = spec.shape[0]
-            (self._tails[name],) = self.arrays.read([name], points - points % spec.chunk, points)
+        for name in layout.inputs_of("series"):
+            points, chunk = layout.series.points, layout.inputs[name].chunk
+            (self._tails[name],) = self.arrays.read([name], points - points % chunk, points)
         if self.header.state == "stream":
             self._repair(self.header)
 
     def append(
-        self, inputs: Mapping[str, Array], before: undo.Record, profile: Arrays, top_pairs: Mapping[str, Any]
+        self,
+        inputs: Mapping[str, Array],
+        before: undo.Record,
+        profile: Arrays,
+        top_pairs: Mapping[str, Any],
+        withheld: Mapping[str, Any] | None,
     ) -> None:
         """Commit new points. `profile` has the new state of the new rows' blocks, and of those of `before`.
 
@@ -95,12 +112,17 @@ class StreamWriter:
         if len(before.rows):
             undo.write(self.folder, old, before)
         writes = list(_profile_writes(root, old.layout.rows, before, profile))
-        fingerprints = {
+        fingerprints = dict(old.fingerprints) | {
             name: self._extend(root, name, old, values, writes) for name, values in inputs.items()
         }
         _together(writes)
         header = replace(
-            old, layout=root.layout, fingerprints=fingerprints, appends=old.appends + 1, top_pairs=top_pairs
+            old,
+            layout=root.layout,
+            fingerprints=fingerprints,
+            appends=old.appends + 1,
+            top_pairs=top_pairs,
+            withheld=withheld,
         )
         write_header(self.folder, header)
         self.header = header
@@ -154,13 +176,17 @@ def growing(layout: Layout) -> Layout:
     return replace(layout, tile=min(layout.tile, max(layout.rows, MAX_TILE)), growing=True)
 
 
-def _why_not_extended(header: Header) -> str | None:
+def _why_not_extended(header: Header, against: bool) -> str | None:
     if header.parameters["engine"] != "exact":
         return (
             f"holds a profile of the engine {header.parameters['engine']!r}, and only an exact one can grow"
         )
-    if header.layout.against:
-        return "holds a join against a second series, and only a self-join can grow"
+    if header.layout.against and not against:
+        return "holds a join against a second series; give that series with against= to extend it"
+    if against and not header.layout.against:
+        return "holds a self-join, so it cannot be extended against a second series"
+    if header.layout.series.members:
+        return "holds a collection, which grows by joining it again and not as a stream"
     if header.state == "running":
         return "holds a join that is running or was stopped; resume it before it is extended"
     return None

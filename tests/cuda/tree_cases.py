@@ -11,12 +11,14 @@ from dmp.kernels.block import Block
 from dmp.kernels.cuda import trees
 from dmp.kernels.cuda.trees.walks import BAND, MIN_STRIP
 from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Rules
 from dmp.kernels.trees.extension import extend
 from dmp.kernels.trees.leaves import Landmarks
 from dmp.kernels.trees.lists import NeighborLists
 from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.walks import Seeds, WalkRows, WalkRules
+from dmp.kernels.trees.zone import Zone
 from tests.cuda.cases import CASES, edited, noise, walk
 from tests.cuda.joins import block_of, rules_of
 from tests.oracle import Oracle
@@ -30,7 +32,7 @@ class LeafCase(NamedTuple):
     count: int
 
     def run(self, gpu):
-        return trees.search_leaves(gpu, *self[1:])
+        return trees.search_leaves(gpu, self[1], self[2], Zone.of(Rules(3, self.exclusion)), self[4])
 
     def check(self, candidates):
         """Features are small whole numbers, so scores are exact, and many of them tie."""

@@ -27,12 +27,13 @@ def true_recall(profile, oracle, rows):
 
 
 @pytest.mark.usefixtures("small")
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(60))
 def test_any_iteration_of_any_series_is_a_valid_profile(seed):
     random = np.random.default_rng(seed)
     window = int(random.choice([3, 4, 9, 32, 75]))
     series = hostile(random, window + int(random.choice([0, 5, 60, 700])))
     keywords = {"neighbors": int(random.choice([1, 1, 3])), "flat": str(random.choice(["match", "missing"]))}
+    keywords["normalize"] = seed < 40
     if seed % 3 == 0:
         keywords["against"] = hostile(random, window + int(random.choice([0, 5, 900])))
     elif seed % 3 == 1:
@@ -76,6 +77,7 @@ def beats(points):
         pytest.param(walk(6000) * 1e100, {}, id="huge"),
         pytest.param(walk(6000).cumsum().cumsum(), {}, id="smooth"),
         pytest.param(beats(6000), {}, id="beats"),
+        pytest.param(beats(6000) + 100 * (np.arange(6000) // 700 % 3), {}, id="levels"),
         pytest.param(np.r_[walk(3000) * 1e6, walk(3000, seed=1) * 1e-3], {}, id="loud then quiet"),
         pytest.param(np.tile(walk(37), 160), {}, id="duplicates"),
         pytest.param(with_gaps(walk(6000)), {}, id="gaps"),
@@ -83,25 +85,33 @@ def beats(points):
         pytest.param(walk(2500), {"against": walk(7000, seed=1)}, id="against"),
     ],
 )
-def test_the_target_is_reached_by_trees_alone(series, keywords):
+@pytest.mark.parametrize("normalize", [True, False])
+def test_the_target_is_reached_by_trees_alone(series, keywords, normalize):
+    keywords = keywords | {"normalize": normalize}
     profile = dmp.join(series, 64, engine=dmp.Trees(recall=0.97, iterations=60), **keywords)
     assert profile.recall > 0.97
     assert true_recall(profile, Oracle(series, 64, **keywords), range(0, profile.rows, 19)) > 0.96
 
 
 @pytest.mark.usefixtures("small")
-def test_discords_are_those_of_the_exact_profile():
-    series = walk(6000)
-    rough, exact = dmp.join(series, 64, engine=dmp.Trees(iterations=1)), dmp.join(series, 64)
+@pytest.mark.parametrize("normalize", [True, False])
+def test_discords_are_those_of_the_exact_profile(normalize):
+    series, engines = walk(6000), (dmp.Trees(iterations=1), None)
+    rough, exact = (dmp.join(series, 64, normalize=normalize, engine=engine) for engine in engines)
     assert set(rough.distance.argsort()[-20:]) != set(exact.distance.argsort()[-20:])
     ours, theirs = ([(found.row, found.neighbor) for found in each.discords(8)] for each in (rough, exact))
     assert ours == theirs
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_sample_finds_the_true_neighbours(seed):
     random = np.random.default_rng(seed)
-    rules = Rules(int(random.choice([5, 48, 150])), 10, neighbors=1 + seed % 3, flat="missing")
+    keywords = {
+        "neighbors": 1 + seed % 3,
+        "normalize": seed < 12,
+        "flat": "missing" if seed < 16 else "match",
+    }
+    rules = Rules(int(random.choice([5, 48, 150])), 10, **keywords)
     points, count = hostile(random, 1200), 1200 - rules.window + 1
     invalid = cleared(random, count) if seed % 2 else None
     series = whole_series([block_of(points, rules.window, invalid)], 1200, rules.window)
@@ -112,9 +122,7 @@ def test_the_sample_finds_the_true_neighbours(seed):
         span, series, rows, unknown, TreeSettings.of([SpanSummary.of(span, rules)], rules)
     )
     found.distance[rows], found.neighbor[rows] = nearest
-    oracle = Oracle(
-        points, rules.window, exclusion=10, neighbors=rules.neighbors, flat="missing", invalid=invalid
-    )
+    oracle = Oracle(points, rules.window, exclusion=10, invalid=invalid, **keywords)
     oracle.check(*found, rows=rows)
 
 
@@ -178,7 +186,6 @@ def test_varied_features_keep_the_strongest_and_reach_the_weaker(seed):
 @pytest.mark.parametrize(
     ("keywords", "named"),
     [
-        ({"normalize": False}, "normalize=False"),
         ({"history": 50}, "history"),
         ({"sides": True}, "sides"),
         ({"series": walk(200, 3)}, "3 dimensions"),

@@ -71,6 +71,8 @@ def _count_capped(join: Join, inputs: Arrays, block: int, final: Partial) -> int
 
 def _why_unmatched(join: Join) -> str:
     rules, rows = join.rules, join.layout.rows
+    if rules.across:
+        return "across=True needs two members that each have a valid window"
     if rules.exclusion is not None and rows - 1 <= rules.exclusion:
         return (
             f"no two of the series' {rows:,} windows are more than exclusion={rules.exclusion} apart, "
@@ -78,5 +80,6 @@ def _why_unmatched(join: Join) -> str:
         )
     if not join.tiling.pairs:
         return f"history={rules.history} does not reach past exclusion={rules.exclusion}"
+    masks = ", or a masked point or a gap" if join.cleaning else ""
     flats = ', or a flat window, which flat="missing" leaves out' if rules.flat == "missing" else ""
-    return f"each pair of windows has NaN or an infinity in it{flats}"
+    return f"each pair of windows has NaN or an infinity in it{masks}{flats}"

@@ -19,7 +19,9 @@ from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.io import Series
 from dmp.model.join import Join
-from dmp.model.layout import Array
+from dmp.model.layout import Array, SeriesMetadata
+from dmp.model.members import Members
+from dmp.model.parameters import defining
 from dmp.model.partials import from_arrays, padded, to_arrays
 from dmp.store.chunks import ZarrArrays
 from dmp.store.fingerprint import Fingerprint, digest
@@ -32,11 +34,20 @@ from dmp.store.work import Ledger, write_chunk
 
 def may_have_grown(stored: Header | None, join: Join) -> bool:
     """Whether a store's job is this one on fewer points, as far as can be told without reading them."""
-    if stored is None or stored.parameters != join.parameters or stored.parameters["engine"] != "exact":
+    if (
+        stored is None
+        or defining(stored.parameters) != defining(join.parameters)
+        or stored.parameters["engine"] != "exact"
+    ):
         return False
     old, new = stored.layout.series, join.layout.series
     is_longer = 0 < old.points < new.points and (old.dimensions, old.ndim) == (new.dimensions, new.ndim)
-    return is_longer and not stored.layout.against and not join.layout.against
+    return (
+        is_longer
+        and _members_up_to(new, old.points) == old.members
+        and not stored.layout.against
+        and not join.layout.against
+    )
 
 
 class InGrownStore(InStore):
@@ -105,6 +116,13 @@ class InGrownStore(InStore):
                 f"The store {self._folder} holds another job, on a shorter series with other times; if the "
                 "series has grown, give it the same times, or else choose another store or overwrite=True."
             )
+
+
+def _members_up_to(series: SeriesMetadata, points: int) -> Members | None:
+    if not (members := series.members):
+        return None
+    count = int(members.of(points - 1)) + 1
+    return Members(members.names[:count], [*members.bounds[:count], points])
 
 
 def _write_if_new(root: ZarrArrays, old: Header, name: str, start: int, values: Array) -> None:

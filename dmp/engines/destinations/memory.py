@@ -7,11 +7,11 @@ from threading import Lock
 from dmp.engines.base import Engine
 from dmp.engines.destinations.base import Destination, Record
 from dmp.engines.destinations.counts import RowCounts, constant_warnings
-from dmp.engines.destinations.survey import survey
+from dmp.engines.destinations.survey import Survey, survey
 from dmp.graphs.executors import Executor
 from dmp.io import Series
 from dmp.model.join import Join
-from dmp.model.layout import Array, Arrays, Spec
+from dmp.model.layout import TIME_OF, Array, Arrays, Layout, Spec
 from dmp.model.memory import MemoryArrays
 from dmp.model.partials import Partials, from_arrays, merge_partials, to_arrays
 
@@ -22,17 +22,18 @@ class InMemory(Destination):
     def __init__(self, join: Join, engine: Engine, inputs: Mapping[str, Series]) -> None:
         super().__init__(join, engine.first_record())
         self._sources = inputs
-        self._inputs = _allocate(join.layout.inputs)
+        self._inputs: dict[str, Array] = {}
         self._outputs = _allocate(join.layout.outputs)
         self._outputs_lock = Lock()
         self._complete = False
 
     def prepare(self, executor: Executor) -> None:
-        found = survey(self._sources, self.join.layout, self._stage)
+        self._inputs, found = load(self._sources, self.join.layout)
         self.warnings += constant_warnings(self.join, found.constant)
 
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
-        return executor.share(MemoryArrays({name: self._inputs[name] for name in self._sources})).get
+        needed = {name: array for name, array in self._inputs.items() if name not in TIME_OF.values()}
+        return executor.share(MemoryArrays(needed)).get
 
     def merger(self, block: int, position: int) -> Callable[[Partials], Partials]:
         return _to_client
@@ -79,9 +80,16 @@ class InMemory(Destination):
     def close(self) -> None:
         self._sources = {}
 
-    def _stage(self, name: str, start: int, values: Array) -> None:
-        part = self._inputs[name][start : start + len(values)]
+
+def load(inputs: Mapping[str, Series], layout: Layout) -> tuple[dict[str, Array], Survey]:
+    """Read and check some series, into arrays by the layout's names."""
+    arrays = _allocate({each: layout.inputs[each] for name in inputs for each in layout.inputs_of(name)})
+
+    def save(name: str, start: int, values: Array) -> None:
+        part = arrays[name][start : start + len(values)]
         part[:] = values.reshape(part.shape)
+
+    return arrays, survey(inputs, layout, save)
 
 
 def _allocate(specs: Mapping[str, Spec]) -> dict[str, Array]:

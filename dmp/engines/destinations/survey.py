@@ -9,7 +9,7 @@ import numpy as np
 
 from dmp.io import Series
 from dmp.kernels.rules import Floats
-from dmp.model.layout import TIME_OF, Array, Layout
+from dmp.model.layout import BREAKS_OF, TIME_OF, Array, Layout
 from dmp.model.magnitude import check_magnitudes
 from dmp.store.fingerprint import Fingerprint, digest
 
@@ -54,6 +54,8 @@ def _survey_chunk(name: str, series: Series, starts: range, save: Save | None, s
     stop = min(start + starts.step, starts.stop)
     values = series.read(start, stop)
     arrays = {name: values} | ({TIME_OF[name]: series.time.read(start, stop)} if series.time else {})
+    if series.breaks is not None:
+        arrays[BREAKS_OF[name]] = series.breaks[start:stop]
     if save:
         for key, array in arrays.items():
             save(key, start, array)

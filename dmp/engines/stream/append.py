@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -49,21 +50,28 @@ class Settled(NamedTuple):
 class Appender:
     """A stream whose shape is known. It starts from what `writer` has committed, or from nothing."""
 
-    def __init__(self, join: Join, tile: int | None, tiles: Tiles, writer: "StreamWriter | None") -> None:
+    def __init__(
+        self,
+        join: Join,
+        tile: int | None,
+        tiles: Tiles,
+        writer: "StreamWriter | None",
+        reference: Mapping[str, Array],
+    ) -> None:
         self.join, self._writer = join, writer
         self._short_rows = min(tile or MAX_ROWS, MAX_ROWS)
         self._tiles = tiles
         self._incremental: IncrementalJoin | None = None
         stored = writer.arrays if writer else None
-        self.buffer = Buffer(join, stored, join.layout.series.points, 0)
+        self.buffer = Buffer(join, stored, join.layout.series.points, 0, reference)
         self.top_pairs = TopPairs(join, stored or self.buffer, stored and stored.header.top_pairs)
         self.top_pairs.watch(self.buffer, stored or self.buffer)
         self._settle()
         # Set while the store may differ from the memory.
         self.in_doubt = False
 
-    def append(self, inputs: Mapping[str, Array]) -> Appended:
-        """If it fails, or is interrupted, the memory is as it was."""
+    def append(self, inputs: Mapping[str, Array], withheld: Mapping[str, Any] | None = None) -> Appended:
+        """If it fails, or is interrupted, the memory is as it was. The store keeps `withheld` too."""
         buffer = self._with_room(len(inputs["series"]))
         points, known, reach = buffer.points, buffer.rows, buffer.reach
         before: Found | None = None
@@ -76,7 +84,7 @@ class Appender:
             buffer.put(rows, after)
             self.top_pairs.update(rows)
             if self._writer:
-                self._commit(inputs, before, after, old)
+                self._commit(inputs, before, after, old, withheld)
         except BaseException:
             buffer.points, self._incremental = points, None
             if before:
@@ -88,7 +96,7 @@ class Appender:
 
     def snapshot(self) -> tuple[Join, Arrays]:
         """The profile as it is now, whatever is appended later."""
-        join = Join(self.join.rules, self.join.layout.grown_to(self.buffer.points))
+        join = replace(self.join, layout=self.join.layout.grown_to(self.buffer.points))
         if self._writer is None or not self.buffer.reach:
             return join, self.buffer.snapshot()
         names, stored = list(join.layout.outputs), self._writer.arrays
@@ -113,8 +121,10 @@ class Appender:
         if not np.count_nonzero(suspect) or not rules.normalize or rules.flat == "missing":
             return 0
         row, neighbor = appended.rows[np.nonzero(suspect)[0]], appended.nearest.neighbor[suspect]
-        flat = buffer.block(range(buffer.first_point, buffer.rows)).flat()
-        capped = (flat[neighbor - buffer.first_point] & ~flat[row - buffer.first_point]).any(axis=1)
+        flat = flat_partners = buffer.block(range(buffer.first_point, buffer.rows)).flat()
+        if not rules.self_join:
+            flat_partners = self.join.block(buffer, "against", range(int(neighbor.max()) + 1)).flat()
+        capped = (flat_partners[neighbor - buffer.first_point] & ~flat[row - buffer.first_point]).any(axis=1)
         return len(np.unique(row[capped]))
 
     def close(self) -> None:
@@ -126,7 +136,7 @@ class Appender:
 
     def _with_room(self, more: int) -> Buffer:
         if self.buffer.points + more > self.buffer.end:
-            moved = Buffer(self.join, self.buffer, self.buffer.points, more)
+            moved = Buffer(self.join, self.buffer, self.buffer.points, more, self.buffer.reference)
             self.top_pairs.watch(moved, self.buffer)
             self.buffer = moved
         return self.buffer
@@ -134,6 +144,9 @@ class Appender:
     def _find(self, known: int, reach: int) -> _Pairs:
         buffer, rules = self.buffer, self.join.rules
         count = buffer.rows - known
+        if count and not rules.self_join:
+            rows, (overall,) = self._tiles.run_against(buffer, known, is_short=count <= self._short_rows)
+            return _Pairs(rows, overall, overall, overall.nearest(1))
         if not 0 < count <= self._short_rows:
             self._incremental = None
             found = (
@@ -149,7 +162,14 @@ class Appender:
         rows, later, earlier = self._incremental.extend(buffer.block(range(known, buffer.rows)))
         return _Pairs(rows, later, later, earlier)
 
-    def _commit(self, inputs: Mapping[str, Array], before: Found, after: Partials, old: int) -> None:
+    def _commit(
+        self,
+        inputs: Mapping[str, Array],
+        before: Found,
+        after: Partials,
+        old: int,
+        withheld: Mapping[str, Any] | None,
+    ) -> None:
         from dmp.store.undo import Record
 
         assert self._writer
@@ -159,7 +179,7 @@ class Appender:
         values = {name: array[:old][changed] for name, array in to_arrays(self.join, before.partials).items()}
         self.in_doubt = True
         self._writer.append(
-            inputs, Record(before.rows[:old][changed], values), self.buffer, self.top_pairs.record
+            inputs, Record(before.rows[:old][changed], values), self.buffer, self.top_pairs.record, withheld
         )
         self.in_doubt = False
 

@@ -22,18 +22,23 @@ class Buffer:
 
     It is filled from `source`, which has `points` points, and has room for `more` at least. With `history`
     it leaves out the blocks that are final. Room grows with the length, so a copy is rare.
+    `reference` has the arrays of a second series.
     """
 
-    def __init__(self, join: Join, source: Arrays | None, points: int, more: int) -> None:
-        self._join, self.points = join, points
+    def __init__(
+        self, join: Join, source: Arrays | None, points: int, more: int, reference: Mapping[str, Array]
+    ) -> None:
+        self._join, self.points, self.reference = join, points, reference
         layout, reach = join.layout, self.reach
         self.first_row = reach - reach % layout.tile
         self.first_point = max(self.first_row - (join.rules.history or 0), 0)
         self.end = points + more + max((points + more - self.first_row) // 2, MIN_ROOM)
-        self._firsts = dict.fromkeys(layout.inputs, self.first_point)
+        self._firsts = dict.fromkeys(layout.inputs, self.first_point) | dict.fromkeys(reference, 0)
         self._firsts |= dict.fromkeys(layout.outputs, self.first_row)
-        self._arrays: dict[str, Array] = {}
+        self._arrays: dict[str, Array] = dict(reference)
         for name, spec in layout.grown_to(points).specs.items():
+            if name in reference:
+                continue
             first, stop = self._firsts[name], spec.shape[0]
             self._arrays[name] = np.empty((self.end - first, *spec.shape[1:]), spec.dtype)
             if source and first < stop:
@@ -95,7 +100,8 @@ class Buffer:
         copies = {
             name: self.read([name], firsts.get(name, first_row), spec.shape[0])[0].copy()
             for name, spec in layout.specs.items()
-        }
+            if name not in self.reference
+        } | dict(self.reference)
         return _Ends(copies, layout) if first_row else MemoryArrays(copies)
 
 

@@ -10,12 +10,14 @@ from dmp.engines.devices import Device
 from dmp.engines.exact.sizes import tile_side
 from dmp.engines.stream import segments
 from dmp.engines.stream.append import Appended, Appender
+from dmp.engines.stream.cleaning import Cleaner
+from dmp.engines.stream.reference import Reference
 from dmp.engines.stream.tiles import Tiles
 from dmp.engines.stream.time_check import TimeCheck
 from dmp.errors import InputError, StoreError
 from dmp.io import Series
 from dmp.io.times import STEP_SAMPLE
-from dmp.kernels.rules import Floats
+from dmp.kernels.rules import Flags, Floats
 from dmp.model.join import Join
 from dmp.model.layout import Array, SeriesMetadata
 from dmp.model.magnitude import check_magnitudes, largest_magnitudes
@@ -33,7 +35,9 @@ class OpenStream:
     Until they come, `appender` is that of a stream of one dimension, or None if its window is unknown.
     """
 
-    def __init__(self, resolve: Resolve, tile: int | None, client: object) -> None:
+    def __init__(self, resolve: Resolve, tile: int | None, client: object, reference: Reference) -> None:
+        self._reference = reference
+        self._cleaner: Cleaner | None = None
         self._resolve, self._tile, self._client = resolve, tile, client
         self._writer: StreamWriter | None = None
         self._largest: Floats | float = 0.0
@@ -43,13 +47,17 @@ class OpenStream:
 
     @property
     def points(self) -> int:
-        return self.appender.buffer.points if self.appender else 0
+        return self.withheld + (self.appender.buffer.points if self.appender else 0)
+
+    @property
+    def withheld(self) -> int:
+        return self._cleaner.withheld if self._cleaner else 0
 
     @property
     def metadata(self) -> SeriesMetadata | None:
         return self.appender.join.layout.series if self.appender and self.points else None
 
-    def open(self, store: object, *, overwrite: bool, timed_window: bool) -> None:
+    def open(self, store: object, *, overwrite: bool, is_timed: bool) -> None:
         """Claim the store, and take up its points if it has any."""
         from dmp.store.identity import check_same_parameters
         from dmp.store.location import folder_at
@@ -59,15 +67,24 @@ class OpenStream:
         stored = writer.header
         if overwrite or stored is None or not stored.layout.series.points:
             return
-        writer.check_extensible()
-        with_times = STEP_SAMPLE if timed_window else 1
+        writer.check_extensible(against=bool(self._reference.arrays))
+        with_times = STEP_SAMPLE if is_timed else 1
         beginning = segments.beginning_of(stored.layout.series, writer.arrays, with_times=with_times)
         join, device = self._resolve(segments.endless(beginning))
         check_same_parameters(writer.folder, stored, join.parameters)
+        if any(
+            stored.fingerprints.get(name) != self._reference.fingerprints.get(name)
+            for name in ("against", "against_breaks")
+        ):
+            raise StoreError(
+                f"The store {writer.folder} holds a join against another series; choose another store."
+            )
         writer.take_up()
         if stored.layout.series.time_dtype:
             self._time_check = TimeCheck(stored.layout, writer.arrays)
-        self.appender = self._appender(Join(join.rules, growing(stored.layout)), device, writer)
+        join = Join.restore(stored.parameters, growing(stored.layout))
+        self._cleaner = Cleaner(join, writer.arrays, stored.withheld) if join.cleaning else None
+        self.appender = self._appender(join, device, writer)
         buffer = self.appender.buffer
         self._largest = largest_magnitudes(join.points(buffer, "series", buffer.first_point, buffer.points))
 
@@ -81,8 +98,10 @@ class OpenStream:
         if provisional and writer and writer.header and writer.header.layout.series.points:
             writer = None  # What is to be overwritten stays until there are good points to replace it.
         if writer:
-            layout = writer.begin(join.parameters, layout)
-        self.appender = self._appender(Join(rules, layout), device, writer)
+            layout = writer.begin(
+                join.parameters, layout, self._reference.arrays, self._reference.fingerprints
+            )
+        self.appender = self._appender(replace(join, layout=layout), device, writer)
 
     def check_start(self, start: int) -> None:
         if self._closed:
@@ -93,33 +112,40 @@ class OpenStream:
                 "which would leave a gap."
             )
 
-    def append(self, segment: Series, start: int, *, asked_for_times: bool) -> Appended | None:
-        """None if the stream holds all of these points already."""
+    def append(self, segment: Series, start: int, bad: Flags, *, asked_for_times: bool) -> Appended | None:
+        """None if the stream holds all of these points already. Those that are `bad` become missing."""
         resolved = None if self.points else self._resolve(segments.endless(segment))
         metadata = resolved[0].layout.series if resolved else self.metadata
         assert metadata
         inputs = segments.read_inputs(segment, metadata, asked_for_times=asked_for_times)
+        inputs["series"][bad] = np.nan
         if known := min(self.points - start, segment.points):
             assert self.appender
-            first, stored = self.appender.buffered_points(start, start + known)
-            segments.check_replay(inputs["series"][first - start : known], stored, first)
+            stop = min(start + known, self.appender.buffer.points)
+            first, stored = self.appender.buffered_points(min(start, stop), stop)
+            given = inputs["series"][max(first - start, 0) : max(stop - start, 0)]
+            segments.check_replay(given, stored, first, is_filled="fill" in self.appender.join.cleaning)
             inputs = {name: values[known:] for name, values in inputs.items()}
         if known == segment.points:
             return None
-        return self._take(inputs, resolved)
+        return self._take(inputs, resolved, bad[known:])
 
     def append_plain(self, segment: object) -> Appended | None:
         """A short cut for plain numbers that need no times. None if the segment is anything else."""
         metadata = self.metadata
-        if metadata is None or metadata.time_dtype or self._closed:
+        if metadata is None or metadata.time_dtype or self._closed or self._cleaner:
             return None
         values = segments.plain_values(segment, metadata)
         return None if values is None else self._take({"series": values}, None)
 
     def _appender(self, join: Join, device: Device, writer: "StreamWriter | None") -> Appender:
-        return Appender(join, self._tile, Tiles(join, device, self._tile, self._client), writer)
+        return Appender(
+            join, self._tile, Tiles(join, device, self._tile, self._client), writer, self._reference.arrays
+        )
 
-    def _take(self, inputs: Mapping[str, Array], resolved: tuple[Join, Device] | None) -> Appended:
+    def _take(
+        self, inputs: Mapping[str, Array], resolved: tuple[Join, Device] | None, bad: Flags | None = None
+    ) -> Appended:
         values, largest = inputs["series"], self._largest
         # Nothing can be wrong with values that are no larger than those before them.
         if np.count_nonzero(abs(values) > largest):
@@ -128,17 +154,22 @@ class OpenStream:
         if resolved:
             layout = resolved[0].layout.grown_to(0)
             self._time_check = TimeCheck(layout, None) if "time" in inputs else None
+            join = replace(resolved[0], layout=layout)
+            self._cleaner = Cleaner(join, None, None) if join.cleaning else None
         if self._time_check:
             self._time_check.check(inputs["time"])
         if resolved:
             self.begin(*resolved)
         assert self.appender
+        settled = self._cleaner.clean(inputs, bad) if self._cleaner and bad is not None else (inputs, None)
         try:
-            appended = self.appender.append(inputs)
+            appended = self.appender.append(*settled)
         finally:
             if self.appender.in_doubt:  # Only a look at the store can tell whether the segment is in.
                 self.close()
         self._largest = largest
+        if self._cleaner:
+            self._cleaner.accept()
         if self._time_check:
             self._time_check.accept(inputs["time"])
         return appended

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 
 from dmp.errors import InputError
-from dmp.io import Options, Series, Times, open_series
-from dmp.io.times import regular_times
+from dmp.io import Options, Series, Times, is_key, open_series
+from dmp.io.arrays import is_a
+from dmp.io.opening import is_dict
+from dmp.io.times import kind_of_times, regular_times
+from dmp.kernels.rules import MAX_DIMENSIONS
 from dmp.model.layout import Array, Arrays, SeriesMetadata
 
 # Points in a series that stands for a stream. No window is longer.
@@ -21,12 +24,22 @@ def open_segment(
     source: Any, metadata: SeriesMetadata | None, columns: Any, time: Any, read: Options
 ) -> Series | None:
     """None if it is empty. A number is one point, and so is one number for each of several dimensions."""
-    if isinstance(source, Real) or getattr(source, "shape", None) == () or _is_one_point(source, metadata):
+    if (row := _as_row(source, metadata)) is not None:
+        source, time = (
+            row,
+            time if time is None or is_key(time) or isinstance(time, tuple) or np.ndim(time) else [time],
+        )
+    elif is_dict(source):
+        raise InputError("A dict is one point of a stream, so each of its values must be one number or time.")
+    elif isinstance(source, Real) or getattr(source, "shape", None) == () or _is_one_point(source, metadata):
         source = np.ma.asarray(source)[None] if np.ma.is_masked(source) else np.asarray(source)[None]
         time = time if time is None or isinstance(time, tuple) or np.ndim(time) else [time]
     elif isinstance(source, Sized) and not isinstance(source, str) and not len(source):
         return None
-    return open_series(source, columns=columns, time=time, read=read, check_times=False)
+    segment = open_series(source, columns=columns, time=time, read=read, check_times=False)
+    if row is not None and metadata and segment.names and set(segment.names) == set(metadata.columns or ()):
+        return open_series(source, columns=metadata.columns, time=time, check_times=False)
+    return segment
 
 
 def plain_values(source: object, metadata: SeriesMetadata) -> Array | None:
@@ -81,10 +94,11 @@ def read_inputs(segment: Series, metadata: SeriesMetadata, *, asked_for_times: b
     return inputs
 
 
-def check_replay(given: Array, stored: Array, start: int) -> None:
+def check_replay(given: Array, stored: Array, start: int, *, is_filled: bool) -> None:
     """Refuse points from `start` on that are not those which the stream already holds."""
     stored = stored.reshape(given.shape)
-    differs = ((given != stored) & ~(np.isnan(given) & np.isnan(stored))).any(axis=1)
+    may_differ = ~np.isfinite(given) if is_filled else np.isnan(given) & np.isnan(stored)
+    differs = ((given != stored) & ~may_differ).any(axis=1)
     if differs.any():
         raise InputError(
             f"The stream already holds another value at point {start + int(differs.argmax()):,}, "
@@ -105,6 +119,30 @@ class _Continued:
         return self.beginning[slice(*points.indices(self.beginning.shape[0]))]
 
 
+def _as_row(source: Any, metadata: SeriesMetadata | None) -> Any:
+    """A table of one line, from a dict of scalars or a row of a data frame. None for anything else."""
+    if is_a(source, "pandas", "Series"):
+        labels, known = (
+            [str(label) for label in source.index[: MAX_DIMENSIONS + 2]],
+            metadata and metadata.columns,
+        )
+        is_named = source.index.inferred_type == "string"
+        if metadata:
+            is_row = set(known) <= set(labels) if known else 1 < metadata.dimensions == len(source)
+        else:  # A column has a name that is text, and a row has its label.
+            is_row = is_named and source.name is not None and not isinstance(source.name, str)
+        if not is_row:
+            return None
+        import pandas as pd
+
+        return pd.DataFrame([source.to_dict()], index=[source.name])
+    if is_dict(source) and source and not any(np.ndim(cell) for cell in source.values()):
+        import pandas as pd
+
+        return pd.DataFrame([{name: np.nan if cell is None else cell for name, cell in source.items()}])
+    return None
+
+
 def _is_one_point(source: Any, metadata: SeriesMetadata | None) -> bool:
     if not metadata or metadata.dimensions == 1 or isinstance(source, str | os.PathLike | Series):
         return False
@@ -118,12 +156,8 @@ def _times(segment: Series, metadata: SeriesMetadata) -> Array:
     if segment.time is None:
         raise InputError("The stream has times, so each segment needs them too; give them with time=.")
     times, kept = segment.time.read(0, segment.points), np.dtype(metadata.time_dtype)
-    given = _kind_of_times(times.dtype, segment.time.zone)
-    wanted = _kind_of_times(kept, metadata.time_zone)
+    given = kind_of_times(times.dtype, segment.time.zone)
+    wanted = kind_of_times(kept, metadata.time_zone)
     if given != wanted and not (wanted == "numbers" and given == "whole numbers"):
         raise InputError(f"The stream's times are {wanted}, but the segment's are {given}.")
     return times.astype(kept)
-
-
-def _kind_of_times(dtype: np.dtype[Any], zone: str | None) -> str:
-    return {"i": "whole numbers", "f": "numbers"}.get(dtype.kind, f"dates with {'a' if zone else 'no'} zone")

@@ -15,11 +15,13 @@ from dmp.engines.exact.sizes import task_bytes, tile_side
 from dmp.engines.stream.buffer import Buffer
 from dmp.graphs.executors import Executor, Shared
 from dmp.graphs.shapes.stream import Extension
+from dmp.kernels import cpu
 from dmp.kernels.block import Block
-from dmp.kernels.partial import Partial
+from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Integers
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
+from dmp.model.memory import MemoryArrays
 from dmp.model.partials import Partials, merge_partials
 from dmp.plot.subject import describe
 from dmp.progress import Tracker
@@ -55,25 +57,51 @@ class Tiles:
         join = _Extending(
             rules, replace(self._join.layout.grown_to(buffer.points), sides=True, tile=side), known=known
         )
-        points = min(side, buffer.rows) + rules.window
-        tracker = Tracker("Segment of a stream", describe(join.layout, rules), join.tiling.pairs)
-        needed = task_bytes(points, points, dimensions, rules.neighbors)
+        found = self._run(join, partial(self._share, buffer, join.tiling))
+        return _combined(found, range(known, buffer.rows), join)
+
+    def run_against(self, buffer: Buffer, known: int, *, is_short: bool) -> Found:
+        """The pairs of those rows with a second series. A short segment is not worth sending anywhere."""
+        join, new = self._join, buffer.block(range(known, buffer.rows))
+        reference = MemoryArrays(buffer.reference)
+        if is_short:
+            rules, tiling = replace(join.rules, precision="fp64"), join.tiling
+            blocks = (tiling.columns_of(at) for at in range(-(-tiling.columns // tiling.side)))
+            nearest = merge(
+                *(cpu.join_tile(new, join.block(reference, "against", rows), rules)[0] for rows in blocks)
+            )
+            return Found(np.arange(known, buffer.rows), (nearest,))
+        points = len(new.values)
+        arrays = {
+            name: buffer.read([name], known, known + points)[0] for name in join.layout.inputs_of("series")
+        }
+        join = replace(join, layout=join.layout.grown_to(points))
+        inputs = MemoryArrays(arrays | dict(buffer.reference))
+        found = self._run(join, lambda executor: executor.share(inputs).get)
+        rows, partials = _combined(found, range(join.layout.rows), join, sides=1)
+        return Found(known + rows, partials)
+
+    def _run(self, join: Join, share: Callable[[Executor], Callable[[], Arrays]]) -> list[Found]:
+        rules, tiling = join.rules, join.tiling
+        points = min(tiling.side, max(tiling.rows, tiling.columns)) + rules.window
+        tracker = Tracker("Segment of a stream", describe(join.layout, rules), tiling.pairs)
+        needed = task_bytes(points, points, join.dimensions, rules.neighbors)
         with executor_for(self._client, needed) as executor, tracker.until_end():
             executor.work_left = tracker.work_left
             devices = Devices(self._device, join, executor)
             devices.check()
-            if join.tiling.pairs >= MIN_SHOWN_PAIRS and not executor.shares_memory:
+            if tiling.pairs >= MIN_SHOWN_PAIRS and not executor.shares_memory:
                 tracker.subscribe(Publisher(executor))
-            collector = _Collector(join, self._share(buffer, join.tiling, executor))
+            collector = _Collector(join, share(executor))
             run_tiles(collector, devices, tracker)
-        return _combined(collector.found, range(known, buffer.rows), join)
+        return collector.found
 
     def close(self) -> None:
         while self._placed:
             self._placed.popitem()[1].release()
 
-    def _share(self, buffer: Buffer, tiling: Extension, executor: Executor) -> dict[int, Callable[[], Block]]:
-        """Every block in reach, by its first row."""
+    def _share(self, buffer: Buffer, tiling: Extension, executor: Executor) -> Callable[[], Arrays]:
+        """Every block in reach."""
         shared, in_use = {}, set()
         for number in range(tiling.old_blocks.start, tiling.blocks):
             rows, whole = tiling.rows_of(number), range(number * tiling.side, (number + 1) * tiling.side)
@@ -86,7 +114,7 @@ class Tiles:
             shared[rows.start] = self._placed[key].get
         for key in self._placed.keys() - in_use:
             self._placed.pop(key).release()
-        return shared
+        return partial(_SharedBlocks, shared)
 
 
 def check_device(join: Join, device: Device, client: object) -> None:
@@ -127,12 +155,12 @@ class _Extending(Join):
 class _Collector:
     """The sink of a segment's tiles. Tasks return only the rows that found a partner."""
 
-    def __init__(self, join: Join, blocks: Mapping[int, Callable[[], Block]]) -> None:
-        self.join, self.position, self._blocks = join, 0, blocks
+    def __init__(self, join: Join, inputs: Callable[[], Arrays]) -> None:
+        self.join, self.position, self._inputs = join, 0, inputs
         self.found: list[Found] = []
 
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
-        return partial(_SharedBlocks, self._blocks)
+        return self._inputs
 
     def merger(self, block: int, position: int) -> Callable[[Partials], Found]:
         return partial(_with_partners, self.join.tiling.rows_of(block).start)
@@ -151,11 +179,12 @@ def _with_partners(start: int, partials: Partials) -> Found:
     return Found(start + at, _at(partials, at))
 
 
-def _combined(parts: Sequence[Found], new: range, join: Join) -> Found:
+def _combined(parts: Sequence[Found], new: range, join: Join, sides: int = 3) -> Found:
     old = np.unique(
         np.concatenate([np.empty(0, np.int64), *(part.rows[part.rows < new.start] for part in parts)])
     )
     rows, best = nothing_found(np.concatenate([old, np.arange(new.start, new.stop)]), join)
+    best = best[:sides]
     for part in parts:
         at = rows.searchsorted(part.rows)
         for into, merged in zip(best, merge_partials(_at(best, at), part.partials), strict=True):

@@ -1,13 +1,13 @@
 """The warnings that a join gives of its series' times, for a stream, whose times come in segments."""
 
-import math
 import warnings
 
 import numpy as np
 
 from dmp.errors import DataWarning
 from dmp.io import Times
-from dmp.io.time_faults import TimeFaults, usual_step
+from dmp.io.pace import Pace, pace_of
+from dmp.io.time_faults import GAP, TimeFaults
 from dmp.model.layout import Array, Arrays, Layout
 
 # The usual step is judged by this many first times, which are kept for that.
@@ -25,12 +25,12 @@ class TimeCheck:
         self._zone, self._points = layout.series.time_zone, layout.series.points
         self._since, self._next_review = self._points, min(layout.window, SAMPLE)
         self._sample = np.empty(SAMPLE, layout.series.time_dtype)
-        self._faults = self._pending = TimeFaults(math.inf)
-        self._told: set[str] = set()
+        self._faults = self._pending = TimeFaults(Pace())
+        self._told = {GAP} if layout.series.has_breaks else set()
         if stored and self._points:
             (first,) = stored.read(["time"], 0, min(self._points, SAMPLE))
             self._sample[: len(first)] = first
-            self._faults.usual = usual_step(first) if len(first) >= self._next_review else math.inf
+            self._faults.pace = pace_of(first) if len(first) >= self._next_review else Pace()
             start = max(self._points - SAMPLE, 0)
             self._faults.add(stored.read(["time"], start, self._points)[0], start)
 
@@ -39,9 +39,9 @@ class TimeCheck:
         points = self._points
         if points < SAMPLE and points + len(times) >= self._next_review:
             times, points = np.concatenate([self._sample[:points], times]), 0
-            self._pending = TimeFaults(usual_step(times[:SAMPLE]), since=self._since)
+            self._pending = TimeFaults(pace_of(times[:SAMPLE]), since=self._since)
         else:
-            self._pending = TimeFaults(self._faults.usual, self._faults.last)
+            self._pending = TimeFaults(self._faults.pace, self._faults.last)
         self._pending.add(times, points)
         for kind, message in self._pending.messages(Times(times, self._zone), "the stream").items():
             if kind not in self._told:

@@ -8,7 +8,7 @@ from dmp.engines.stream.buffer import Buffer
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.stream import Ranking
 from dmp.model.join import Join
-from dmp.model.layout import Array, Arrays
+from dmp.model.layout import TIME_OF, Array, Arrays
 from dmp.model.partials import from_arrays
 
 # Rows that are read at once, when a stored join is opened with most of its rows out of reach.
@@ -23,7 +23,7 @@ class TopPair(NamedTuple):
     distance: float
     own: Floats
     other: Floats
-    times: Array | None
+    times: tuple[Array | None, ...]
 
     @classmethod
     def of(cls, join: Join, arrays: Arrays, row: int) -> Self:
@@ -31,10 +31,13 @@ class TopPair(NamedTuple):
             array.reshape(join.dimensions, -1).item(-1, 0)
             for array in arrays.read(["distance", "index"], row, row + 1)
         )
-        pair, window = (row, neighbor), join.rules.window
-        own, other = (join.points(arrays, "series", at, at + window).copy() for at in pair)
-        timed = join.layout.series.time_dtype
-        times = np.concatenate([arrays.read(["time"], at, at + 1)[0] for at in pair]) if timed else None
+        layout, window = join.layout, join.rules.window
+        pair = ("series", row), (layout.partner, neighbor)
+        own, other = (join.points(arrays, name, at, at + window).copy() for name, at in pair)
+        times = tuple(
+            arrays.read([TIME_OF[name]], at, at + 1)[0].copy() if layout.metadata[name].time_dtype else None
+            for name, at in pair
+        )
         return cls(row, neighbor, distance, own, other, times)
 
 
@@ -64,12 +67,14 @@ class TopPairs:
         while (start := self._before) < buffer.first_row:
             stop = min(start + max(SCAN_VALUES // join.dimensions, 1), buffer.first_row)
             (nearest,) = from_arrays(join, source.read(["distance", "index"], start, stop))
-            ranking = Ranking(nearest, join.points(source, "series", start, stop + window - 1), start, window)
+            ranking = Ranking(
+                nearest, join.points(source, "series", start, stop + window - 1), start, join.rules
+            )
             found = self._pairs_at(source, ranking.update(np.arange(start, stop), stop)[::2])
             self._final, self._before = _better(self._final, found), stop
         self._buffer, self._pairs = buffer, ()
         self._ranking = Ranking(
-            buffer.partials[0], buffer.values_from(buffer.first_row), buffer.first_row, window
+            buffer.partials[0], buffer.values_from(buffer.first_row), buffer.first_row, join.rules
         )
         self.update(np.arange(buffer.first_row, buffer.rows))
 

@@ -38,7 +38,6 @@ class TreeEngine(Engine):
     def check(self, join: Join) -> None:
         unsupported = {
             f"a series of {join.dimensions} dimensions": join.dimensions > 1,
-            "normalize=False": not join.rules.normalize,
             "history": join.rules.history is not None,
             "sides": join.layout.sides,
         }

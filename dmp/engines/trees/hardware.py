@@ -7,8 +7,9 @@ from functools import partial
 from dmp.engines import gpus
 from dmp.engines.devices import Devices
 from dmp.kernels.cuda import trees as on_gpu
-from dmp.kernels.trees import proposals, walks
+from dmp.kernels.trees import plain_walks, proposals, walks
 from dmp.kernels.trees.extension import Walk
+from dmp.kernels.trees.settings import TreeSettings
 from dmp.model.join import Join
 
 # An assumption, not a measurement: in the exact join a GPU is worth so many threads. Trees get no such
@@ -23,13 +24,20 @@ class Kernels:
     gpu: Callable[[int], int | None]
     job: str
 
-    def search_leaves(self, task: int) -> proposals.LeafSearch:
-        gpu = self.gpu(task)
-        return proposals.search_leaves if gpu is None else partial(on_gpu.search_leaves, gpus.device_of(gpu))
+    def search_leaves(self, task: int, settings: TreeSettings) -> proposals.LeafSearch:
+        if not suits_gpus(settings) or (gpu := self.gpu(task)) is None:
+            return partial(proposals.search_leaves, normalize=settings.rules.normalize)
+        return partial(on_gpu.search_leaves, gpus.device_of(gpu))
 
-    def walk(self, task: int) -> Walk:
-        gpu = self.gpu(task)
-        return walks.walk if gpu is None else partial(on_gpu.walk, gpus.device_of(gpu), self.job)
+    def walk(self, task: int, settings: TreeSettings) -> Walk:
+        if not suits_gpus(settings) or (gpu := self.gpu(task)) is None:
+            return walks.walk if settings.rules.normalize else plain_walks.walk
+        return partial(on_gpu.walk, gpus.device_of(gpu), self.job)
+
+
+def suits_gpus(settings: TreeSettings) -> bool:
+    """Their kernels know neither plain distance nor a zone that ends with a member."""
+    return settings.rules.normalize and not len(settings.zone.seams)
 
 
 def _no_gpu(_task: int) -> None:

@@ -80,7 +80,7 @@ class Iterations:
         cache, marks, settings = self.cache(), Landmarks._make(batch.items), self.settings
         random, search_leaves = (
             self._random(Draw.SUBTREE, t, subtree),
-            self.kernels.search_leaves(t + subtree),
+            self.kernels.search_leaves(t + subtree, settings),
         )
         seeds, cost = proposals.subtree_seeds(marks, settings, t, random, search_leaves)
         cost += 2 * costs.features(len(marks.row), settings.rules.window, len(settings.frequencies))
@@ -89,7 +89,7 @@ class Iterations:
     def extend(self, t: int, span: int, batch: Batch, state: State) -> State:
         cache, (rows, columns) = self.cache(), batch.items
         order = np.argsort(rows, kind="stable")
-        rows, columns, walk = rows[order], columns[order], self.kernels.walk(t + span)
+        rows, columns, walk = rows[order], columns[order], self.kernels.walk(t + span, self.settings)
         extended, spent = [], state.cost + batch.cost
         for piece, best in _pieces(cache, span, state.best):
             own = slice(*np.searchsorted(rows, [piece.first, piece.first + len(piece.varying)]))

@@ -16,7 +16,7 @@ from dmp.engines.trees.spans import SeriesCache
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels.partial import Partial, merge
-from dmp.kernels.rules import Integers
+from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.tolerances import PROMISE
 from dmp.kernels.trees.sample import nearest_in
 from dmp.kernels.trees.settings import TreeSettings
@@ -41,8 +41,10 @@ def sample_rows(rows: int, size: int, seed: int) -> Integers:
     return np.sort(np.random.default_rng([Draw.SAMPLE, 0, 0, seed]).integers(0, rows, size))
 
 
-def misses(found: Partial, exact: Partial, window: int) -> int:
-    return int((found.distance**2 > exact.distance**2 + 2 * window * PROMISE).any(axis=(1, 2)).sum())
+def misses(found: Partial, exact: Partial, rules: Rules) -> int:
+    squares = exact.distance**2
+    allowed = squares + PROMISE * (2 * rules.window if rules.normalize else squares)
+    return int((found.distance**2 > allowed).any(axis=(1, 2)).sum())
 
 
 def lower_bound(missed: int, size: int) -> float:

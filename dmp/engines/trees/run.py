@@ -10,7 +10,7 @@ from dmp.engines.destinations.base import Destination
 from dmp.engines.devices import Devices
 from dmp.engines.exact.engine import run_tiles
 from dmp.engines.trees import recall
-from dmp.engines.trees.hardware import Kernels, exact_cost, threads_for_trees
+from dmp.engines.trees.hardware import Kernels, exact_cost, suits_gpus, threads_for_trees
 from dmp.engines.trees.options import target_of
 from dmp.engines.trees.pacing import Pacing
 from dmp.engines.trees.phases import Iterations
@@ -102,10 +102,13 @@ class TreeRun:
         cache = executor.share(SeriesCache(join, self._destination.inputs_for_tasks(executor))).get
         pieces = range(len(Spans.pieces_of(join, join.layout.partner)))
         summaries = map_in_waves(executor, "survey-spectrum", partial(_summary, cache, join.rules), pieces)
-        settings = TreeSettings.of(list(summaries), join.rules)
+        members = join.layout.series.members
+        settings = TreeSettings.of(list(summaries), join.rules, members.bounds if members else None)
         spans, *_ = both = Spans.of_each(join)
         landmarks = sum(each.rows for each in both) // settings.spacing
         kernels = Kernels(self._devices.gpu_of_task(), executor.token)
+        if not suits_gpus(settings) and any(worker.has_gpu for worker in self._devices.workers()):
+            self._tracker.tell("Trees have no GPU kernels for this join's keywords, so they run on the CPUs.")
         phases = Iterations(cache, settings, seed, len(spans), sum(map(len, both)), landmarks, kernels)
         size = self._pacing().sample_size()
         return Rounds(self._destination, self._devices, phases, recall.sample_rows(spans.rows, size, seed))
@@ -119,7 +122,7 @@ class TreeRun:
         return stop, outcome
 
     def _look(self, iterations: int, outcome: Outcome, exact: Partial) -> None:
-        size, missed = len(exact.distance), recall.misses(outcome.sampled, exact, self._join.rules.window)
+        size, missed = len(exact.distance), recall.misses(outcome.sampled, exact, self._join.rules)
         estimate = RecallEstimate(
             iterations, monotonic() - self._began, 1 - missed / size, recall.lower_bound(missed, size)
         )

@@ -9,9 +9,9 @@ import os
 from typing import Any, NamedTuple, Protocol
 
 from dmp.errors import InputError
-from dmp.io.names import Keys
+from dmp.io.names import Key, Keys
 from dmp.io.options import Options
-from dmp.io.paths import is_folder, suffix
+from dmp.io.paths import exists, files_in, is_folder, is_url, is_zarr, suffix
 from dmp.io.series import Series
 from dmp.io.tables import TimeKey
 
@@ -27,6 +27,7 @@ class Format(NamedTuple):
 
 PARQUET = Format("parquet", (".parquet", ".parq", ".pq"))
 ZARR = Format("zarr")  # Any other folder.
+WFDB = Format("wfdb", (".hea",))
 CSV = Format("csv", is_text=True)  # Any other file.
 FORMATS = (
     PARQUET,
@@ -35,13 +36,18 @@ FORMATS = (
     Format("netcdf", (".nc", ".nc4", ".cdf", ".netcdf"), has_parts=True),
     Format("npy", (".npy",)),
     Format("npz", (".npz",)),
+    Format("matlab", (".mat",), has_parts=True),
+    Format("audio", (".wav", ".flac")),
+    Format("edf", (".edf", ".bdf")),
+    WFDB,
+    Format("miniseed", (".mseed", ".miniseed", ".msd")),
 )
 
 
 class Source(Protocol):
     """An opened file or object, from whose columns a series can be chosen."""
 
-    def select(self, columns: Keys, time: TimeKey) -> Series: ...
+    def select(self, columns: Keys, time: TimeKey, by: Key | None = None) -> Series: ...
 
 
 class File(NamedTuple):
@@ -69,15 +75,26 @@ def identify(path: str, options: Options) -> File:
     kind = by_suffix.get(suffix(path), CSV)
     if kind != PARQUET and is_folder(path):
         is_partition = suffix(path) != ".zarr" and any(suffix(step) in PARQUET.suffixes for step in steps)
-        kind = PARQUET if is_partition else ZARR
+        kind = PARQUET if is_partition or (not is_zarr(path) and _has_partitions(path)) else ZARR
+    # A record goes by its name, or by that of its file of signals.
+    elif (
+        suffix(path) in ("", ".dat")
+        and not is_url(path)
+        and exists(header := f"{path.removesuffix('.dat')}.hea")
+    ):
+        kind, path = (WFDB, header) if suffix(path) or not exists(path) else (kind, path)
     return File(kind, path, "", options)
 
 
-def optional(module: str, kind: str) -> Any:
+def _has_partitions(folder: str) -> bool:
+    return any("/" in name and suffix(name) in PARQUET.suffixes for name in files_in(folder))
+
+
+def optional(module: str, kind: str, extra: str = "files") -> Any:
     """Import a library that only some kinds of file need."""
     try:
         return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            f"{kind} files need {module.partition('.')[0]}; run pip install '.[files]' in a clone of dmp."
+            f"{kind} files need {module.partition('.')[0]}; run pip install '.[{extra}]' in a clone of dmp."
         ) from None

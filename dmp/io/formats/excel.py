@@ -11,7 +11,7 @@ from typing import IO, Any
 from dmp.errors import InputError
 from dmp.io.cells import is_value
 from dmp.io.formats import File, optional
-from dmp.io.names import Keys
+from dmp.io.names import Key, Keys
 from dmp.io.paths import open_bytes
 from dmp.io.series import Series
 from dmp.io.tables import TimeKey
@@ -44,10 +44,10 @@ class Sheet:
         self._path = path
         self._options = {name: value for name, value in file.options.items() if name not in _OF_FILES}
 
-    def select(self, columns: Keys, time: TimeKey) -> Series:
+    def select(self, columns: Keys, time: TimeKey, by: Key | None = None) -> Series:
         pieces = (self._text[at : at + PIECE] for at in range(0, len(self._text), PIECE))
         lines = whole_lines(pieces, self._path, self._options)
-        return read_text(lines, self._path, columns, time, self._options | {"sep": "\t"})
+        return read_text(lines, self._path, columns, time, self._options | {"sep": "\t"}, by)
 
 
 open_file = Sheet

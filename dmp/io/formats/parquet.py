@@ -11,7 +11,7 @@ from dmp.io.chunks import CHUNK_CELLS, ChunkReader
 from dmp.io.formats import File, optional
 from dmp.io.formats.parquet_parts import ParquetParts
 from dmp.io.kinds import HEAD_POINTS
-from dmp.io.names import Keys
+from dmp.io.names import Key, Keys
 from dmp.io.objects import as_column
 from dmp.io.paths import is_folder, open_bytes
 from dmp.io.series import Series
@@ -35,8 +35,8 @@ class ParquetSource:
         aside = frozenset(at for at, name in enumerate(names) if name.startswith("__index_level_"))
         self._head = Table(columns, names, from_file=True, aside=aside)
 
-    def select(self, columns: Keys, time: TimeKey) -> Series:
-        reader = ChunkReader(self._head, columns, time, Notation())
+    def select(self, columns: Keys, time: TimeKey, by: Key | None = None) -> Series:
+        reader = ChunkReader(self._head, columns, time, Notation(), by)
         positions = reader.selection.positions
         wanted = [self._names[at] for at in positions]
         for batch in self._batches(wanted, CHUNK_CELLS // len(wanted) + 1):

@@ -12,7 +12,7 @@ import numpy as np
 from dmp.errors import DataWarning, InputError
 from dmp.io.dates import parse_dates
 from dmp.io.formats import PARQUET
-from dmp.io.paths import files_in, open_bytes, suffix
+from dmp.io.paths import by_number, files_in, open_bytes, suffix
 from dmp.io.times import Times
 
 # Partitions with these words in their keys follow one another in time. The longest come first.
@@ -39,7 +39,7 @@ class ParquetParts:
         ranks: dict[str, dict[str, Any]] = {}
         self._doubtful: list[str] = []
         for key in dict.fromkeys(key for each in self._partitions.values() for key in each):
-            values = sorted({each.get(key, "") for each in self._partitions.values()}, key=_by_number)
+            values = sorted({each.get(key, "") for each in self._partitions.values()}, key=by_number)
             instants = _instants(values)
             ranks[key] = dict(zip(values, instants or range(len(values)), strict=True))
             if len(values) > 1 and not instants and not _IN_ORDER & _words(key):
@@ -48,7 +48,7 @@ class ParquetParts:
         keys = sorted(ranks, key=_unit) if all(_unit(key) < len(_UNITS) for key in ranks) else list(ranks)
         self._names = sorted(
             self._partitions,
-            key=lambda name: ([ranks[k][self._partitions[name].get(k, "")] for k in keys], _by_number(name)),
+            key=lambda name: ([ranks[k][self._partitions[name].get(k, "")] for k in keys], by_number(name)),
         )
         self.paths = [f"{self._folder}/{name}" for name in self._names]
 
@@ -73,7 +73,7 @@ class ParquetParts:
             self._doubtful.insert(len(self._doubtful) * _is_plain(key), key)
 
     def _described(self, key: str) -> str:
-        values = sorted({each[key] for each in self._partitions.values() if key in each}, key=_by_number)
+        values = sorted({each[key] for each in self._partitions.values() if key in each}, key=by_number)
         shown = ", ".join(value if _is_plain(key) else f"{key}={value}" for value in values[:8])
         return f"{self._folder} has the partitions {shown}{', ...' * (len(values) > 8)}"
 
@@ -133,8 +133,3 @@ def _words(key: str) -> set[str]:
 
 def _unit(key: str) -> int:
     return next((at for at, unit in enumerate(_UNITS) if unit in _words(key)), len(_UNITS))
-
-
-def _by_number(name: str) -> list[str | int]:
-    """Puts part.2 before part.10."""
-    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]

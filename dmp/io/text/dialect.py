@@ -18,6 +18,8 @@ NO_MARK = "\x1f"
 COMMENT = re.compile(r"\s*#(?![A-Z/0]+[!?]|N/A|[,;\t|])")
 _QUOTING = {"quotechar", "quoting", "doublequote", "escapechar"}
 _QUOTED = re.compile(r'"[^"]*"')
+# A point that cannot be grouping thousands.
+_DECIMAL_POINT = re.compile(r"[-+]?(\d+\.(\d{1,2}|\d{4,})|(0|\d{4,})\.\d+)")
 _WITH_COMMAS = re.compile(r"([-+]?\d+(,\d+)?([eE][-+]?\d+)?( +|$))+")
 
 
@@ -83,7 +85,7 @@ def find_decimal(rows: list[Row], separator: str) -> str:
     commas = [cell for cell in cells if "," in cell]
     if any(map(re.compile(DECIMAL_COMMA).fullmatch, commas)):
         return ","
-    if separator != ";":
+    if separator != ";" or (not commas and any(map(_DECIMAL_POINT.fullmatch, cells))):
         return "."
     for column in zip_longest(*rows, fillvalue=""):
         for mark, name in {",": "commas", ".": "points"}.items():

@@ -8,33 +8,43 @@ from itertools import islice, takewhile
 from typing import NamedTuple
 
 from dmp.errors import DataWarning, InputError
+from dmp.io.arrays import spells_number
 from dmp.io.cells import MISSING, is_value, is_word
 from dmp.io.dates import date_formats, is_time_of_day
 from dmp.io.options import Options, as_list
-from dmp.io.text.dialect import COMMENT, Row
+from dmp.io.text.dialect import COMMENT, WHITESPACE, Row
 
 # A column is judged by this many of its cells, since telling a date from a word is slow.
 _VOTES = 5
 
 
 class Heading(NamedTuple):
-    """What is above a table's values, which start at row `start`: a name for each of its columns, or none."""
+    """What is above a table's values, which start at row `start`: a name for each of its columns, or none.
+
+    If it `has_index`, the first column labels the rows and has no name, as R writes it.
+    """
 
     start: int
     width: int
     names: tuple[str, ...] | None
+    has_index: bool = False
 
 
-def find_heading(rows: list[Row], options: Options, line: int, *, spaced: bool) -> Heading:
-    """`rows` are a text's first, from `line` on. If they are `spaced`, a name with a space has come apart."""
+def find_heading(rows: list[Row], options: Options, line: int, *, separator: str) -> Heading:
+    """`rows` are a text's first, from `line` on. Between spaces, a name that has one has come apart."""
+    spaced, commas = separator == WHITESPACE, separator == ","
     stated = options.get("na_values", ())
     lists = stated.values() if isinstance(stated, Mapping) else [stated]
     missing = {str(cell) for cells in lists for cell in as_list(cells)} - {""}
     rows = [["NaN" if cell in missing else cell for cell in row] for row in rows] if missing else rows
+    if not options.keys() & {"header", "nrows"}:
+        _refuse_second_table(rows, line)
     start, names = (
         _stated(rows, options["header"]) if "header" in options else _FirstRows(rows, line, spaced).guess()
     )
     names = options.get("names", names)
+    if has_index := bool(names and "names" not in options and _lacks_first_name(names, rows[start:], commas)):
+        names = ["", *(names or ())]
     lengths = Counter(len(row) for row in rows[start:] if any(row))
     width = len(names) if names else max(lengths, key=lengths.__getitem__, default=1)
     for at, row in enumerate(rows[start:], start + line):
@@ -42,7 +52,38 @@ def find_heading(rows: list[Row], options: Options, line: int, *, spaced: bool) 
             raise InputError(f"Line {at} has {len(row)} cells, but the table has {width} columns.")
     # A separator at the end of a line adds a column with no name and no values.
     width = max([width, *(len(row) for row in rows[start:] if not any(row[width:]))])
-    return Heading(start, width, tuple(names + [""] * (width - len(names))) if names else None)
+    return Heading(start, width, tuple(names + [""] * (width - len(names))) if names else None, has_index)
+
+
+def _lacks_first_name(names: Row, rows: list[Row], commas: bool = False) -> bool:
+    """Whether each row has one more cell than there are names, and begins with a label of its own."""
+    rows = [row for row in rows if any(row)]
+    labels = [row[0] for row in rows]
+    if len(rows) < 2 or any(len(row) != len(names) + 1 for row in rows) or not any(row[-1] for row in rows):
+        return False
+    if commas and all(row[-1].isdecimal() and row[-2].lstrip("-").isdecimal() for row in rows):
+        return False  # These may be the two halves of a number with a decimal comma.
+    are_labels = all(label.isdecimal() for label in labels) or not any(map(spells_number, labels))
+    return are_labels and len(set(labels)) == len(labels)
+
+
+def _refuse_second_table(rows: list[Row], line: int) -> None:
+    """A title and names between two runs of values, of which the first has names too."""
+    filled = [(at, cells) for at, row in enumerate(rows) if (cells := list(filter(None, row)))]
+    filled = [(at, cells) for at, cells in filled if not COMMENT.match(cells[0])]
+    kinds = "".join("w" if cells[0][0].isalpha() and all(map(is_word, cells)) else "v" for _, cells in filled)
+    for found in re.finditer("w(v{3,})(?=ww+v)", kinds):
+        names, *values = (cells for _, cells in filled[found.start() : found.end()])
+        if (
+            len(names) == len(values[0])
+            and all(is_value(cells[-1]) and not cells[0].endswith(":") for cells in values)
+            and all(map(is_value, values[0]))
+        ):
+            at, title = filled[found.end()]
+            raise InputError(
+                f"Line {line + at}, {_quote(title)}, begins a second table; save each as a file of its own, "
+                "or state skiprows or nrows with read=."
+            )
 
 
 def _stated(rows: list[Row], header: int | None) -> tuple[int, Row | None]:
@@ -108,9 +149,15 @@ class _FirstRows:
         if self.spaced:
             lines = {at: self._with_hours(row) for at, row in lines.items()}
         if self.spaced or commented:
-            lines = {at: row for at, row in lines.items() if len(row) == self.width}
+            lines = {
+                at: row
+                for at, row in lines.items()
+                if len(row) == self.width or (not commented and _lacks_first_name(row, self.rows[start:]))
+            }
         best = max(lines, key=lambda at: self._merit(lines[at]), default=None)
-        if best is None or (len(self.used) > 1 and not any(lines[best][1:])):
+        if best is None or (
+            len(self.used) > 1 and not any(lines[best][1:]) and not self._names_one_column(lines[best], start)
+        ):
             return None
         if best < last and not self.dated and last not in self.comments:
             _warn(f"Line {self.line + last}, {_quote(self.rows[last])}, is skipped as part of the header.")
@@ -138,6 +185,11 @@ class _FirstRows:
         ):
             _warn(f"The first line, {_quote(row)}, is read as values; remove it if it is a header.")
         return False
+
+    def _names_one_column(self, names: Row, start: int) -> bool:
+        """A lone word is a title, unless it stands above values whose rows are numbered from 1."""
+        rows = self.rows[start:]
+        return self.spaced and rows[0][:1] == ["1"] and _lacks_first_name(names, rows)
 
     def _column(self, at: int) -> "filter[str]":
         return filter(lambda cell: cell not in MISSING, (row[at] for row in self.lower if at < len(row)))

@@ -16,7 +16,7 @@ from dmp.io.cells import MISSING, Notation, is_value, is_word
 from dmp.io.chunks import CHUNK_CELLS, ChunkReader
 from dmp.io.dates import ISO, date_formats, fits_format, has_offset
 from dmp.io.kinds import first_cell
-from dmp.io.names import ColumnNames, Keys
+from dmp.io.names import ColumnNames, Key, Keys
 from dmp.io.objects import as_column
 from dmp.io.options import Options
 from dmp.io.series import Series
@@ -30,12 +30,14 @@ CHUNK_BYTES, MAX_CHUNK_BYTES = 2**23, 2**27
 _SUMMARY = re.compile(r"(grand )?total|sum\b|mean|average", re.IGNORECASE)
 
 
-def read_text(blocks: Iterator[bytes], name: str, columns: Keys, time: TimeKey, options: Options) -> Series:
+def read_text(
+    blocks: Iterator[bytes], name: str, columns: Keys, time: TimeKey, options: Options, by: Key | None = None
+) -> Series:
     beginning = bytearray()
     while len(beginning) < SAMPLE_BYTES and (block := next(blocks, b"")):
         beginning += block
     reader = TextReader(
-        bytes(beginning), name, columns, time, options, is_whole=len(beginning) < SAMPLE_BYTES
+        bytes(beginning), name, columns, time, options, by=by, is_whole=len(beginning) < SAMPLE_BYTES
     )
     reader.add_all(chain([bytes(beginning[reader.settings.offset :])], blocks))
     if series := reader.chunks.take():
@@ -50,7 +52,15 @@ class TextReader:
     """
 
     def __init__(
-        self, beginning: bytes, name: str, columns: Keys, time: TimeKey, options: Options, *, is_whole: bool
+        self,
+        beginning: bytes,
+        name: str,
+        columns: Keys,
+        time: TimeKey,
+        options: Options,
+        *,
+        is_whole: bool,
+        by: Key | None = None,
     ) -> None:
         self.settings = settle(beginning, name, options, is_whole=is_whole)
         self.line, self._keywords = self.settings.line, dict(self.settings.keywords)
@@ -67,13 +77,16 @@ class TextReader:
         ]
         self._unused = unused if len(unused) < len(kept) else []
         formats = _stated_dates(names, [first_cell(column.array) for column in arrays], options)
-        aside = frozenset([*self._unused, *positions(options.get("index_col"), names)])
+        index = options.get("index_col", 0 if self.settings.has_index and kept[0] == 0 else None)
+        aside = frozenset([*self._unused, *positions(index, names)])
         head = Table(arrays, names.names, from_file=True, aside=aside, stated_dates=frozenset(formats))
         missing = self._keywords["na_values"]
         stated = (missing[at] if isinstance(missing, dict) else missing for at in kept)
         numbers = [[float(cell) for cell in cells - MISSING if spells_number(cell)] for cells in stated]
         notation = Notation(self._keywords["decimal"], options, dict(enumerate(numbers)), formats)
-        self.chunks = ChunkReader(head, columns, time, notation)
+        self.chunks = ChunkReader(head, columns, time, notation, by)
+        if (at := self.chunks.selection.by) is not None:
+            self._keep_as_written(kept[at])
         if self.chunks.has_dates and (at := self.chunks.selection.time) is not None:
             first, types = first_cell(arrays[at].array), self._keywords.get("dtype", {})
             is_plain = (
@@ -90,6 +103,14 @@ class TextReader:
                 self._keywords |= {"parse_dates": [at], "date_format": ISO}
             elif isinstance(types, dict):
                 self._keywords["dtype"] = types | {kept[at]: str}
+
+    def _keep_as_written(self, at: int) -> None:
+        """Members may be called 007 or NA."""
+        missing, types = self._keywords["na_values"], self._keywords.get("dtype", {})
+        each = missing if isinstance(missing, dict) else dict.fromkeys(self._keywords["names"], missing)
+        self._keywords["na_values"] = each | {at: {""}}
+        if isinstance(types, dict):
+            self._keywords["dtype"] = types | {at: "category"}
 
     def add(self, block: bytes) -> None:
         """Lines with which the text may end. If they are refused, they change nothing."""

@@ -36,6 +36,7 @@ class ParserSettings(NamedTuple):
     offset: int
     sample: bytes
     first_row: bytes
+    has_index: bool
 
 
 def settle(beginning: bytes, name: str, options: Options, *, is_whole: bool) -> ParserSettings:
@@ -50,7 +51,7 @@ def settle(beginning: bytes, name: str, options: Options, *, is_whole: bool) -> 
         raise InputError(f"{name} has more than {MAX_COLUMNS:,} columns; save one point on each line.")
     skipped = options.get("skiprows", ())
     line = 1 + (0 if callable(skipped) else len(skipped))
-    start, width, labels = find_heading(rows, options, line, spaced=separator == WHITESPACE)
+    start, width, labels, has_index = find_heading(rows, options, line, separator=separator)
     first = next((at for at in range(start, len(rows)) if any(rows[at]) and len(rows[at]) <= width), None)
     if first is None:
         raise InputError(f"{name} is empty: it has no line of values.")
@@ -66,7 +67,7 @@ def settle(beginning: bytes, name: str, options: Options, *, is_whole: bool) -> 
     } | _stated(options, names, separator)
     heading, sample = b"".join(raw[: starts[start]]), b"".join(raw[starts[start] : starts[-1]])
     first_row = "".join(lines[starts[first] : starts[first + 1]]).encode()
-    return ParserSettings(keywords, names, line + starts[start], len(heading), sample, first_row)
+    return ParserSettings(keywords, names, line + starts[start], len(heading), sample, first_row, has_index)
 
 
 def positions(keys: Any, names: ColumnNames) -> list[int]:

@@ -7,18 +7,23 @@ from dmp.kernels.cpu import multi, single
 from dmp.kernels.cpu.flats import with_flat_partners
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.measure import Measurable, measure
+from dmp.kernels.members import Sides, assembled, parts_of
 from dmp.kernels.partial import Partial
 from dmp.kernels.region import Region, for_both
 from dmp.kernels.rules import Rules
 from dmp.kernels.windows import MARGIN, describe
 
 
-def join_tile(rows: Block, columns: Block, rules: Rules) -> tuple[Partial, Partial | None]:
+def join_tile(rows: Block, columns: Block, rules: Rules) -> Sides:
     """The partial of the rows, and in a self-join that of the columns.
 
     A self-join takes only pairs whose column is later than their row. The first partial then holds
     right neighbours and the second left ones. The result depends on nothing but the arguments.
     """
+    return assembled(rows, columns, rules, [(part, _join(*part)) for part in parts_of(rows, columns, rules)])
+
+
+def _join(rows: Block, columns: Block, rules: Rules) -> Sides:
     region = Region.of(rows, columns, rules)
     a, b = for_both(lambda block: Measurable.of(describe(block, rules)), rows, columns)
     if rows.values.shape[1] == 1:

@@ -4,7 +4,7 @@ import numpy as np
 
 from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.partial import Partial
-from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.rules import Floats, Integers, Rules
 
 # A changed row costs a pass over its bucket, and an append one over all the buckets.
 BUCKET = 256
@@ -16,8 +16,8 @@ class Ranking:
     They are ranked over all dimensions, as in `analysis`: no flat row, and no motif whose windows overlap.
     """
 
-    def __init__(self, nearest: Partial, points: Floats, first: int, window: int) -> None:
-        self._watched = *nearest, points, first, window
+    def __init__(self, nearest: Partial, points: Floats, first: int, rules: Rules) -> None:
+        self._watched = *nearest, points, first, rules.window, rules.window * rules.self_join
         shape = 2, len(nearest.distance) // BUCKET + 1
         self._scores, self._rows = np.full(shape, np.inf), np.zeros(shape, np.int64)
 
@@ -36,6 +36,7 @@ def _rank(
     points: Floats,
     first: int,
     window: int,
+    separation: int,
     changed: Integers,
     stop: int,
     scores: Floats,
@@ -49,7 +50,7 @@ def _rank(
         scores[0, bucket] = scores[1, bucket] = np.inf
         for at in range(bucket * BUCKET, min((bucket + 1) * BUCKET, stop - first)):
             distance, apart = distances[at, -1, 0], abs(neighbors[at, -1, 0] - first - at)
-            is_motif = distance < scores[0, bucket] and apart >= window
+            is_motif = distance < scores[0, bucket] and apart >= separation
             is_discord = -distance < scores[1, bucket] and distance < np.inf
             if (is_motif or is_discord) and not _is_flat(points, at, window):
                 if is_motif:

@@ -1,1 +1,1 @@
-"""The kernels of the tree engine, which propose pairs and extend them. docs/trees.md has the whole."""
+"""The numerics of the tree engine. docs/internals/trees.md explains them."""

@@ -15,11 +15,12 @@ from dmp.kernels.trees.lists import NeighborLists, holds, insert, worst
 from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.walks import Seeds, WalkRows, WalkRules
+from dmp.kernels.trees.zone import Zone, admits
 
 Walk = Callable[[WalkRows, Block, WalkRules, Seeds], tuple[int, int]]
 
-# A stand-in that is worse than any true key.
-_UNKNOWN = 3.0
+# Stand-ins that are worse than any true key.
+_UNKNOWN, _UNKNOWN_PLAIN = 3.0, 1e300
 
 
 def extend(
@@ -30,30 +31,33 @@ def extend(
     Seeds come in the order of rows.
     """
     window, neighbors, count = settings.rules.window, settings.rules.neighbors, len(span.varying)
-    exclusion = -1 if settings.rules.exclusion is None else settings.rules.exclusion
     # A seed beside a known partner was nearly always walked before. Now and then, make sure.
-    rules = WalkRules(window, exclusion, settings.spacing, known=0 if iteration % 4 == 3 else 2)
-    rows = WalkRows.of(span, NeighborLists.of(best, window), window)
+    rules = WalkRules(window, settings.zone, settings.spacing, known=0 if iteration % 4 == 3 else 2)
+    rows = WalkRows.of(span, NeighborLists.of(best, settings.rules), window)
     walks, steps = walk(rows, series, rules, seeds)
     found, before = Partial.empty(count, 1, neighbors), best.neighbor[:, 0].copy()
     gained = NeighborLists(found.distance[:, 0], found.neighbor[:, 0])
-    _offer_fallbacks(rows, settings.flat_fallbacks, settings.varying_fallbacks, exclusion)
-    measured = _measure(rows, series.values[:, 0], window, before, gained)
+    normalize = settings.rules.normalize
+    unknown = _UNKNOWN if normalize else _UNKNOWN_PLAIN
+    _offer_fallbacks(rows, settings.flat_fallbacks, settings.varying_fallbacks, unknown, settings.zone)
+    measured = _measure(rows, series.values[:, 0], window, normalize, before, gained)
     cost = costs.walks(walks, steps, window) + costs.distances(measured, window)
     return merge(best, found), cost + costs.ROW * count * neighbors
 
 
 @kernel
-def _offer_fallbacks(rows: WalkRows, flat: Integers, varying: Integers, exclusion: int) -> None:
+def _offer_fallbacks(rows: WalkRows, flat: Integers, varying: Integers, unknown: float, zone: Zone) -> None:
     span, lists = rows.span, rows.lists
     for i in range(len(span.varying)):
         if span.flat[i] or span.varying[i]:
-            _offer(lists, i, span.first + i, flat, 0.0 if span.flat[i] else FLAT_KEY, exclusion)
-            _offer(lists, i, span.first + i, varying, FLAT_KEY if span.flat[i] else _UNKNOWN, exclusion)
+            _offer(lists, i, span.first + i, flat, 0.0 if span.flat[i] else FLAT_KEY, zone)
+            _offer(lists, i, span.first + i, varying, FLAT_KEY if span.flat[i] else unknown, zone)
 
 
 @kernel
-def _measure(rows: WalkRows, partners: Floats, window: int, before: Integers, gained: NeighborLists) -> int:
+def _measure(
+    rows: WalkRows, partners: Floats, window: int, normalize: bool, before: Integers, gained: NeighborLists
+) -> int:
     """Enter each partner that is new in `gained`, with its true distance for a key. Returns their count."""
     span, lists, measured = rows.span, rows.lists, 0
     for i in range(len(span.varying)):
@@ -64,16 +68,16 @@ def _measure(rows: WalkRows, partners: Floats, window: int, before: Integers, ga
             if span.flat[i]:
                 distance = np.sqrt(2 * window * lists.key[i, place])
             else:
-                distance = true_distance(span.values, i, partners, column, window, True)
+                distance = true_distance(span.values, i, partners, column, window, normalize)
                 measured += 1
             insert(gained, i, distance, column)
     return measured
 
 
 @inlined
-def _offer(lists: NeighborLists, i: int, row: int, columns: Integers, key: float, exclusion: int) -> None:
+def _offer(lists: NeighborLists, i: int, row: int, columns: Integers, key: float, zone: Zone) -> None:
     for n in range(len(columns)):
         if key >= worst(lists, i):
             return
-        if abs(columns[n] - row) > exclusion and not holds(lists.partner, i, columns[n], 0):
+        if admits(zone, row, columns[n]) and not holds(lists.partner, i, columns[n], 0):
             insert(lists, i, key, columns[n])

@@ -6,10 +6,10 @@ import numpy as np
 
 from dmp.kernels.jit import inlined
 from dmp.kernels.partial import Partial
-from dmp.kernels.rules import Integers, Reals
+from dmp.kernels.rules import Integers, Reals, Rules
 from dmp.kernels.simd import at
 
-# A key is 1 - correlation, so from 0 to 2. This one marks an unfilled place.
+# A key is 1 - correlation, so from 0 to 2, and this one marks an unfilled place. A plain key is d², or inf.
 UNFILLED = 4.0
 
 
@@ -20,12 +20,12 @@ class NeighborLists(NamedTuple):
     partner: Integers
 
     @classmethod
-    def of(cls, partial: Partial, window: int) -> Self:
-        return cls(keys_of(partial.distance[:, 0], window), partial.neighbor[:, 0].copy())
+    def of(cls, partial: Partial, rules: Rules) -> Self:
+        return cls(keys_of(partial.distance[:, 0], rules), partial.neighbor[:, 0].copy())
 
 
-def keys_of(distance: Reals, window: int) -> Reals:
-    return np.minimum(distance**2 / (2 * window), UNFILLED)
+def keys_of(distance: Reals, rules: Rules) -> Reals:
+    return np.minimum(distance**2 / (2 * rules.window), UNFILLED) if rules.normalize else distance**2
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.kernels.jit import inlined
-from dmp.kernels.simd import fma, full, load, spread_strided
+from dmp.kernels.simd import fma, fnma, full, load, spread_strided
 from dmp.kernels.vectors import REGISTER_BYTES, Vector, aligned_zeros
 
 Floats32 = NDArray[np.float32]
@@ -28,6 +28,21 @@ def as_panels(vectors: Floats32) -> Floats32:
 def padded(vectors: Floats32, multiple: int) -> Floats32:
     spare = -len(vectors) % multiple
     return np.concatenate([vectors, np.zeros((spare, vectors.shape[1]), np.float32)]) if spare else vectors
+
+
+@inlined
+def scores(rows: Floats32, first: int, panels: Floats32, panel: int, normalize: bool) -> Vector:
+    """The higher, the nearer: the `product`, or for plain distance minus the squared difference."""
+    if normalize:
+        return product(rows, first, panels, panel)
+    # Expanded into products, the squares of a window's level would cancel, and take the digits with them.
+    stride, length = rows.shape[1], panels.shape[1]
+    sums = full(rows, 0, SUMS)
+    for t in range(length):
+        column = load(panels, (panel * length + t) * LANES, REGISTERS)
+        apart = spread_strided(rows, first * stride + t, stride, ROWS, REGISTERS) - column
+        sums = fnma(apart, apart, sums)
+    return sums
 
 
 @inlined

@@ -21,7 +21,10 @@ def whole_series(blocks: Iterable[Block], points: int, window: int) -> Block:
 
 
 class Span(NamedTuple):
-    """The `Windows` of consecutive rows from row `first`. A `varying` one is neither flat nor missing."""
+    """The `Windows` of consecutive rows from row `first`. A `varying` one is neither flat nor missing.
+
+    Plain distance has no rule for flat windows, so there they count as varying.
+    """
 
     first: int
     values: Floats
@@ -36,4 +39,5 @@ class Span(NamedTuple):
         windows = describe(block, rules)
         values, mean, residue, norm = (array[0, MARGIN:] for array in windows[:4])
         missing, flat = (flags[0, MARGIN : MARGIN + len(block.valid)] for flags in windows[4:])
+        flat = flat & rules.normalize
         return cls(block.start, values, mean, residue, norm, flat, ~(missing | flat))

@@ -15,7 +15,7 @@ from dmp.kernels.trees.product import Floats32
 SPLIT_FEATURES = LINE
 # A direction is a random one, turned towards the widest of a few points by some power iterations.
 _SAMPLE, _TURNS = 128, 2
-# Duplicates are told apart by chance, at a scale that is nothing beside any real difference.
+# Duplicates are told apart by chance, at a share of their height that is nothing beside a real difference.
 _JITTER = 1e-9
 
 
@@ -93,4 +93,5 @@ def _heights(points: Floats32, members: Integers, direction: Floats, random: np.
 def _add_heights(points: Floats32, members: Integers, direction: Floats32, heights: Floats) -> None:
     along = load(direction, 0, lanes(SPLIT_FEATURES))
     for n in range(len(members)):
-        heights[n] += total(load(points, members[n] * points.shape[1], along) * along)
+        height = total(load(points, members[n] * points.shape[1], along) * along)
+        heights[n] = height + heights[n] * max(abs(height), 1.0)

@@ -35,6 +35,7 @@ from dmp.kernels.simd import (
 from dmp.kernels.tolerances import KEY_ERROR
 from dmp.kernels.trees.lists import UNFILLED, NeighborLists, holds, insert, worst
 from dmp.kernels.trees.span import Span
+from dmp.kernels.trees.zone import Zone, admits
 from dmp.kernels.vectors import Vector
 
 BAND = 8
@@ -47,7 +48,7 @@ MIN_VARIANCE_SHARE = 1e-5
 INVERSE, DF, DG, THRESHOLD = range(4)
 TERMS = 4
 # A walk's first row, its band's lowest lag, and the side to which the band has moved.
-_Start = tuple[int, int, int]
+Start = tuple[int, int, int]
 
 
 class WalkRows(NamedTuple):
@@ -65,13 +66,10 @@ class WalkRows(NamedTuple):
 
 
 class WalkRules(NamedTuple):
-    """How walks go: `reach` rows past their last gain, and not from a seed within `known` of a row's partner.
-
-    `exclusion` is -1 in an AB-join.
-    """
+    """Walks go `reach` rows past their last gain, and not from a seed within `known` of a row's partner."""
 
     window: int
-    exclusion: int
+    zone: Zone
     reach: int
     known: int
 
@@ -110,13 +108,8 @@ def walk(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds) -> tuple
 def _walk_all(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds, keys: Floats) -> tuple[int, int]:
     walks = steps = 0
     for seed in range(len(seeds.row)):
-        i, column = seeds.row[seed] - rows.span.first, seeds.column[seed]
-        for t in range(0, min(rules.window, 256), 8):
-            prefetch(series.values, seeds.column[min(seed + 1, len(seeds.row) - 1)] + t)
-        if holds(rows.lists.partner, i, column, rules.known):
-            continue
-        lag, side = column - i - BAND // 2 + column % 2, 0
-        while True:
+        is_new, (i, lag, side) = start_of(rows, series, rules, seeds, seed)
+        while is_new:
             band = _direct(rows, series.values, rules.window, i, i + lag)
             down, edge, edge_row = _walk(rows, series, rules, band, (i, lag, side), 1, keys)
             up, upper_edge, upper_row = _walk(rows, series, rules, band, (i, lag, side), -1, keys)
@@ -126,6 +119,15 @@ def _walk_all(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds, key
                 break
             lag += side * BAND
     return walks, steps
+
+
+@inlined
+def start_of(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds, seed: int) -> tuple[bool, Start]:
+    """Whether a seed is worth a walk, and where that begins. The next seed's points are fetched meanwhile."""
+    i, column = seeds.row[seed] - rows.span.first, seeds.column[seed]
+    for t in range(0, min(rules.window, 256), 8):
+        prefetch(series.values, seeds.column[min(seed + 1, len(seeds.row) - 1)] + t)
+    return not holds(rows.lists.partner, i, column, rules.known), (i, column - i - BAND // 2 + column % 2, 0)
 
 
 @inlined
@@ -143,7 +145,7 @@ def _direct(rows: WalkRows, partners: Floats, window: int, i: int, j: int) -> _B
 
 @inlined
 def _walk(
-    rows: WalkRows, series: Block, rules: WalkRules, band: _Band, start: _Start, direction: int, keys: Floats
+    rows: WalkRows, series: Block, rules: WalkRules, band: _Band, start: Start, direction: int, keys: Floats
 ) -> tuple[int, int, int]:
     """Returns the steps taken, and an edge of the band (-1, 1, or 0 for none) that gained, with its row."""
     (level, twice, variance, covariance), (seed_row, lag, side), partners = band, start, series.values
@@ -160,7 +162,8 @@ def _walk(
             least_variance = peak * MIN_VARIANCE_SHARE
             store(keys, 0, where_below(least_variance, variance, 1 - scaled / sqrt(variance), np.inf))
             was_filled = worst(rows.lists, i) < UNFILLED
-            lane = _offer(rows, i, i + lag, series.valid, rules.exclusion, keys)
+            lane = offer(rows, i, i + lag, series.valid, rules.zone, keys, KEY_ERROR)
+            terms[i, THRESHOLD] = _threshold(worst(rows.lists, i))
             last_gain = i if lane >= 0 else last_gain
             if lane >= 0 and was_filled:
                 goal = i + direction * rules.reach
@@ -187,18 +190,17 @@ def _walk(
 
 
 @inlined
-def _offer(rows: WalkRows, i: int, j: int, valid: Flags, exclusion: int, keys: Floats) -> int:
-    """Offer a row the band's keys. Returns the lane of the best that it took, or -1."""
+def offer(rows: WalkRows, i: int, j: int, valid: Flags, zone: Zone, keys: Floats, gain: float) -> int:
+    """Offer a row the band's keys that `gain` so much. Returns the lane of the best that it took, or -1."""
     lists, taken = rows.lists, -1
-    passed = lanes_below(load(keys, 0, lanes(BAND)), worst(lists, i) - KEY_ERROR)
+    passed = lanes_below(load(keys, 0, lanes(BAND)), worst(lists, i) - gain)
     while passed:
         lane = first_lane(passed)
         passed &= passed - 1
         key, column = at(keys, lane), j + lane
-        counts = at(valid, column) and abs(column - i - rows.span.first) > exclusion
+        counts = at(valid, column) and admits(zone, i + rows.span.first, column)
         if key < worst(lists, i) and counts and not holds(lists.partner, i, column, 0):
             insert(lists, i, key, column)
-            rows.terms[i, THRESHOLD] = _threshold(worst(lists, i))
             taken = lane if taken < 0 or key < at(keys, taken) else taken
     return taken
 

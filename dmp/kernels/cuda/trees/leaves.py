@@ -12,6 +12,7 @@ from dmp.kernels.cuda.variant import source_of
 from dmp.kernels.rules import Integers
 from dmp.kernels.trees.leaves import Landmarks
 from dmp.kernels.trees.proposals import Leaf
+from dmp.kernels.trees.zone import Zone
 
 # Small blocks spread one subtree over a whole GPU. Eight of them leave a thread 128 registers.
 THREADS, RESIDENT_BLOCKS = 64, 8
@@ -29,16 +30,17 @@ def source(width: int) -> str:
 
 
 def search_leaves(
-    gpu: GpuContext, marks: Landmarks, leaves: Sequence[Leaf], exclusion: int | None, count: int
+    gpu: GpuContext, marks: Landmarks, leaves: Sequence[Leaf], zone: Zone, count: int
 ) -> Integers:
     """As `proposals.search_leaves`. Of two partners with one score, the earlier in its leaf comes first."""
     leaves = [leaf for leaf in leaves if all(map(len, leaf))]
-    candidates, zone = np.full((len(marks.row), count), -1), -1 if exclusion is None else exclusion
+    assert not len(zone.seams)
+    candidates = np.full((len(marks.row), count), -1)
 
     def search(stream: CudaStream, halvings: int) -> None:
         size = max(len(leaves) >> halvings, 1)
         for first in range(0, len(leaves), size):
-            queries, found = _launch(gpu, stream, marks, leaves[first : first + size], zone, count)
+            queries, found = _launch(gpu, stream, marks, leaves[first : first + size], zone.reach, count)
             candidates[queries] = found
 
     until_it_fits(gpu, search, len(leaves), "one leaf of a tree")

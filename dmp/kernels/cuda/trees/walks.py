@@ -94,7 +94,7 @@ class _DeviceSpan:
         self.fields = {
             "rows": struct(_ROWS, **addresses(self.rows), first=span.first, count=count, window=rules.window),
             **addresses(self.best),
-            "exclusion": rules.exclusion,
+            "exclusion": rules.zone.reach,
             "neighbors": neighbors,
             "strip": self.strip,
             "reach": rules.reach,
