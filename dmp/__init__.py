@@ -1,12 +1,15 @@
 """Matrix profiles of long time series, on Dask."""
 
+from dmp.api.anomalies import Anomalies, anomalies
 from dmp.api.compare import Comparison, Consensus, Outlier, compare
 from dmp.api.job import Job
 from dmp.api.join import join, open, plan, resume, submit
+from dmp.api.monitor import Monitor
 from dmp.api.mpdist import mpdist
 from dmp.api.plan import Plan
 from dmp.api.profile import Profile
-from dmp.api.records import Chain, Match, Regime
+from dmp.api.records import Anomaly, Chain, Family, Match, Regime
+from dmp.api.regimes import Regimes, regimes
 from dmp.api.scan import Scan, scan
 from dmp.api.search import search
 from dmp.api.snippets import Snippet, snippets
@@ -20,31 +23,38 @@ from dmp.progress import Progress
 from dmp.version import __version__ as __version__
 
 __all__ = [
+    "Anomalies",
+    "Anomaly",
     "Chain",
     "ClusterError",
     "Comparison",
     "Consensus",
     "DataWarning",
     "Exact",
+    "Family",
     "InputError",
     "Job",
     "Match",
+    "Monitor",
     "Outlier",
     "Plan",
     "Profile",
     "Progress",
     "Regime",
+    "Regimes",
     "Scan",
     "Snippet",
     "StoreError",
     "Stream",
     "Trees",
     "Update",
+    "anomalies",
     "compare",
     "join",
     "mpdist",
     "open",
     "plan",
+    "regimes",
     "resume",
     "scan",
     "search",

@@ -56,6 +56,18 @@ def chains(
     return chosen
 
 
+def anchored_chain(
+    joined: Joined, left: Indices, right: Indices, row: int, dimensions: int | None
+) -> tuple[int, ...]:
+    """The rows that are linked from one on, which is the first of them."""
+    rows, column = [whole_number("anchor", row, 0, joined.rows - 1)], size_or_widest(joined, dimensions) - 1
+    while (later := int(right(rows[-1], rows[-1] + 1)[0, column, 0])) >= 0:
+        if left(later, later + 1)[0, column, 0] != rows[-1] or flat_rows(joined, later, later + 1)[0, column]:
+            break
+        rows.append(later)
+    return tuple(rows)
+
+
 def _fill(slots: Slots, joined: Joined, right: Indices, column: int) -> None:
     for block in joined.ranges():
         slots[block.start : block.stop] = right(block.start, block.stop)[:, column, 0]

@@ -22,6 +22,8 @@ SHORT_SAMPLE_POINTS = 2**12
 FIRST_PEAK_SHARE = 0.6
 # No peak under the first strength counts, and any over the second does, however few the periods.
 _FAINT, _SURE = 0.1, 0.6
+# Ringing has died away after so many periods.
+RINGING_PERIODS = 10
 # This share of the values at each end may be spikes, which are clipped so that they do not drown the rest.
 _CLIP = 0.002
 
@@ -41,6 +43,12 @@ class Sampled:
             or self._varying_period()
             or self._steady_period(of_steps=True)
         )
+
+    def persists(self, period: int) -> bool:
+        """Whether the series still repeats many periods on, as the ringing of filtered noise does not."""
+        by_lag = _autocorrelation(self._samples(SAMPLE_POINTS), of_steps=False)
+        later = by_lag[RINGING_PERIODS * period : (RINGING_PERIODS + 2) * period]
+        return len(later) < period or bool(np.ptp(later) > 2 * _FAINT)
 
     def memory(self) -> int | None:
         """The lag at which the autocorrelation first falls under 1/e. None if nothing varies."""

@@ -63,6 +63,14 @@ def boundaries(
     return sorted(found)
 
 
+def arc_curve(joined: Joined, dimensions: int | None) -> Floats:
+    """The corrected arc curve, at each row."""
+    arcs = _Arcs(joined, size_or_widest(joined, dimensions) - 1)
+    return np.minimum(
+        np.concatenate([arcs.corrected(block.start, block.stop) for block in joined.ranges()]), 1
+    )
+
+
 def _valleys(joined: Joined, arcs: "_Arcs") -> Integers:
     """The first and last row of each one's bottom, shaped (valley, 2), lowest first."""
     state, found = np.array([-np.inf, 0, -1, -1]), [np.empty((0, 3))]

@@ -1,18 +1,21 @@
 """The result of a join."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from dmp import analysis
+from dmp.analysis.options import distance_limit
+from dmp.analysis.weights import checked_weights, steered
 from dmp.api.reading import Reading
-from dmp.api.records import Chain, Match, Regime, Subspace
+from dmp.api.records import ArcRegimes, Chain, Family, Match, Subspace
 from dmp.arguments import Rows, flag
 from dmp.engines.destinations.base import Record
 from dmp.engines.registry import stored_engine
 from dmp.errors import InputError
-from dmp.io import Length, Span
+from dmp.io import Length, Place, Span
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
@@ -105,21 +108,32 @@ class Profile:
         max_distance: float | None = None,
         separation: Length | None = None,
         dimensions: int | None = None,
+        weights: "ArrayLike | None" = None,
     ) -> list[Match]:
         """The nearest pairs, with no two windows closer than `separation` (by default, a window).
 
         `dimensions` is the size of their subspace, by default that of minimum description length.
         A complete exact profile gives the nearest of all such pairs, and searches the series where it must.
-        Any other gives those among its own neighbours.
+        Any other gives those among its own neighbours. So do `weights`, from 0 to 1 for each row:
+        the lower a window's, the less its pairs are wanted, and at 0 not at all.
         """
-        found = analysis.motifs(
-            self._joined(),
-            count,
-            max_distance=max_distance,
-            separation=self._apart(separation),
-            dimensions=dimensions,
+        choose = partial(
+            analysis.motifs, count=count, separation=self._apart(separation), dimensions=dimensions
         )
-        return self._reading.matches(found)
+        joined, limit = self._joined(), distance_limit(max_distance)
+        if weights is None or (steering := checked_weights(joined, weights)).min(initial=1) == 1:
+            return self._reading.matches(choose(joined, max_distance=max_distance))
+        return self._reading.matches(steered(joined, steering, choose, limit=limit))
+
+    def families(self, count: int = 3, *, dimensions: int | None = None) -> list[Family]:
+        """Sets of windows that each repeat one pattern, closest pair first. None repeats an earlier one.
+
+        A family takes in the windows nearest to its centre, up to where their distances jump.
+        """
+        return [
+            Family(*astuple(self._reading.chain(tuple(each.rows.tolist()))), each.center, each.radius)
+            for each in analysis.families(self._joined(), count, dimensions=dimensions)
+        ]
 
     def occurrences(
         self,
@@ -143,40 +157,62 @@ class Profile:
         return self._reading.matches(found)
 
     def discords(
-        self, count: int = 10, *, separation: Length | None = None, dimensions: int | None = None
+        self,
+        count: int = 10,
+        *,
+        separation: Length | None = None,
+        dimensions: int | None = None,
+        weights: "ArrayLike | None" = None,
     ) -> list[Match]:
         """The rows farthest from their neighbours, no two closer than `separation` (by default, a window).
 
         `dimensions` is the size of their subspace, by default all.
         Those of an approximate profile are checked against the series, so they are exact too.
+        With `weights`, from 0 to 1 for each row, rows are ranked by weight times the profile's own distance.
         """
-        found = analysis.discords(
-            self._joined(), count, separation=self._apart(separation), dimensions=dimensions
+        choose = partial(
+            analysis.discords, count=count, separation=self._apart(separation), dimensions=dimensions
         )
-        return self._reading.matches(found)
+        joined = self._joined()
+        if weights is None or (steering := checked_weights(joined, weights)).min(initial=1) == 1:
+            return self._reading.matches(choose(joined))
+        return self._reading.matches(steered(joined, steering, choose, limit=None))
 
     def regimes(
         self, count: int = 2, *, separation: Length | None = None, dimensions: int | None = None
-    ) -> list[Regime]:
+    ) -> ArcRegimes:
         """Cut the series into up to `count` stretches that each behave in their own way, by FLUSS.
 
-        No regime is shorter than `separation` (by default, five windows).
+        No regime is shorter than `separation` (by default, five windows). `curve` is the arc curve.
         """
         found = analysis.boundaries(
             self._joined(), count, separation=self._apart(separation), dimensions=dimensions
         )
-        return self._reading.regimes(found)
+        return ArcRegimes(
+            self._reading.regimes(found), partial(analysis.arc_curve, self._joined(), dimensions)
+        )
 
     def chains(
-        self, count: int = 1, *, separation: Length | None = None, dimensions: int | None = None
+        self,
+        count: int = 1,
+        *,
+        separation: Length | None = None,
+        dimensions: int | None = None,
+        anchor: Place | None = None,
     ) -> list[Chain]:
         """The longest runs of a pattern that drifts each time it recurs. It needs `sides=True`.
 
         No window of one chain is closer to one of another than `separation` (by default, a window).
+        With an `anchor`, a row or its time, the one chain is that which begins there.
         """
         if not self._join.layout.sides:
             raise InputError("Chains need each row's nearest on both sides; join the series with sides=True.")
         left, right = (partial(self._reading.indices, name) for name in ("left_index", "right_index"))
+        if anchor is not None:
+            row = self._reading.clock.row("anchor", anchor)
+            return [
+                self._reading.chain(analysis.anchored_chain(self._joined(), left, right, row, dimensions))
+            ]
         found = analysis.chains(
             self._joined(), left, right, count, separation=self._apart(separation), dimensions=dimensions
         )

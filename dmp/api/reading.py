@@ -106,7 +106,7 @@ class Reading:
         spans = pairwise([*starts, self.join.layout.series.points])
         crossings = [None, *(boundary.crossings for boundary in boundaries)]
         return [
-            Regime(*span, time, share)
+            Regime(*span, time, share, member=self.member("series", span[0]))
             for span, time, share in zip(spans, self._times("series", starts), crossings, strict=True)
         ]
 

@@ -3,15 +3,16 @@
 A time is that of a window's first point: a `pandas.Timestamp`, a number, or None if there are no times.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dmp.io import Series, in_zone
-from dmp.kernels.rules import Integers
+from dmp.kernels.rules import Floats, Integers
 from dmp.model.layout import CHUNK_VALUES, Array
 from dmp.model.members import Name
 
@@ -41,14 +42,34 @@ class Match:
 class Regime:
     """The points from `start` up to `stop`, which behave alike. `time` is that of the first.
 
-    `crossings` says how sharply it begins: 0 if no row has its neighbour on the other side of `start`,
-    and 1 if as many do as by chance. It is None for the first regime.
+    From `dmp.regimes`, `score` is the evidence for a change at `start`, where 1 is enough.
+    From a profile, `crossings` says how sharply it begins: 0 if no row has its neighbour on the other side
+    of `start`, and 1 if as many do as by chance. Both are None for the first regime.
     """
 
     start: int
     stop: int
     time: Any
     crossings: float | None
+    score: float | None = field(default=None, compare=False)
+    member: Name | None = field(default=None, compare=False)
+
+
+class ArcRegimes(list[Regime]):
+    """The regimes of a profile, in order."""
+
+    def __init__(self, regimes: Iterable[Regime] = (), curve: Callable[[], Floats] | None = None) -> None:
+        super().__init__(regimes)
+        self._curve = curve
+
+    @cached_property
+    def curve(self) -> Floats:
+        """At each row, the arcs that cross it as a share of those that would by chance."""
+        assert self._curve
+        return self._curve()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (list(self),)  # Or a pickle would hold the whole profile.
 
 
 @dataclass(frozen=True)
@@ -57,6 +78,33 @@ class Chain:
 
     rows: tuple[int, ...]
     times: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Family:
+    """The windows at `rows`, in order, which are all within `radius` of the one at `center`."""
+
+    rows: tuple[int, ...]
+    times: tuple[Any, ...]
+    center: int
+    radius: float
+
+
+@dataclass(frozen=True)
+class Anomaly:
+    """The points from `start` up to `stop`, whose highest `score` is this. `time` is that of the first.
+
+    `kind` says what is odd: their "level", the "change" from one to the next, their "shape", or the
+    "relation" of two sensors. `dimensions` are the sensors to blame, worst first: names if they have any.
+    """
+
+    start: int
+    stop: int
+    time: Any
+    score: float
+    kind: str
+    dimensions: Subspace
+    member: Name | None = None
 
 
 def times_at(read: Callable[[int, int], Array], points: Integers, zone: str | None) -> list[Any]:

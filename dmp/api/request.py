@@ -245,13 +245,13 @@ def _check_dimensions(series: Series, rules: Rules) -> None:
 
 
 def _layout(inputs: Mapping[str, Series], rules: Rules, sides: bool, tile: int | None) -> Layout:
-    metadata = {name: _metadata_of(series) for name, series in inputs.items()}
+    metadata = {name: metadata_of(series) for name, series in inputs.items()}
     longest = max(series.points for series in inputs.values()) - rules.window + 1
     tile = tile or tile_side(longest, rules.window, inputs["series"].dimensions, rules.neighbors)
     return Layout(metadata["series"], metadata.get("against"), rules.window, rules.neighbors, sides, tile)
 
 
-def _metadata_of(series: Series) -> SeriesMetadata:
+def metadata_of(series: Series) -> SeriesMetadata:
     dtype, zone = (str(series.time.dtype), series.time.zone) if series.time else (None, None)
     return SeriesMetadata(
         series.points,

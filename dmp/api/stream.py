@@ -246,6 +246,18 @@ class Stream:
         window = f", window {appender.join.rules.window:,}" if appender else ""
         return f"<dmp.Stream: {self._stream.points:,} points{window}>"
 
+    def _in_reach(self) -> tuple[int, Series]:
+        """The first point that a new row can be paired with, and the series from there on."""
+        with self._lock:
+            if not (metadata := self._stream.metadata):
+                raise InputError("The stream has no points yet.")
+            buffer = self._appender.buffer
+            names = ["series", "time"] if metadata.time_dtype else ["series"]
+            values, *times = (array.copy() for array in buffer.read(names, buffer.reach, buffer.points))
+            return buffer.reach, Series(
+                values, metadata.columns, Times(times[0], metadata.time_zone) if times else None
+            )
+
     @property
     def _appender(self) -> Appender:
         if self._stream.appender is None:

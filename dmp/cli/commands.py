@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 import dmp
+from dmp.cli import findings
 from dmp.cli.cluster import Cluster, cluster
 from dmp.cli.demo import demo
 from dmp.cli.export import export
@@ -77,7 +78,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for command in (join, plan, resume, stream, show, export, plot, cluster, demo):
+    questions = findings.anomalies, findings.watch, findings.regimes, findings.compare, findings.search
+    for command in (*questions, join, plan, resume, stream, show, export, plot, cluster, demo):
         app.command()(with_groups(command))
     with one_line_each():
         app(arguments, prog_name="dmp")

@@ -13,7 +13,7 @@ from dmp.arguments import whole_number
 from dmp.errors import InputError, warn_caller
 from dmp.io.clock import Clock
 from dmp.io.masks import Mask
-from dmp.io.pace import known_ticks
+from dmp.io.pace import steps_between
 from dmp.io.series import Series
 from dmp.io.times import Times, nanoseconds, spell_duration
 
@@ -60,15 +60,6 @@ class Cleaning:
         if series.time and (longest := self.longest_step(series.clock)) is not None:
             series = replace(series, breaks=_Breaks(series.time, longest))
         return replace(series, array=_Cleaned(series, self.fill, mask)) if self.fill or mask else series
-
-
-def breaks_in(times: NDArray[Any], longest: float) -> Flags:
-    """Whether each time after the first follows a gap."""
-    known, breaks = known_ticks(times)[0], np.zeros(max(len(times) - 1, 0), bool)
-    ticks = times.view(np.int64) if times.dtype.kind in "mM" else times
-    at = np.flatnonzero(known[1:] & known[:-1])
-    breaks[at] = ticks[at + 1] - ticks[at] > longest
-    return breaks
 
 
 def fill_runs(values: NDArray[np.float64], longest: int, breaks: Flags, bad: Flags) -> int:
@@ -127,8 +118,8 @@ class _Breaks:
 
     def __getitem__(self, points: slice) -> Flags:
         wanted = range(self.shape[0])[points]
-        breaks = breaks_in(self.times.read(max(wanted.start - 1, 0), wanted.stop), self.longest)
-        return breaks if wanted.start else np.append(False, breaks)[: len(wanted)]
+        breaks = steps_between(self.times.read(max(wanted.start - 1, 0), wanted.stop)) > self.longest
+        return breaks[min(wanted.start, 1) :]
 
 
 @dataclass(frozen=True, eq=False)

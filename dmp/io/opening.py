@@ -68,12 +68,16 @@ def open_series(
     return cleaned(series, gaps, fill, mask, check_times=check_times and not is_regular)
 
 
-def cleaned(series: Series, gaps: Any, fill: Any, mask: Any, *, check_times: bool = True) -> Series:
+def cleaned(
+    series: Series, gaps: Any, fill: Any, mask: Any, *, check_times: bool = True, warns_of_gaps: bool = True
+) -> Series:
     cleaning = Cleaning.checked(gaps, fill, series.clock)
     if check_times and series.time and not series.time.is_regular:
         with reading(series.file) if series.file else nullcontext():
             subject = PurePath(series.file).name if series.file else "the series"
-            warn_of_irregular_times(series.clock, subject, of_gaps=cleaning.gaps == "ignore")
+            warn_of_irregular_times(
+                series.clock, subject, of_gaps=warns_of_gaps and cleaning.gaps == "ignore"
+            )
     if cleaning == Cleaning() and mask is None:
         return series
     return cleaning.applied(series, None if mask is None else Mask.of(mask, series))

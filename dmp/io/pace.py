@@ -54,6 +54,23 @@ def pace_of(times: NDArray[Any], seams: NDArray[np.int64] | None = None) -> Pace
     return Pace(usual, GAP_STEPS * max(usual, step), step if 2 * len(forward) > len(steps) else None)
 
 
+def steps_between(times: NDArray[Any]) -> NDArray[np.float64]:
+    """The step before each time. It is 0 for the first, and beside one that is missing."""
+    known, steps = known_ticks(times)[0], np.zeros(len(times))
+    ticks, at = (
+        times.view(np.int64) if times.dtype.kind in "mM" else times,
+        np.flatnonzero(known[1:] & known[:-1]),
+    )
+    steps[at + 1] = ticks[at + 1] - ticks[at]
+    return steps
+
+
+def steps_lacking(times: NDArray[Any], pace: Pace) -> NDArray[np.float64]:
+    """How many points are lacking before each."""
+    steps = steps_between(times)
+    return np.where(steps > pace.longest, steps / pace.usual - 1, 0)
+
+
 def known_ticks(times: NDArray[Any]) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """Which of these times are not missing, and those as numbers."""
     is_dated = times.dtype.kind in "mM"

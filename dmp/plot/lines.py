@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from bokeh.layouts import gridplot
 from bokeh.models import (
     ColumnDataSource,
+    CrosshairTool,
     CustomJSTickFormatter,
     DatetimeTickFormatter,
     HoverTool,
     PlainText,
     Range1d,
+    Span,
 )
 from bokeh.plotting import figure
 
@@ -24,12 +27,20 @@ MAX_MEMBERS_SHOWN = 40
 
 
 class Flag(NamedTuple):
-    """A marked window. `dot` is the subspace size whose profile shows it, and that profile's value."""
+    """A marked window. `dot` is the subspace size whose profile shows it, and that profile's value.
+
+    `length` is that of a marked stretch, which is no window.
+    """
 
     name: str
     row: int
     color: str
     dot: tuple[int, float] | None = None
+    length: int = 0
+
+    @property
+    def stop(self) -> int:
+        return self.row + self.length
 
 
 class Track:
@@ -37,13 +48,19 @@ class Track:
 
     def __init__(self, timeline: Timeline, span: range, window: int, flags: Sequence[Flag]) -> None:
         self.timeline, self.span, self._window = timeline, span, window
-        self.flags = [flag for flag in flags if flag.row in span]
+        self.flags = [flag._replace(length=flag.length or window) for flag in flags if flag.row in span]
         ends = tuple(timeline.x([span[0], span[-1]]))
         self.range = Range1d(*ends, bounds=ends)
 
     @property
     def axis_type(self) -> str:
         return "datetime" if self.timeline.has_dates else "linear"
+
+    def with_flags(self, flags: Sequence[Flag]) -> "Track":
+        """On the same axis."""
+        track = Track(self.timeline, self.span, self._window, flags)
+        track.range = self.range
+        return track
 
     def panel(self, title: str, height: int, **options: Any) -> figure:
         tools = {"tools": "xbox_zoom,xpan,xwheel_zoom,reset", "active_drag": "xbox_zoom"}
@@ -86,7 +103,7 @@ class Track:
         # Each point is drawn again at most once, however many windows hold it.
         inks = np.full(len(trace.at), "", object)
         for flag in sorted(self.flags, key=lambda flag: bool(flag.name)):
-            inks[slice(*np.searchsorted(trace.at, [flag.row, flag.row + self._window]))] = flag.color
+            inks[slice(*np.searchsorted(trace.at, [flag.row, flag.stop]))] = flag.color
         runs = np.split(np.arange(len(inks)), np.flatnonzero(inks[1:] != inks[:-1]) + 1)
         runs = [run for run in runs if inks[run[0]]]
         plot.multi_line(
@@ -105,10 +122,16 @@ class Track:
         plot.scatter(x, [distance for _, distance in dots], size=9, fill_color=color, line_color="white")
         return plot
 
+    def score(self, title: str, trace: Trace, height: int, threshold: float) -> figure:
+        plot = self._line(title, trace, height, colors.PROFILE, "score")
+        plot.y_range.update(start=0, end=max(plot.y_range.end, 1.1 * threshold))
+        plot.hspan([threshold], line_color=colors.DISCORD, line_dash="dashed", name="threshold")
+        return plot
+
     def name_flags(self, plot: figure) -> None:
         """Above the top panel, in lines that alternate so that close neighbours stay legible."""
         flags = sorted((flag for flag in self.flags if flag.name), key=lambda flag: flag.row)
-        x = self.timeline.x([flag.row + self._window / 2 for flag in flags])
+        x = self.timeline.x([(flag.row + flag.stop) / 2 for flag in flags])
         crowded, ends = (self.range.end - self.range.start) / 40, [-np.inf] * 3
         levels = []
         for place in x:
@@ -173,11 +196,25 @@ class Track:
         rows = np.array([flag.row for flag in self.flags])
         plot.vstrip(
             x0=self.timeline.x(rows),
-            x1=self.timeline.x(rows + self._window - 1),
+            x1=self.timeline.x([flag.stop - 1 for flag in self.flags]),
             color=[flag.color for flag in self.flags],
             fill_alpha=0.12,
             line_alpha=0.2,
         )
+
+
+def linked(plots: list[figure], track: Track) -> Any:
+    """One toolbar and one cursor for them all."""
+    last_line = next((plot for plot in reversed(plots) if plot.select(name="distance")), None)
+    cursor = Span(dimension="height", line_color=colors.FAINT)
+    for plot in plots:
+        plot.add_tools(CrosshairTool(overlay=cursor, visible=False))
+    for plot in plots[:-1]:
+        plot.xaxis.visible = plot is last_line
+    if last_line:
+        last_line.min_border_bottom = 34
+    track.name_axis(plots[-1])
+    return gridplot([[plot] for plot in plots], sizing_mode="stretch_width", toolbar_options={"logo": None})
 
 
 def _extent(values: Floats) -> tuple[float, float]:

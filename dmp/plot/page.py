@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from bokeh.layouts import gridplot
-from bokeh.models import Column, CrosshairTool, Row, Span
+from bokeh.models import Column, Row
 from bokeh.plotting import figure
 
 from dmp.plot import colors, gallery, maps
 from dmp.plot.digest import Digest, digest
 from dmp.plot.document import document
-from dmp.plot.lines import Flag, Track
+from dmp.plot.lines import Flag, Track, linked
 from dmp.plot.pooling import PooledMatrix
 from dmp.plot.subject import Mark, Subject, describe
 from dmp.plot.view import View
@@ -66,7 +65,7 @@ def _pictures(subject: Subject, view: View, motifs: Sequence[Mark], discords: Se
     if "arcs" in wanted and subject.rules.self_join:
         stacks["series"].append(maps.arcs(track, found, motifs))
 
-    parts = [_linked(stack, tracks[name]) for name, stack in stacks.items() if stack]
+    parts = [linked(stack, tracks[name]) for name, stack in stacks.items() if stack]
     if "motifs" in wanted and motifs:
         parts.append(gallery.motifs(subject, motifs, track))
     if "discords" in wanted and discords:
@@ -91,20 +90,6 @@ def _profiles(subject: Subject, found: Digest, track: Track) -> list[figure]:
 
     height = 150 if len(found.profiles) == 1 else 100
     return [track.profile(title(size), trace, height, size) for size, trace in found.profiles.items()]
-
-
-def _linked(plots: list[figure], track: Track) -> Any:
-    """One toolbar and one cursor for them all."""
-    last_line = next((plot for plot in reversed(plots) if plot.select(name="distance")), None)
-    cursor = Span(dimension="height", line_color=colors.FAINT)
-    for plot in plots:
-        plot.add_tools(CrosshairTool(overlay=cursor, visible=False))
-    for plot in plots[:-1]:
-        plot.xaxis.visible = plot is last_line
-    if last_line:
-        last_line.min_border_bottom = 34
-    track.name_axis(plots[-1])
-    return gridplot([[plot] for plot in plots], sizing_mode="stretch_width", toolbar_options={"logo": None})
 
 
 def _motif_flags(subject: Subject, name: str, marks: Sequence[Mark], size: int) -> list[Flag]:

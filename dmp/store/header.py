@@ -32,6 +32,7 @@ class Header:
     A stream has committed so many `appends`. `top_pairs` spares it reading rows that have left memory.
     A running job that extends a shorter one has `known` rows, whose pairs with one another are in no tile.
     A stream with `fill` has `withheld` its last points, until it is known whether they are filled.
+    That of a `monitor` has its reference's fingerprint, and how far its alerts have been given.
     """
 
     id: str
@@ -45,12 +46,18 @@ class Header:
     top_pairs: Mapping[str, Any] | None = None
     known: int = 0
     withheld: Mapping[str, Any] | None = None
+    monitor: Mapping[str, Any] | None = None
 
     @property
     def format(self) -> int:
         """2 only where a reader of format 1 would go wrong."""
         layout = self.layout
-        is_new = self.known or self.parameters.keys() & OPTIONAL or (layout.growing and layout.against)
+        is_new = (
+            self.known
+            or self.monitor
+            or self.parameters.keys() & OPTIONAL
+            or (layout.growing and layout.against)
+        )
         return 2 if is_new or any(each.members or each.has_breaks for each in layout.metadata.values()) else 1
 
     @classmethod
@@ -67,7 +74,7 @@ class Header:
 
     def to_json(self) -> dict[str, Any]:
         of_stream = {"appends": self.appends, "leaders": self.top_pairs}
-        of_stream |= {"withheld": self.withheld} if self.withheld else {}
+        of_stream |= {name: value for name in ("withheld", "monitor") if (value := getattr(self, name))}
         return {
             "format": self.format,
             "version": __version__,
@@ -107,6 +114,7 @@ class Header:
             attribute.get("leaders"),
             attribute["tiling"].get("known", 0),
             attribute.get("withheld"),
+            attribute.get("monitor"),
         )
 
 

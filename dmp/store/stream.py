@@ -48,6 +48,15 @@ class StreamWriter:
         except BaseException:
             self.close()
             raise
+        self.note = self.header.monitor if self.header and self.header.layout.series.points else None
+        self._is_noted = False
+
+    def keep(self, note: Mapping[str, Any], *, is_replacing: bool) -> None:
+        """Commit a monitor's note. If its stream `is_replacing` what is here, that happens when it begins."""
+        self.note, self._is_noted = note, True
+        if self.header and not is_replacing and self.header.monitor != note:
+            self.header = replace(self.header, monitor=note)
+            write_header(self.folder, self.header)
 
     @property
     def arrays(self) -> StoredArrays:
@@ -69,7 +78,13 @@ class StreamWriter:
         layout = growing(layout.grown_to(0))
         fingerprints = dict.fromkeys(layout.inputs, str(Fingerprint())) | dict(known)
         header = Header(
-            empty.id if empty else uuid4().hex, "stream", parameters, layout, fingerprints, _NO_FINDINGS
+            empty.id if empty else uuid4().hex,
+            "stream",
+            parameters,
+            layout,
+            fingerprints,
+            _NO_FINDINGS,
+            monitor=self.note if self._is_noted else None,
         )
         if header != self.header or not all(map(ZarrArrays(self.folder, layout).is_described, layout.specs)):
             self._writer.begin(header)

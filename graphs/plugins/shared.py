@@ -6,6 +6,7 @@ Unlike a worker plugin, it is never broadcast, so it waits for no worker and bur
 
 import asyncio
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Lock
 from typing import Any
@@ -15,6 +16,7 @@ from distributed import Worker, get_worker
 
 from .. import internals
 
+RETRY_SECONDS = 0.5
 HANDLER, DROP = "dmp_fetch", "dmp-drop"
 RETRY_SECONDS = 1.0
 
@@ -74,4 +76,8 @@ def fetch(name: str) -> Any:
 
 
 async def _ask(worker: Worker, name: str) -> Any:
-    return (await internals.ask(worker, HANDLER, name=name, worker=worker.address))["value"]
+    """A cut link is no fault of the task. If it lasts, the worker closes, which ends this loop."""
+    while True:
+        with suppress(OSError):
+            return (await internals.ask(worker, HANDLER, name=name, worker=worker.address))["value"]
+        await asyncio.sleep(RETRY_SECONDS)

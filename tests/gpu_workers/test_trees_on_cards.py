@@ -63,7 +63,7 @@ def test_gpu_uses_gpu_workers_alone_and_gives_the_bits_of_local_cards(mixed, ran
     assert ran == {"one": ON_CARD, "two": ON_CARD}
     assert_same_bits(dmp.join(**JOB, **options, device="gpu"), profile)
     assert ran[None] == ON_CARD
-    assert [set(card.launches) for card in local.cards.values()] == [{"find_mates", "walk"}] * 2
+    assert [set(card.launches) for card in local.cards.values()] == [{"search_leaves", "walk"}] * 2
 
 
 def test_cpu_opens_no_card(mixed, ran, local):

@@ -110,7 +110,7 @@ DAMAGE = [
 def test_a_damaged_chunk_is_never_read_as_data(store, name, damage):
     dmp.join(**JOB, store=store)
     damage(store / name / "c/0")
-    for read in (lambda profile: profile.discords(1), lambda profile: profile.to_xarray().load()):
+    for read in (lambda profile: profile.subspace(0, 0), lambda profile: profile.to_xarray().load()):
         with pytest.raises(dmp.StoreError, match=f"{name}/c/0 .* is (damaged|missing)"):
             read(dmp.open(store))
 

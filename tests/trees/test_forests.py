@@ -79,11 +79,15 @@ def test_a_forest_survives_a_lost_group_and_takes_in_a_new_worker(store, forest,
         engine, kept_in = dmp.Trees(**options), store if forest == 1 else None
         job = dmp.submit(SERIES, WINDOW, engine=engine, client=client, store=kept_in)
         wait_until(lambda: job.progress.done and client.processing()[lost[0]])
-        with get_task_stream(client) as stream:
-            client.restart_workers(lost)
-            profile = job.result()
-            join(client, iterations=2, forest=2)
-    assert {task["worker"] for tasks in tasks_by_iteration(stream).values() for task in tasks} - first
+        client.restart_workers(lost)
+        profile = job.result()
+
+        def has_used_a_newcomer():
+            with get_task_stream(client) as stream:
+                join(client, iterations=2, forest=2)
+            return {task["worker"] for tasks in tasks_by_iteration(stream).values() for task in tasks} - first
+
+        wait_until(has_used_a_newcomer, 300)  # A job does not wait for a worker that is still starting.
     assert_same_bits(profile, join(**options))
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from dmp.io import Clock, Times
-from dmp.io.cleaning import Cleaning, breaks_in, fill_runs
+from dmp.io.cleaning import Cleaning, fill_runs
+from dmp.io.pace import steps_between
 from dmp.kernels.rules import Flags
 from dmp.model.join import Join
 from dmp.model.layout import Array, Arrays
@@ -56,7 +57,7 @@ class Cleaner:
             if len(sample) < SAMPLE:
                 sample = np.concatenate([sample, inputs["time"][: SAMPLE - len(sample)]])
                 longest = self._longest_step(sample)
-            breaks[1:] = breaks_in(every["time"], longest)
+            breaks = steps_between(every["time"]) > longest
         if self._cleaning.fill:
             stop = fill_runs(values, self._cleaning.fill, breaks, np.append(np.zeros(known, bool), bad))
         self._next = {name: array[stop - 1 :].copy() for name, array in every.items()}, sample, longest

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class OpenStream:
         self._largest: Floats | float = 0.0
         self._time_check: TimeCheck | None = None
         self._closed = False
+        self.tells_of_gaps = True
         self.appender: Appender | None = None
 
     @property
@@ -56,6 +57,23 @@ class OpenStream:
     @property
     def metadata(self) -> SeriesMetadata | None:
         return self.appender.join.layout.series if self.appender and self.points else None
+
+    @property
+    def note(self) -> Mapping[str, Any] | None:
+        """What a monitor keeps in the store, as plain JSON."""
+        return self._writer.note if self._writer else None
+
+    @note.setter
+    def note(self, note: Mapping[str, Any]) -> None:
+        if self._writer:
+            self._writer.keep(note, is_replacing=not self.points)
+
+    def read(self, name: str, start: int, stop: int) -> Array:
+        """Part of an input that is in memory or in the store."""
+        assert self.appender
+        buffer = self.appender.buffer
+        source = self._writer.arrays if self._writer and start < buffer.first_point else buffer
+        return source.read([name], start, stop)[0]
 
     def open(self, store: object, *, overwrite: bool, is_timed: bool) -> None:
         """Claim the store, and take up its points if it has any."""
@@ -157,7 +175,7 @@ class OpenStream:
             join = replace(resolved[0], layout=layout)
             self._cleaner = Cleaner(join, None, None) if join.cleaning else None
         if self._time_check:
-            self._time_check.check(inputs["time"])
+            self._time_check.check(inputs["time"], of_gaps=self.tells_of_gaps)
         if resolved:
             self.begin(*resolved)
         assert self.appender

@@ -34,7 +34,7 @@ class TimeCheck:
             start = max(self._points - SAMPLE, 0)
             self._faults.add(stored.read(["time"], start, self._points)[0], start)
 
-    def check(self, times: Array) -> None:
+    def check(self, times: Array, *, of_gaps: bool) -> None:
         """Warn of the times of a segment, which count as part of the stream only after `accept`."""
         points = self._points
         if points < SAMPLE and points + len(times) >= self._next_review:
@@ -44,7 +44,7 @@ class TimeCheck:
             self._pending = TimeFaults(self._faults.pace, self._faults.last)
         self._pending.add(times, points)
         for kind, message in self._pending.messages(Times(times, self._zone), "the stream").items():
-            if kind not in self._told:
+            if kind not in self._told and (of_gaps or kind != GAP):
                 warnings.warn(message, DataWarning, stacklevel=6)
                 self._told.add(kind)
 
