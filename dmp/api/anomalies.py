@@ -65,7 +65,7 @@ def anomalies(
     """Find the stretches that are unlike the rest of a series, or a reference, and the sensors to blame.
 
     The keywords from `columns` on are those of `join`, but all numeric columns are taken by default, and
-    a window may span only a gap of up to a quarter of it.
+    only gaps of over a quarter of the shortest window count.
 
     Args:
         series: Whatever `join` takes.

@@ -36,7 +36,7 @@ def open_sensors(
     """Open a series as `open_series` does, but with all its columns unless `columns` chooses.
 
     Its `names` say which were taken. A lone column that nobody chose has shape (point,), as in a join.
-    With no `gaps`, each view of it passes over those that are long beside its window.
+    With no `gaps`, the caller judges them by its window.
     """
     chosen = ALL if columns is None else columns
     series = open_series(source, columns=chosen, check_times=False, workers=workers_of(client), **keywords)

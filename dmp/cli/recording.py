@@ -70,7 +70,8 @@ class Recording:
     def _time(self) -> Any:
         if self.start is None and self.step is None:
             return self.time
-        if self.step is None or self.time is not None:
+        is_rate = self.step is not None and self.step.lower().endswith("hz")
+        if self.step is None or (self.start is None and not is_rate) or self.time is not None:
             raise dmp.InputError("Give the times either with --time, or with both --start and --step.")
         return number_or_text(self.start), number_or_text(self.step)
 

@@ -28,7 +28,7 @@ def test_a_clean_series_has_no_anomaly_and_no_cut(kind, points):
 
 
 def test_distances_to_samples_and_packed_rows_are_those_of_brute_force():
-    series, view = walk(400), View("change", 2, 8)
+    series, view = walk(400), View("change", 2, 8, 4)
     series[[50, 200, 201]], gaps = np.nan, np.zeros(400)
     gaps[[100, 300]] = 3, 9
     block, means = view.block(series, gaps), series.reshape(-1, 2).mean(axis=1)
@@ -63,10 +63,12 @@ def test_faults_have_their_extent_kind_and_culprit_whatever_the_units(has_refere
 
 
 def test_a_broken_relation_blames_both_sensors():
-    frame = plant()
-    shift = np.interp(np.arange(3000), [1200, 1500, 1600, 1900], [0, 8, 8, 0])
-    frame["power"] += 1e6 * (np.sin((np.arange(3000) + shift) / 9) - np.sin(np.arange(3000) / 9)) * 0.7
-    (found, *_) = dmp.anomalies(frame, reference=plant(seed=1))
+    random = np.random.default_rng(0)
+    frame = plant(4000).assign(
+        flow=(load := random.normal(size=4000)), power=3 * load + random.normal(0, 0.2, 4000)
+    )
+    frame.iloc[1500:1600, 1] *= -1
+    (found,) = dmp.anomalies(frame)
     assert (found.kind, set(found.dimensions)) == ("relation", {"flow", "power"})
     assert overlaps(found, 1500, 1600)
 

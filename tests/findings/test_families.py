@@ -49,6 +49,7 @@ def test_the_ringing_of_a_seismometer_is_no_period(data, name):
         assert dmp.suggest_window(data / name) >= 64
 
 
+@pytest.mark.filterwarnings("ignore:Flat windows")
 @pytest.mark.parametrize("seed", range(6))
 def test_weights_steer_the_choice_and_distances_stay_true(seed):
     random = np.random.default_rng(seed)

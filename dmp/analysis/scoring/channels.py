@@ -11,6 +11,8 @@ from dmp.kernels.rules import Floats
 RELATED = 0.9
 # A level drifts if it differs between parts so many times more than within one. A random walk has 2.6.
 DRIFT = 1.2
+# It also drifts if it moves so many times further in sixteen times as long. A random walk has 4.
+WANDER = 2.5
 
 
 class Channel(NamedTuple):
@@ -46,7 +48,15 @@ def _channel(usual: Floats, sensors: tuple[int, ...], slope: float) -> Channel:
         return Channel(sensors, slope, 0.0, False)
     parts = np.array_split(points, PARTS)
     between, within = np.std([np.median(part) for part in parts]), np.median([part.std() for part in parts])
-    return Channel(sensors, slope, float(points.std()), bool(between > DRIFT * within))
+    return Channel(sensors, slope, float(points.std()), bool(between > DRIFT * within) or _wanders(points))
+
+
+def _wanders(points: Floats) -> bool:
+    """A random walk may come back to where it has been, by chance, and yet have no level."""
+    if (lag := len(points) // 256) < 2:
+        return False
+    near, far = (np.median(abs(points[each:] - points[:-each])) for each in (lag, 16 * lag))
+    return bool(far > WANDER * near)
 
 
 def _related(usual: Floats) -> dict[tuple[int, ...], float]:

@@ -22,8 +22,9 @@ LEAST_SHARE = 0.2
 RESOLUTION = 0.01
 # The spread is read at a quantile that leaves room for so many odd spans above it, within these bounds.
 ODD_SPANS, QUANTILES = 20, (0.75, 0.95)
-# A long view has fewer chances to be odd by accident, so its scores grow with this power of its stride.
-STRIDE_POWER = 0.2
+# A long view has fewer chances to be odd by accident, so its scores grow with this power of its stride, up
+# to a limit. Those of shape do not, since smooth noise has long stretches of rare shapes.
+STRIDE_POWER, LONGEST_STRIDE = 0.2, 16
 # Rows that score over this against a sample are joined with the whole.
 SUSPECT = 0.7
 # Any change in a sensor that has never changed. Its size has no unit to be measured in.
@@ -50,7 +51,8 @@ class Calibration(NamedTuple):
         median, high = np.nanquantile(smooth, [0.5, share], axis=0)
         least = RESOLUTION * np.sqrt(view.window) * (1 if view.kind == "shape" else channel.deviation)
         spread = np.maximum((high - median) / NormalDist().inv_cdf(share), LEAST_SHARE * median)
-        return cls(median, SPREADS * np.maximum(spread, least) / view.stride**STRIDE_POWER)
+        weight = 1 if view.kind == "shape" else min(view.stride, LONGEST_STRIDE) ** STRIDE_POWER
+        return cls(median, SPREADS * np.maximum(spread, least) / weight)
 
     def scores(self, by_rank: Floats) -> Floats:
         """NaN for a row that has no distance."""

@@ -63,7 +63,10 @@ class Curves:
                 after = _reach(curve[peak:], is_free[peak:], level, span)
                 start = peak - _reach(curve[peak::-1], is_free[peak::-1], level, span)
                 is_free[max(start - span, 0) : peak + after + span + 1] = False
-                found.append(self._stretch(start, peak + after + 1, level))
+                # The windows that hold a fault reach up to a span beyond it, where their mean is lower.
+                strong = np.flatnonzero(curve[start : peak + after + 1] > curve[peak] / 2) + start
+                ends = min(strong[0], start + span), max(strong[-1], peak + after - span) + 1
+                found.append(self._stretch(int(ends[0]), int(ends[1]), level))
         return found
 
     def _stretch(self, start: int, stop: int, level: float) -> Stretch:

@@ -16,7 +16,7 @@ STRIDES = (1, 4, 16, 64, 256)
 LEAST_SPANS = 12
 # The fewest points that can say what is usual.
 LEAST_POINTS = 4 * LEAST_SPANS
-# Unless the user says otherwise, a window may span a gap of this share of it, since plant clocks skip often.
+# Unless the user says otherwise, a gap may be this share of the shortest window, since clocks skip often.
 GAP_SHARE = 0.25
 
 
@@ -25,11 +25,13 @@ class View(NamedTuple):
 
     "level" compares them in plain distance, and "change" their steps, which do not drift. "shape" compares
     them z-normalised, and so sees a quiet fault beside loud stretches.
+    A window may span a `gap` of so many lacking points.
     """
 
     kind: Kind
     stride: int
     window: int
+    gap: float
 
     @property
     def span(self) -> int:
@@ -45,7 +47,7 @@ class View(NamedTuple):
         strides, is_known = (each[:whole].reshape(-1, self.stride) for each in (points, np.isfinite(points)))
         counts = is_known.sum(axis=1)
         means = strides.sum(axis=1, where=is_known) / np.where(2 * counts > self.stride, counts, np.nan)
-        means[(gaps[:whole].reshape(-1, self.stride) > GAP_SHARE * self.span).any(axis=1)] = np.nan
+        means[(gaps[:whole].reshape(-1, self.stride) > self.gap).any(axis=1)] = np.nan
         values = np.diff(means, prepend=np.nan) if self.kind == "change" else means
         if len(values) < self.window:
             return Block(0, values[:, None], np.empty((0, 1), bool))
@@ -65,17 +67,19 @@ def views_for(points: int, window: int | None) -> list[View]:
     """All that so many usual points allow, shortest first, or else those of one `window`."""
     if window is not None:
         stride = max(window // WINDOWS["shape"], 1)
-        return [View(kind, stride, window // stride) for kind in WINDOWS]
+        return [View(kind, stride, window // stride, GAP_SHARE * window) for kind in WINDOWS]
     longest = points // LEAST_SPANS
     views = [
-        View(kind, stride, min(window, longest // stride))
+        View(kind, stride, min(window, longest // stride), GAP_SHARE * WINDOWS["level"])
         for stride in STRIDES
         for kind, window in WINDOWS.items()
     ]
-    # The last stride may have room for only part of a window, which for a level is enough.
+    # A short series has room for only part of a second level, which is better than none.
+    is_short = longest < 2 * WINDOWS["shape"]
     return [
         view
         for view in views
         if view.stride == 1
-        or view.window >= (WINDOWS["level"] // 2 if view.kind == "level" else WINDOWS[view.kind])
+        or view.window == WINDOWS[view.kind]
+        or (is_short and view.kind == "level" and view.window >= 8)
     ]

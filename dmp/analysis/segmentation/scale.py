@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from dmp.analysis.period import Sampled
-from dmp.analysis.scoring.views import View
+from dmp.analysis.scoring.views import GAP_SHARE, View
 from dmp.kernels.rules import Floats
 
 # Points are averaged until the longest window is from one to two times this. It is also the least default.
@@ -40,7 +40,7 @@ class Scale(NamedTuple):
 
     def averaged(self, values: Floats, gaps: Floats) -> Floats:
         """The mean of each whole stride, shaped (mean, dimension). No window spans a long gap."""
-        view = View("level", self.stride, self.window)
+        view = View("level", self.stride, self.window, GAP_SHARE * self.stride * self.window)
         return np.hstack([view.block(column, gaps).values for column in values.T])
 
 
