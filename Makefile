@@ -5,15 +5,22 @@ CONSTRAINTS ?= constraints.txt
 
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
+# Three processes for two cores, since tests that wait leave a core idle.
+PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-oldest test-newest test-dask-cuda lint format docs bench
+.PHONY: demo test test-slow test-all test-oldest test-newest test-dask-cuda lint format docs bench
 
 demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
 
-# Three processes for two cores, since tests that wait leave a core idle.
 test: $(VENV)/has-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/has-dev
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: $(VENV)/has-dev
+	$(PYTEST) $(ARGS)
 
 test-oldest test-newest test-dask-cuda: test-%: $(VENV)/has-dev
 	.ci/check-versions $* $(ARGS)

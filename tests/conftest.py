@@ -2,6 +2,7 @@ import fcntl
 import gc
 import logging
 import os
+import re
 from io import StringIO
 from pathlib import Path
 from threading import Event
@@ -19,15 +20,31 @@ os.environ |= {
 
 
 # These files take longest, so they start first, and no process is left with one at the end.
-LONGEST = ("cuda/test_compile.py", "cuda/test_oracle.py", "tests/test_answers.py")
+LONGEST = tuple(
+    f"tests/{name}.py"
+    for name in ("cuda/test_oracle", "kernels/test_widths", "stream/test_answers", "test_answers")
+)
+# All tests here are `slow`: they compile more kernels, or wait for processes, services and a browser.
+SLOW = re.compile(
+    r"""tests/(
+        (benchmarks|cuda|dashboard|deploy|faults|gpu_workers|stream|trees)/
+        | kernels/test_(jit|tiles|valid_windows|widths)
+        | store/test_(faults|file_systems|forks|released)
+        | test_(clusters|jobs|platforms)
+        | analysis/test_(motifs|verify) | cli/test_process | manual/test_code | plot/test_pages
+    )""",
+    re.VERBOSE,
+)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.path.as_posix().endswith(LONGEST))
-    if not os.environ.get("DMP_EXHAUSTIVE"):
-        for item in items:
-            if item.get_closest_marker("exhaustive"):
-                item.add_marker(pytest.mark.skip(reason="DMP_EXHAUSTIVE is not set"))
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
+    for item in items:
+        if SLOW.match(item.nodeid):
+            item.add_marker(pytest.mark.slow)
+        if item.get_closest_marker("exhaustive") and not os.environ.get("DMP_EXHAUSTIVE"):
+            item.add_marker(pytest.mark.skip(reason="DMP_EXHAUSTIVE is not set"))
     gc.freeze()  # Or every full collection walks all that has been imported.
 
 

@@ -66,9 +66,8 @@ def boundaries(
 def arc_curve(joined: Joined, dimensions: int | None) -> Floats:
     """The corrected arc curve, at each row."""
     arcs = _Arcs(joined, size_or_widest(joined, dimensions) - 1)
-    return np.minimum(
-        np.concatenate([arcs.corrected(block.start, block.stop) for block in joined.ranges()]), 1
-    )
+    curve: Floats = np.concatenate([arcs.corrected(block.start, block.stop) for block in joined.ranges()])
+    return curve.clip(max=1)
 
 
 def _valleys(joined: Joined, arcs: "_Arcs") -> Integers:

@@ -39,13 +39,14 @@ class Taken:
         insort(self._rows, self._spread(row))
 
     def is_near(self, row: int) -> bool:
-        row = self._spread(row)
+        row = int(self._spread(row))
         return self._rows[bisect(self._rows, row - self._separation)] < row + self._separation
 
     def clear(self, rows: Integers) -> Flags:
         """Which rows are not near."""
         taken, rows = np.array(self._rows), self._spread(rows)
-        return taken[taken.searchsorted(rows - self._separation, "right")] >= rows + self._separation
+        following: Integers = taken[taken.searchsorted(rows - self._separation, "right")]
+        return np.asarray(following >= rows + self._separation)
 
 
 @dataclass(frozen=True)

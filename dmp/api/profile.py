@@ -1,7 +1,6 @@
 """The result of a join."""
 
 from collections.abc import Sequence
-from dataclasses import astuple
 from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -130,9 +129,11 @@ class Profile:
 
         A family takes in the windows nearest to its centre, up to where their distances jump.
         """
+        found = analysis.families(self._joined(), count, dimensions=dimensions)
+        chains = (self._reading.chain(tuple(each.rows.tolist())) for each in found)
         return [
-            Family(*astuple(self._reading.chain(tuple(each.rows.tolist()))), each.center, each.radius)
-            for each in analysis.families(self._joined(), count, dimensions=dimensions)
+            Family(chain.rows, chain.times, each.center, each.radius)
+            for each, chain in zip(found, chains, strict=True)
         ]
 
     def occurrences(

@@ -3,7 +3,7 @@
 import os
 import warnings
 import weakref
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -128,7 +128,7 @@ class Stream:
         }
         timed = {name: _UNTIMED[name] for name, value in lengths.items() if is_duration(value)}
         timed |= {"gaps": "ignore"} if gaps != "ignore" else {}
-        shapeless = partial(
+        shapeless: Callable[..., tuple[Join, Device]] = partial(
             _resolve,
             **lengths,
             is_masked=mask is not None,

@@ -1,7 +1,7 @@
 """The commands."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option, Typer
 
@@ -23,7 +23,7 @@ Store = Annotated[str, Argument(metavar="STORE", help="The path or URL that a jo
 
 def join(request: JoinOptions, cluster: Cluster, report: Report) -> None:
     """Compute a matrix profile, and print its top motifs and discords."""
-    arguments = request.arguments() | {"series": source(request.files)}
+    arguments: dict[str, Any] = request.arguments() | {"series": source(request.files)}
     if (cluster.wanted or report.dimensions) and not request.reads_a_pipe:
         # A plan refuses bad input before any worker is started, but it reads the text too.
         planned = dmp.plan(**arguments)

@@ -156,7 +156,7 @@ def compare(
     flat: Flat = "match",
 ) -> None:
     """Compare files, or the members of a table: which are odd, and what they all share."""
-    rules = {"fraction": fraction, "normalize": normalize, "flat": flat}
+    rules: dict[str, Any] = {"fraction": fraction, "normalize": normalize, "flat": flat}
     with cluster.client() as client:
         found = dmp.compare(
             source(files), number_or_text(window), client=client, **rules | recording.keywords()

@@ -53,7 +53,9 @@ def assembled(rows: Block, columns: Block, rules: Rules, found: Sequence[tuple[P
     """A tile's partials, from those of its parts."""
     if len(found) == 1 and found[0][0].rows is rows and found[0][0].columns is columns:
         return found[0][1]
-    sides = [Partial.empty(*block.valid.shape, rules.neighbors) for block in (rows, columns)]
+    sides = [
+        Partial.empty(len(block.valid), block.valid.shape[1], rules.neighbors) for block in (rows, columns)
+    ]
     for part, partials in found:
         for whole, block, piece, partial in zip(sides, (rows, columns), part[:2], partials, strict=True):
             assert partial

@@ -30,7 +30,7 @@ class Continuity:
         if self.breaks:
             breaks |= self.breaks(start, stop)
         passed = np.append(0, breaks.cumsum())
-        return np.equal(passed[window - 1 :], passed[: len(rows)])
+        return np.asarray(passed[window - 1 :] == passed[: len(rows)])
 
     def applied(self, block: Block, window: int) -> Block:
         """With the broken windows missing, and the member of each."""

@@ -54,10 +54,10 @@ class Members:
 
     def begins(self, start: int, stop: int) -> NDArray[np.bool_]:
         """Which of these points are the first of a member."""
-        return np.not_equal(self.of(np.arange(start, stop)), self.of(np.arange(start - 1, stop - 1)))
+        return np.asarray(np.diff(self.of(np.arange(start - 1, stop))), bool)
 
     def name_at(self, row: int) -> Name:
-        return self.names[self.of(row)]
+        return self.names[int(self.of(row))]
 
 
 def spread(rows: Any, members: Members | None, gap: int) -> Any:

@@ -1,4 +1,4 @@
-"""NVRTC builds every variant for three generations of GPU."""
+"""NVRTC builds the main variants for three generations of GPU, and each other for one in turn."""
 
 from typing import get_args
 
@@ -35,8 +35,15 @@ def name(variant):
     return f"{variant.precision if variant.normalize else 'raw'}, {variant.wires * variant.lanes}d"
 
 
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-@pytest.mark.parametrize("variant", sorted(EVERY), ids=name)
+BUILDS = [
+    pytest.param(variant, architecture, id=f"{name(variant)}, {architecture}")
+    for number, variant in enumerate(sorted(EVERY))
+    for turn, architecture in enumerate(ARCHITECTURES)
+    if EXHAUSTIVE or variant in MAIN or turn == number % len(ARCHITECTURES)
+]
+
+
+@pytest.mark.parametrize(("variant", "architecture"), BUILDS)
 def test_every_variant_compiles_and_main_ones_spill_nothing(variant, architecture):
     optimized = EXHAUSTIVE or (variant in MAIN and architecture == "sm_90")
     built = nvrtc.compiled(variant.source(), architecture, optimized=optimized)

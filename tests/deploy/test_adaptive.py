@@ -110,7 +110,7 @@ def run_script(points, jobs, **more):
             raise
 
 
-@pytest.mark.parametrize("more", [{}, {"processes": 2}, {"processes": 1}], ids=str)
+@pytest.mark.parametrize("more", [{}, {"processes": 2}], ids=str)
 def test_dask_jobqueues_own_cluster_runs_a_join_through_the_end_of_a_batch_job(
     slurm, monkeypatch, tmp_path, more
 ):

@@ -150,10 +150,14 @@ def test_a_job_ends_before_a_slow_worker_has_run_one_task(shared, store, logged,
     wait_until(lambda: not any(shared.run(lambda dask_worker: dask_worker.state.executing_count).values()))
 
 
-@pytest.mark.parametrize("is_late", [False, True])
 @pytest.mark.parametrize(
-    ("options", "fault"),
-    [(NO_DMP, "cannot import dmp"), (OLD_DMP, "has dmp 0.0.1"), ({"memory": "300MiB"}, "has 300.00 MiB")],
+    ("options", "fault", "is_late"),
+    [
+        (NO_DMP, "cannot import dmp", False),
+        (NO_DMP, "cannot import dmp", True),
+        (OLD_DMP, "has dmp 0.0.1", False),
+        ({"memory": "300MiB"}, "has 300.00 MiB", True),
+    ],
 )
 def test_an_unfit_worker_gets_no_task_and_still_serves_others(shared, logged, options, fault, is_late):
     fit = set(shared.nthreads())

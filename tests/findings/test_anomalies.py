@@ -126,7 +126,8 @@ def test_what_a_sample_lacks_is_sought_in_the_whole(monkeypatch, has_reference, 
         each[1080::2000] += 30
     series[5555] -= 30
     found = dmp.anomalies(series, 16, reference=usual if has_reference else None, client=client)
-    assert [overlaps(each, 5555, 5556) for each in found] == [True]
+    assert overlaps(found[0], 5555, 5556)
+    assert found.curve[5555] > 8 > 2 > found.curve[1080::2000].max()
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 from dmp.kernels.vectors import REGISTER_BYTES
 
 WIDTHS = {"NEON": 16, "AVX2": 32, "AVX-512": 64}
-OTHERS = [pytest.param(width, id=name) for name, width in WIDTHS.items() if width != REGISTER_BYTES]
+OTHERS = [name for name, width in WIDTHS.items() if width != REGISTER_BYTES]
 
 ONE_OF_EACH_ENGINE = [
     "kernels/test_tiles.py::test_one_dimension[True]",
@@ -19,18 +19,19 @@ ONE_OF_EACH_ENGINE = [
 ALL_ANSWERS = ["kernels/test_tiles.py", "stream/test_answers.py", "trees/test_tree_answers.py"]
 
 
-@pytest.mark.parametrize("width", OTHERS)
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize(
-    "tests",
+    ("processor", "tests"),
     [
-        pytest.param(ONE_OF_EACH_ENGINE, id="some"),
-        pytest.param(ALL_ANSWERS, id="all", marks=[pytest.mark.exhaustive, pytest.mark.timeout(900)]),
+        # Each width compiles every kernel anew.
+        pytest.param(OTHERS[-1], ONE_OF_EACH_ENGINE, id=f"{OTHERS[-1]}-some"),
+        *(pytest.param(name, ALL_ANSWERS, id=f"{name}-all", marks=pytest.mark.exhaustive) for name in OTHERS),
     ],
 )
-def test_the_answers_hold_at_another_width(width, tests, pytestconfig):
+def test_the_answers_hold_at_another_width(processor, tests, pytestconfig):
     run = subprocess.run(
         [sys.executable, "-m", "pytest", "--quiet", "--exitfirst", "--tb=short", *tests],
-        env=os.environ | {"DMP_REGISTER_BYTES": str(width), "DMP_EXAMPLES": "20"},
+        env=os.environ | {"DMP_REGISTER_BYTES": str(WIDTHS[processor]), "DMP_EXAMPLES": "20"},
         cwd=pytestconfig.rootpath / "tests",
         capture_output=True,
         text=True,

@@ -142,7 +142,6 @@ def test_one_point_in_a_hundred_million_survives_in_little_memory():
         assert len(trace.at) < 20_000
 
 
-@pytest.mark.exhaustive
 def test_the_fullest_page_there_can_be_is_under_ten_megabytes(tmp_path, monkeypatch):
     """Noise, which no compression hides, and enough of it to fill every bin."""
     monkeypatch.setattr(pooling, "MAX_SORTED", 64 * 256**2)

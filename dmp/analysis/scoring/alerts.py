@@ -94,7 +94,7 @@ class Alerter:
     def _alert(self, point: int, scores: Floats, trigger: np.intp) -> Stretch:
         worst = {self._learnt[at].channel: at for at in np.argsort(scores).tolist()}
         kinds = [self._learnt[at].view.kind for at in worst.values()]
-        start = max(point + 1 - self._learnt[trigger].view.span // 2, 0)
+        start = max(point + 1 - self._learnt[int(trigger)].view.span // 2, 0)
         channels = [self._channels[number] for number in worst]
         return blamed(
             start, point + DELAY + 1, scores[list(worst.values())], kinds, channels, self._threshold

@@ -87,7 +87,7 @@ def score_alone(
         blocks = _blocks(recorded, channel, views) if channel.deviation else {}
         for (view, block), by_part in zip(blocks.items(), _to_other_parts(blocks, compute), strict=True):
             calibration = Calibration.of(distances.ranked(by_part), channel, view)
-            suspect = (calibration.scores(distances.ranked(by_part)) > SUSPECT).any(axis=1)
+            suspect = np.fmax(*calibration.scores(distances.ranked(by_part)).T) > SUSPECT
             if distances.is_sampled(block) and suspect.any():
                 rows = distances.packed(block, suspect)
                 for at, part in enumerate(distances.parts_of(block)):
@@ -97,7 +97,7 @@ def score_alone(
                     )
                     by_part[suspect, at] = np.where(known < np.inf, np.minimum(known, found), np.inf)
             by_rank = calibration.scores(distances.ranked(by_part))
-            yield Scored(number, view, np.maximum(*map(view.trailing, by_rank.T)))
+            yield Scored(number, view, np.maximum(*map(view.point_scores, by_rank.T)))
 
 
 def learn(
@@ -139,7 +139,7 @@ def score_against(
         ]
         blocks = [usual.view.block(channel.points(recorded.values), recorded.gaps) for usual in own]
         for usual, scores in zip(own, to_reference(blocks, own, compute), strict=True):
-            yield Scored(number, usual.view, usual.view.trailing(scores))
+            yield Scored(number, usual.view, usual.view.point_scores(scores))
 
 
 def _blocks(recorded: Recorded, channel: Channel, views: Sequence[View]) -> dict[View, Block]:

@@ -44,7 +44,8 @@ class View(NamedTuple):
     def block(self, points: Floats, gaps: Floats) -> Block:
         """`gaps` has the steps that are lacking before each point."""
         whole = len(points) - len(points) % self.stride
-        strides, is_known = (each[:whole].reshape(-1, self.stride) for each in (points, np.isfinite(points)))
+        strides = points[:whole].reshape(-1, self.stride)
+        is_known = np.isfinite(strides)
         counts = is_known.sum(axis=1)
         means = strides.sum(axis=1, where=is_known) / np.where(2 * counts > self.stride, counts, np.nan)
         means[(gaps[:whole].reshape(-1, self.stride) > self.gap).any(axis=1)] = np.nan
@@ -61,6 +62,12 @@ class View(NamedTuple):
         )
         means: Floats = sums / np.where(counts, counts, np.nan)
         return means
+
+    def point_scores(self, by_row: Floats) -> Floats:
+        """The `trailing` mean, lowered beside a gap or an end, where few windows make it noisy."""
+        covered = np.convolve(np.isfinite(by_row), np.ones(self.window) / self.window)
+        scores: Floats = self.trailing(by_row) * np.sqrt(covered)
+        return scores
 
 
 def views_for(points: int, window: int | None) -> list[View]:

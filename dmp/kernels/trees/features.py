@@ -51,7 +51,8 @@ def plain_features(
     found[norm < FLAT_NORM] = 0
     scaled = found * (norm[:, None] / units.norm)
     scaled[:, 0] = (values[starts] - units.level + offset) * (np.sqrt(window) / units.norm)
-    return scaled.clip(-_LARGEST, _LARGEST, out=found)
+    scaled.clip(-_LARGEST, _LARGEST, out=found)
+    return found
 
 
 def _unit_features(

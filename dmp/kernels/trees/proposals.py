@@ -8,7 +8,7 @@ from numpy.random import Generator
 from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial
 from dmp.kernels.region import for_both
-from dmp.kernels.rules import Integers, Reals, Rules
+from dmp.kernels.rules import Floats, Integers, Reals, Rules
 from dmp.kernels.tolerances import KEY_ERROR
 from dmp.kernels.trees import costs
 from dmp.kernels.trees.landmarks import LandmarkFilter
@@ -78,6 +78,7 @@ def row_landmarks(
         key, matched = key**2, np.flatnonzero(key**2 < -OPEN / 4)
     key, ours = key[matched], own[matched]
     theirs = settings.features(partners.values[:, 0], best.neighbor[marks[matched], 0, -1])
+    rounding: float | Floats
     # The pair's true score is `shared`, and a share of `residuals` that says how alike they are.
     if rules.normalize:
         shared, residuals = np.einsum("ij,ij->i", ours[:, :-1], theirs[:, :-1]), ours[:, -1] * theirs[:, -1]
