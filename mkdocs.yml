@@ -21,7 +21,10 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - Guide:
+      - Anomalies, alerts and regimes: guide/findings.md
+      - Recipes: guide/recipes.md
       - Reading your data: guide/inputs.md
+      - Files, fleets and gaps: guide/recordings.md
       - Computing a profile: guide/joins.md
       - Finding patterns: guide/analysis.md
       - Plots: guide/plots.md
@@ -38,6 +41,7 @@ nav:
       - The command line: reference/command-line.md
       - Join keywords: reference/joins.md
       - Input formats: reference/inputs.md
+      - Findings: reference/findings.md
       - Analyses: reference/analysis.md
       - The store: reference/store.md
       - Limits: reference/limits.md
@@ -55,6 +59,8 @@ nav:
           - Trees: internals/benchmarks/trees.md
           - Streams: internals/benchmarks/streams.md
           - Analysis: internals/benchmarks/analysis.md
+          - Findings: internals/benchmarks/findings.md
+          - Recordings: internals/benchmarks/recordings.md
           - Reading files: internals/benchmarks/files.md
           - Stores: internals/benchmarks/stores.md
           - Large clusters: internals/benchmarks/scale.md

@@ -9,7 +9,7 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
-PACKAGES = ("dask-matrix-profile", "numba", "numpy", "dask", "zarr", "stumpy", "pyscamp", "quickmp")
+PACKAGES = ("dask-matrix-profile", "numba", "numpy", "dask", "zarr", "stumpy", "pyscamp", "quickmp", "claspy")
 HEADER = ("Work", "dmp", "Against", "Figure", "Answers")
 TIMES = "\N{MULTIPLICATION SIGN}"
 

@@ -105,13 +105,18 @@ def walk_with_gaps(points: int, window: int, share: float) -> Floats:
     return series
 
 
+def data_path(name: str) -> Path:
+    folder = os.environ.get("DMP_DATA")
+    if not folder or not (path := Path(folder, name)).exists():
+        raise UnavailableError(f"DMP_DATA does not name a folder that holds {name}")
+    return path
+
+
 def recording(name: str) -> Source:
     """The start of a real series in the folder that DMP_DATA names."""
 
     def read(points: int) -> Floats:
-        folder = os.environ.get("DMP_DATA")
-        if not folder or not (path := Path(folder, name)).exists():
-            raise UnavailableError(f"DMP_DATA does not name a folder that holds {name}")
+        path = data_path(name)
         values = np.load(path)["values"] if path.suffix == ".npz" else np.load(path)
         return np.array(values[:points], np.float64)
 

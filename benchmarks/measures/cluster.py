@@ -107,10 +107,10 @@ def _peaks(points: int, window: int, query: Floats) -> list[float]:
 def _join_from_disk(source: Path, window: int, query: Floats, store: Path) -> list[float]:
     with local_client() as client:
         dmp.join(source, window, against=query, store=store, client=client, progress=False)
-        return [_peak_resident_mib(), *sorted(client.run(_peak_resident_mib).values())]
+        return [peak_resident_mib(), *sorted(client.run(peak_resident_mib).values())]
 
 
-def _peak_resident_mib() -> float:
+def peak_resident_mib() -> float:
     """Not from `getrusage`, whose figure a new process inherits from its parent."""
     (kib,) = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())
     return int(kib) / 1024

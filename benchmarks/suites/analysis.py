@@ -12,7 +12,7 @@ from scipy.stats import zscore
 
 import dmp
 from benchmarks.cases import FOLDER, Case, real
-from benchmarks.measures.cluster import _peak_resident_mib
+from benchmarks.measures.cluster import peak_resident_mib
 from benchmarks.report import Row
 from benchmarks.timing import alternately, in_fresh_process, in_turn, timed
 from benchmarks.workloads import Settings, Source, Workload, noise, ramp, recording, sine, walk
@@ -90,12 +90,12 @@ def _top_ten(store: Path) -> tuple[float, float, float, tuple[list[dmp.Match], l
             arrays.read(["distance", "index"], start, min(start + READ_ROWS, profile.rows))
 
     reading, finding = alternately(read, lambda: (profile.motifs(COUNT), profile.discords(COUNT)))
-    return reading.seconds, finding.seconds, _peak_resident_mib(), finding.result
+    return reading.seconds, finding.seconds, peak_resident_mib(), finding.result
 
 
 def _other(store: Path, name: str) -> tuple[float, float]:
     profile = dmp.open(store)
-    return timed(lambda: OTHERS[name](profile))[0], _peak_resident_mib()
+    return timed(lambda: OTHERS[name](profile))[0], peak_resident_mib()
 
 
 def _check_top_ten(profile: dmp.Profile, motifs: list[dmp.Match], discords: list[dmp.Match]) -> str:

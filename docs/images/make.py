@@ -1,4 +1,4 @@
-"""Make plot.png and dashboard.png, from a generated series: python -m docs.images.make"""
+"""Make anomalies.png, plot.png and dashboard.png, from a generated series: python -m docs.images.make"""
 
 import io
 import shutil
@@ -39,6 +39,17 @@ def save(page, name):
     picture.quantize(256, Image.Quantize.FASTOCTREE).save(Path(__file__).with_name(name), optimize=True)
 
 
+def anomalies(browser, folder):
+    pressure = pump(90)
+    heat = np.random.default_rng(6).normal(70, 0.5, len(pressure))
+    heat[4200:4300] += np.linspace(0, 6, 100)
+    found = dmp.anomalies(pd.DataFrame({"pressure": pressure, "heat": heat}), time=("2026-03-02", "1min"))
+    found.plot(title="Pump", out=folder / "page.html")
+    with watched_page(browser, 1200, 900) as page:
+        show(page, (folder / "page.html").as_uri())
+        save(page, "anomalies.png")
+
+
 def plot(browser, folder):
     profile = dmp.join(pd.Series(pump(90), name="pressure"), "2h", time=("2026-03-02", "1min"))
     panels = ["series", "profile", "arcs", "motifs", "discords"]
@@ -77,5 +88,6 @@ def dashboard(browser, folder):
 
 if __name__ == "__main__":
     with launched(shutil.which("chromium")) as browser, TemporaryDirectory() as folder:
+        anomalies(browser, Path(folder))
         plot(browser, Path(folder))
         dashboard(browser, Path(folder))

@@ -1,6 +1,8 @@
 """The manual's code runs as written, and prints what the page says."""
 
+import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,8 +21,10 @@ STORES = {"clusters.md": "ecg.zarr", "store.md": "out.zarr"}
     [page for page in PAGES if "```python" in read(page)],
     ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
-def test_page_runs(page, tmp_path, monkeypatch, capsys):
+def test_page_runs(page, tmp_path, monkeypatch, capsys, request):
     monkeypatch.chdir(tmp_path)
+    for name in re.findall(r"^<!-- needs: (.+) -->$", read(page), re.MULTILINE):
+        shutil.copy(request.getfixturevalue("data") / name, tmp_path)
     if page.name in STORES:
         dmp.join(walk(500), 20, store=STORES[page.name])
     blocks = [block for block in blocks_of(page) if block.language == "python"]

@@ -13,7 +13,7 @@ from dmp.cli import main
 from tests.manual.pages import DOCS, ROOT, read
 
 # Users get these from dmp, and never call them.
-RETURNED = (dmp.Job, dmp.Plan, dmp.Profile, dmp.Scan)
+RETURNED = (dmp.Anomalies, dmp.Comparison, dmp.Regimes, dmp.Job, dmp.Plan, dmp.Profile, dmp.Scan)
 # Their fields are described where they are returned.
 REPORTS = (dmp.Progress, dmp.Update)
 
@@ -36,7 +36,7 @@ def public_surface():
     for name in dmp.__all__:
         yield spelled(f"dmp.{name}", getattr(dmp, name))
     yield from (f"Plan.{field.name}" for field in fields(dmp.Plan))
-    for kind in (*RETURNED, dmp.Stream):
+    for kind in (*RETURNED, dmp.Monitor, dmp.Stream):
         for name in vars(kind):
             if not name.startswith("_"):
                 yield spelled(f"{kind.__name__}.{name}", getattr(kind, name))
