@@ -53,7 +53,7 @@ FRAME = pd.DataFrame(walk(50, 2), columns=["x", "y"])
         ({"device": "tpu"}, "device must be"),
         ({"client": "127.0.0.1:8786"}, "distributed.Client"),
         ({"progress": "no"}, "progress must be True or False"),
-        ({"time": (None, "1s")}, "not a date"),
+        ({"time": ("soon", "1s")}, "not a date"),
         ({"time": (0, 10**18)}, "too large"),
         ({"store": 5}, "path or a URL"),
         ({"store": ""}, "path or a URL"),

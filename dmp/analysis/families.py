@@ -123,6 +123,8 @@ def _up_to_jump(matches: Scored, center: int, reach: float, taken: Taken) -> Fou
         return None
     # Beyond the reach all windows are unrelated, however their distances go on.
     rising = np.minimum(np.append(distances, np.inf), reach / REACH)
+    # By their roots, or a tight family would take in a second pattern that is merely like it.
+    rising = np.sqrt(rising)
     larger = np.ceil(sizes * (1 + GROWTH)).astype(int).clip(max=len(rising))
     jumps = rising[larger - 1] - rising[sizes - 1]
     at = int((jumps * np.log1p(sizes)).argmax())

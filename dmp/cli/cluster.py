@@ -1,5 +1,6 @@
 """The options that say which workers run a join, and the command that starts a cluster."""
 
+import logging
 import shlex
 import signal
 import sys
@@ -71,6 +72,8 @@ def cluster(
 def _own_client(recipe: Any) -> Iterator["Client"]:
     from distributed import Client
 
+    # A client that closes in the midst of a gather leaves its cancellations unread, which asyncio logs.
+    logging.getLogger("asyncio").addFilter(lambda record: "exception=AllExit" not in record.getMessage())
     with _running(recipe) as started, ExitStack() as connected:
         with _signals_deferred():  # A client that is half made hangs for a minute as the process exits.
             client = connected.enter_context(Client(started, set_as_default=False))

@@ -175,11 +175,11 @@ def nanoseconds(duration: object) -> int | None:
 
 
 def _timedelta(text: str) -> object:
-    import pandas as pd
-
     # pandas takes a bare number for nanoseconds, 1,5h for 15 hours, and MS, its months, for milliseconds.
     if not re.search(r"\d.*[A-Za-zµ]|\d:\d\d:\d", text) or re.search(r"\d,\d|MS|\dM$", text):
         return None
+    import pandas as pd
+
     if not text.startswith("P"):  # ISO 8601 has letters of its own.
         text = re.sub("[A-Za-z]+", lambda unit: _OLD_UNITS.get(unit[0], unit[0]), text)
     try:

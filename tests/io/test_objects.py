@@ -110,7 +110,7 @@ def test_a_column_of_an_array_can_be_its_time():
         (np.ones((2, 3, 4)), {}, r"shape \(2, 3, 4\)"),
         (np.array(3.0), {}, r"shape \(\)"),
         ([[1, 2], [3]], {}, "differ in length"),
-        ({"a": [1, 2]}, {}, "not dict"),
+        ({1, 2}, {}, "not set"),
         (None, {}, "not NoneType"),
         (da.arange(9)[da.arange(9) > 3], {}, "compute_chunk_sizes"),
         (xr.DataArray(MATRIX.T, {"time": HOURS}, ("sensor", "time")), {}, "transpose"),

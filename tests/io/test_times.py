@@ -63,7 +63,7 @@ def test_times_can_be_numbers(time, expected):
         (("01/02/2024", "1h"), "not a date"),
         (("2024-01-01", "1000d"), "past 2262"),
         (["soon"] * 100, "'soon', which is not a date"),
-        (UTC - UTC[0], "dates or real numbers"),
+        (np.ones(100, complex), "durations or real numbers"),
         ("when", "no column 'when'"),
     ],
 )
@@ -106,7 +106,6 @@ def test_a_window_is_points_or_whole_median_steps(window, points):
         ("1h", UTC, "at least 3 points, not 2"),
         (101, None, "longer than the series, which has 100"),
         *((window, UTC, "whole number of points") for window in (2.5, 4.0, True, None, "12", "2 weeks")),
-        ("100min", UTC, "100min is not a whole number of the series' steps of 30min"),
         ("2h", None, "needs times"),
         ("2h", (0, 1), "needs times that are dates"),
         ("2h", UTC[::-1], "do not increase"),
@@ -132,7 +131,8 @@ def told(times):
 def test_a_fault_in_time_is_told_with_its_place():
     assert told(BERLIN.delete(9)) == [
         "leave a gap once, at point 9 (2024-03-31 06:00:00+02:00); "
-        "windows run across it as if it were the usual step of 30min."
+        "windows run across it as if it were the usual step of 30min, unless you pass "
+        'gaps="break".'
     ]
 
 

@@ -103,7 +103,7 @@ def test_unknown_keys_and_arrays_are_ignored_and_outlive_an_overwrite(store):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
         ({"state": "paused"}, "state 'paused'"),
         ({"parameters": {"engine": "sketch"}}, "engine 'sketch'"),
     ],

@@ -195,7 +195,7 @@ def test_overwrite_starts_afresh(store, pairs):
 def test_times_may_be_added_and_names_are_kept(store):
     series = pd.Series(SERIES, pd.date_range("2025", periods=400, freq="min", tz="Asia/Tokyo"), name="new")
     earlier = dmp.join(pd.Series(SERIES[:100], name="old"), 12, store=store)
-    with pytest.warns(dmp.DataWarning, match="column names"):
+    with pytest.warns(dmp.DataWarning, match="other times or names"):
         grown = dmp.join(series, "12min", store=store)
     assert grown.columns == ("old",)
     assert grown.to_pandas().index.equals(series.index[:389])
