@@ -82,7 +82,7 @@ def anomalies(
     shared = {"time": time, "read": read, "by": by, "gaps": gaps, "fill": fill}
     opened = usual = open_sensors(series, columns=columns, mask=mask, client=client, **shared)
     if reference is not None:
-        usual = open_reference(reference, opened, mask=reference_mask, **shared)
+        usual = open_reference(reference, opened, columns=columns, mask=reference_mask, **shared)
     elif reference_mask is not None:
         raise InputError("reference_mask is the mask of a reference, so it needs reference=.")
     views = checked_views(

@@ -1,6 +1,7 @@
 """`dmp.Monitor`: the scoring of `anomalies`, for points as they arrive."""
 
 import os
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, replace
@@ -19,7 +20,7 @@ from dmp.api.sensors import open_sensors, recorded
 from dmp.api.stream import Stream
 from dmp.arguments import at_least_zero
 from dmp.engines.stream.segments import open_segment
-from dmp.errors import InputError, StoreError
+from dmp.errors import InputError, StoreError, warn_caller
 from dmp.io import Length, Series, is_key, window_points
 from dmp.io.pace import pace_of, steps_lacking
 from dmp.store.fingerprint import digest
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 BATCH = 2**14
 # Where the reference has no times, the usual step is that of so many first points.
 PACE_POINTS = 16
+# Steps that differ from the reference's by this factor are another rate, and no jitter.
+PACE_RATIO = 1.5
 
 
 class Monitor:
@@ -80,6 +83,7 @@ class Monitor:
         self._windows = tuple(sorted({each.view.span for each in learnt}))
         self._time, self._read, self._judges_gaps = time, read, gaps is None
         self._pace = usual.clock.pace if usual.time else None
+        self._is_pace_checked, self._pending = False, deque[Anomaly]()
         self._chosen = usual.names or ("all" if columns is None else columns)
         self._job = {
             "reference": digest(known.values).hex(),
@@ -88,7 +92,7 @@ class Monitor:
         }
         # The stream keeps the points. Its own short join is incidental.
         rules: dict[str, Any] = {
-            "gaps": gaps or "ignore",
+            "gaps": "ignore" if gaps is None else gaps,
             "fill": fill,
             "mask": mask,
             "normalize": False,
@@ -201,6 +205,9 @@ class Monitor:
             raise InputError(
                 f"The input has {metadata.dimensions:,} sensors, not {self._metadata.dimensions:,}."
             )
+        if metadata and metadata.time_dtype and settled >= PACE_POINTS and not self._is_pace_checked:
+            self._check_pace()
+        yield from self._given()
         while metadata and self._state.points < settled:
             found, self._state = self._alerter.advance(
                 self._state, min(self._state.points + BATCH, settled), self._recorded
@@ -212,12 +219,32 @@ class Monitor:
                 else [None] * len(found)
             )
             for (start, stop, score, kind, sensors), when in zip(found, times, strict=True):
-                yield Anomaly(start, stop, when, score, kind, named(sensors, self.columns))
-            if found or self._state.points - self._saved >= BATCH:
-                self._open.note, self._saved = (
-                    {"job": self._job, "state": asdict(self._state)},
-                    self._state.points,
-                )
+                self._pending.append(Anomaly(start, stop, when, score, kind, named(sensors, self.columns)))
+            yield from self._given()
+
+    def _given(self) -> Iterator[Anomaly]:
+        """A caller that stops taking alerts gets the rest from its next call."""
+        is_due = bool(self._pending) or self._state.points - self._saved >= BATCH
+        while self._pending:
+            yield self._pending.popleft()
+        if is_due:
+            self._open.note, self._saved = (
+                {"job": self._job, "state": asdict(self._state)},
+                self._state.points,
+            )
+
+    def _check_pace(self) -> None:
+        self._is_pace_checked = True
+        live = pace_of(self._open.read("time", 0, PACE_POINTS))
+        if (
+            self._pace
+            and live.usual
+            and not 1 / PACE_RATIO < (ratio := live.usual / self._pace.usual) < PACE_RATIO
+        ):
+            warn_caller(
+                f"The points come at steps {ratio:.3g} times as long as the reference's, so alerts "
+                "may be false or missing; resample one of them."
+            )
 
     def _recorded(self, start: int, stop: int) -> Recorded:
         read, metadata = self._open.read, self._open.metadata

@@ -77,6 +77,12 @@ def regimes(
     count = None if count is None else whole_number("count", count, 1)
     threshold = at_least_zero("threshold", threshold)
     check_read(read, series)
+    if isinstance(series, Stream) and (
+        fill or any(each is not None for each in (columns, time, by, gaps, mask))
+    ):
+        raise InputError(
+            "A stream is cut as it is, so give columns, time, gaps, fill and mask to the Stream."
+        )
     first, series = series._in_reach() if isinstance(series, Stream) else (0, series)
     opened = open_sensors(
         series, columns=columns, time=time, read=read, by=by, gaps=gaps, fill=fill, mask=mask, client=client

@@ -58,10 +58,11 @@ def open_sensors(
 
 
 def open_reference(
-    source: Any, series: Series, *, time: Any = None, by: Any = None, **keywords: Any
+    source: Any, series: Series, *, columns: Any = None, time: Any = None, by: Any = None, **keywords: Any
 ) -> Series:
     """With the sensors of `series`, by their names if both have any."""
-    chosen = {"columns": series.names or ALL, "time": time if is_key(time) else None, "by": by}
+    sensors = series.names or (ALL if columns is None else columns)
+    chosen = {"columns": sensors, "time": time if is_key(time) else None, "by": by}
     found = open_like(source, chosen, {"read": keywords.pop("read", None)})
     if found.dimensions != series.dimensions:
         raise InputError(
@@ -88,11 +89,15 @@ def recorded(series: Series, name: str, *, judges_gaps: bool) -> Recorded:
 
 def _warn_of_flags(series: Series) -> None:
     is_flag, step = np.ones(series.dimensions, bool), _BLOCK_VALUES // series.dimensions + 1
+    has_values = np.zeros_like(is_flag)
     for start in range(0, series.points, step):
         values = series.read(start, start + step)
         is_flag &= ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0)
+        has_values |= ~np.isnan(values).all(axis=0)
         if not is_flag.any():
             return
+    if not (is_flag := is_flag & has_values).any():
+        return
     flags = ColumnNames(series.names, series.dimensions).listed(np.flatnonzero(is_flag).tolist())
     warn_caller(
         f"These columns hold only 0 and 1, as labels do, and are taken as sensors: {flags}; "

@@ -54,7 +54,8 @@ def snippets(series: Any, window: Length, count: int = 3, **keywords: Any) -> li
         raise InputError(
             f"Snippets need a window of at least {2 * MIN_WINDOW} points, and a series of two windows."
         )
-    loaded = Collection.of(request(replace(opened, members=pieces), points // 2, **keywords))
+    rules = {name: value for name, value in keywords.items() if name in ("normalize", "flat", "client")}
+    loaded = Collection.of(request(replace(opened, members=pieces), points // 2, **rules))
     groups = loaded.groups()
     chosen = groups[:: -(-len(groups) // CANDIDATE_GROUPS)]
     candidates = np.concatenate(chosen)

@@ -79,7 +79,9 @@ def anomalies(
         )
     more = f" The worst {count:,} of {len(found):,} anomalies follow." if len(found) > count else ""
     output.print(
-        _described(found) + more, _facts(found), {"anomalies": [_fields(each) for each in found[:count]]}
+        _described(found) + more,
+        _facts(found) | {"total": len(found)},
+        {"anomalies": [_fields(each) for each in found[:count]]},
     )
     output.draw(found, files)
 

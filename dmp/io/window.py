@@ -7,18 +7,22 @@ from numbers import Integral
 import numpy as np
 
 from dmp.errors import DataWarning, InputError
+from dmp.io.pace import pace_of
 from dmp.io.series import Series
 from dmp.io.times import NANOSECONDS, is_duration, nanoseconds, spell_duration
 
 MIN_WINDOW = 3
 # Steps count as the same within these shares: clocks jitter, and months have 28 to 31 days.
 _JITTER, _MONTHS = 0.01, 0.1
+# A member's rate is judged from its first points, and so only roughly.
+_LEAST_POINTS, _OTHER_RATE = 16, 1.2
 
 
 def window_points(window: object, series: Series) -> int:
     """Check a count of points, or convert a duration."""
     if is_duration(window):
         points = series.clock.points("The window", window, MIN_WINDOW)
+        _check_members_steps(series)
     elif isinstance(window, Integral) and not isinstance(window, bool | np.timedelta64):
         points = int(window)
     else:
@@ -37,6 +41,23 @@ def window_points(window: object, series: Series) -> int:
             f"The window of {points:,} points is longer than every member; the longest has {longest:,}."
         )
     return points
+
+
+def _check_members_steps(series: Series) -> None:
+    """A duration is one count of points, which must suit every member."""
+    if not series.members or not (times := series.time):
+        return
+    steps = {
+        name: step
+        for name, span in zip(series.members.names, series.members.spans, strict=True)
+        if len(span) >= _LEAST_POINTS and (step := pace_of(times.read(span.start, span[:256].stop)).step)
+    }
+    if steps and max(steps.values()) > _OTHER_RATE * min(steps.values()):
+        fast, slow = (choose(steps, key=steps.__getitem__) for choose in (min, max))
+        raise InputError(
+            f"The member {fast!r} has steps of {times.spell(steps[fast])} and {slow!r} of "
+            f"{times.spell(steps[slow])}, so a duration is not one count of points; resample them."
+        )
 
 
 def check_same_step(series: Series, other: Series, other_name: str, window: object = None) -> None:

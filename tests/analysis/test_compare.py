@@ -1,4 +1,5 @@
 import math
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -141,3 +142,16 @@ def test_snippets_of_a_long_series_come_from_some_of_its_pieces(monkeypatch):
     monkeypatch.setattr("dmp.api.snippets.CANDIDATE_GROUPS", 2)
     found = dmp.snippets(behaviours([15_000, 15_000]), 100, 2)
     assert sorted(each.stretches for each in found) == [((0, 15_000),), ((15_000, 30_000),)]
+
+
+def test_a_duration_is_refused_for_members_at_different_rates():
+    fleet = {
+        step: pd.Series(walk(300), pd.date_range("2025", periods=300, freq=step)) for step in ("1min", "5min")
+    }
+    with warnings.catch_warnings(action="ignore"), pytest.raises(dmp.InputError, match="'5min' of 5min"):
+        dmp.compare(fleet, "1h")
+
+
+def test_snippets_take_the_options_of_a_text(tmp_path):
+    np.savetxt(tmp_path / "walk.txt", walk(300))
+    assert dmp.snippets(tmp_path / "walk.txt", 20, read={"skiprows": 5}) == dmp.snippets(walk(300)[5:], 20)

@@ -167,3 +167,25 @@ def test_the_known_anomalies_of_a_pressure_a_heart_and_a_pump(data):
     )
     assert [each.dimensions for each in found] == [each.dimensions for each in other] != []
     assert "Voltage" not in found[0].dimensions
+
+
+def test_a_daily_cycle_has_a_level():
+    days = np.sin(np.arange(8 * 288) * np.pi / 144) + np.random.default_rng(0).normal(0, 0.05, 8 * 288)
+    assert dmp.anomalies(days[-288:], reference=days[:-288]) == []
+    assert dmp.anomalies(days[-288:] + 2, reference=days[:-288])[0].kind == "level"
+
+
+def test_a_setpoint_with_a_missing_point_has_not_moved():
+    usual, today = np.full((2, 4000), 0.1)
+    today[[501, 2002]] = np.nan
+    assert dmp.anomalies(today, reference=usual) == []
+
+
+def test_a_sensor_that_has_gone_missing_is_told_of():
+    with pytest.warns(dmp.DataWarning, match="left out: 'heat'"):
+        dmp.anomalies(plant(500, 1).assign(heat=np.nan), reference=plant(1000))
+
+
+@pytest.mark.parametrize("columns", [[2, 1, 0], 1])
+def test_columns_choose_from_an_unnamed_reference_too(columns):
+    assert dmp.anomalies(plant(500, 1).to_numpy(), reference=plant(2000).to_numpy(), columns=columns) == []

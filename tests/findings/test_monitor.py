@@ -1,3 +1,4 @@
+from contextlib import closing
 from itertools import pairwise
 
 import numpy as np
@@ -77,3 +78,19 @@ def test_another_reference_is_another_job(store):
         monitor.append(plant(20))
     with dmp.Monitor(plant(1000, seed=2), store=store) as monitor:
         assert monitor.points == 20
+
+
+def test_points_at_another_rate_are_told_of():
+    with dmp.Monitor(plant(500)) as monitor, pytest.warns(dmp.DataWarning, match="10 times as long"):
+        monitor.append(plant(500, 1)[::10])
+
+
+def test_alerts_that_were_not_taken_come_with_the_next_call(tmp_path):
+    usual, live = np.random.default_rng(0).normal(size=(2, 700))
+    live[[100, 500]] = 50
+    np.savetxt(tmp_path / "live.txt", live)
+    with dmp.Monitor(usual, 16) as monitor:
+        with closing(monitor.feed(tmp_path / "live.txt")) as alerts:
+            first = next(alerts)
+        (second,) = monitor.append([])
+    assert (first.stop // 100, second.stop // 100) == (1, 5)

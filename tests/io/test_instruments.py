@@ -13,7 +13,7 @@ import scipy.io
 import soundfile
 
 import dmp
-from dmp.io import open_series
+from dmp.io import open_series, window_points
 from tests.support import walk
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
@@ -138,3 +138,14 @@ def test_real_files(data):
     for name, variable in {"penguinshort": "penguinshort", "toy_data": "data"}.items():
         path = data / f"files/{name}.mat"
         np.testing.assert_array_equal(open_series(path).read(0, 10**6), scipy.io.loadmat(path)[variable])
+
+
+def test_a_fast_signal_of_a_wfdb_record_keeps_its_rate(tmp_path):
+    (tmp_path / "two.hea").write_text(
+        "two 2 10 50\ntwo.dat 16x4 1 16 0 0 0 0 fast\ntwo.dat 16 1 16 0 0 0 0 slow\n"
+    )
+    frames = np.arange(250, dtype="<i2").reshape(50, 5)
+    frames.tofile(tmp_path / "two.dat")
+    fast, slow = (open_series(tmp_path / "two.hea", columns=name) for name in ("fast", "slow"))
+    assert fast.read(3, 191).ravel().tolist() == frames[:, :4].ravel()[3:191].tolist()
+    assert (window_points("1s", fast), window_points("1s", slow)) == (40, 10)

@@ -56,7 +56,16 @@ def _wanders(points: Floats) -> bool:
     if (lag := len(points) // 256) < 2:
         return False
     near, far = (np.median(abs(points[each:] - points[:-each])) for each in (lag, 16 * lag))
-    return bool(far > WANDER * near)
+    return bool(far > WANDER * near) and not _is_cyclic(points, 16 * lag)
+
+
+def _is_cyclic(points: Floats, least_lag: int) -> bool:
+    """Whether all its points come back after some one time, as those of a daily cycle do."""
+    centred, count = points.clip(*np.quantile(points, [0.01, 0.99])) - points.mean(), len(points)
+    lags, squares = np.arange(least_lag, count // 2), np.append(0, np.square(centred).cumsum())
+    products = np.fft.irfft(abs(np.fft.rfft(centred, 2 * count)) ** 2)[lags]
+    apart = (squares[count - lags] + squares[-1] - squares[lags] - 2 * products) / (count - lags)
+    return bool(apart.min() < apart[0] / 4)
 
 
 def _related(usual: Floats) -> dict[tuple[int, ...], float]:

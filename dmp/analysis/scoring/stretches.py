@@ -45,7 +45,7 @@ class Curves:
                 scores /= np.where(explained >= np.maximum(scores, 1), explained, 1)
             self._view[channel, scores > known] = views.index(view)
             np.maximum(known, scores, out=known)
-            self.is_scored[channel] = True
+            self.is_scored[channel] |= np.isfinite(by_value).any()
         self.curve: Floats = self._scores.max(axis=0).astype(np.float64)
 
     def stretches(self, threshold: float, count: int | None) -> list[Stretch]:

@@ -47,7 +47,10 @@ class View(NamedTuple):
         strides = points[:whole].reshape(-1, self.stride)
         is_known = np.isfinite(strides)
         counts = is_known.sum(axis=1)
-        means = strides.sum(axis=1, where=is_known) / np.where(2 * counts > self.stride, counts, np.nan)
+        # From one of its own points, so that the mean of a constant is exact however many are known.
+        origin = np.fmax.reduce(strides, axis=1)
+        sums = (strides - origin[:, None]).sum(axis=1, where=is_known)
+        means = origin + sums / np.where(2 * counts > self.stride, counts, np.nan)
         means[(gaps[:whole].reshape(-1, self.stride) > self.gap).any(axis=1)] = np.nan
         values = np.diff(means, prepend=np.nan) if self.kind == "change" else means
         if len(values) < self.window:
