@@ -2,25 +2,22 @@
 PYTHON ?= python3
 VENV ?= .venv
 CONSTRAINTS ?= constraints.txt
+MARKS ?= not slow
 
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
-# Three processes for two cores, since tests that wait leave a core idle.
-PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-slow test-all test-oldest test-newest test-dask-cuda lint format docs bench
+.PHONY: demo test test-all test-oldest test-newest test-dask-cuda lint format docs bench
 
 demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
 
+# Four processes for two cores, since tests that wait leave a core idle.
 test: $(VENV)/has-dev
-	$(PYTEST) -m "not slow" $(ARGS)
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder -m "$(MARKS)" $(ARGS)
 
-test-slow: $(VENV)/has-dev
-	$(PYTEST) -m slow $(ARGS)
-
-test-all: $(VENV)/has-dev
-	$(PYTEST) $(ARGS)
+test-all:
+	$(MAKE) test MARKS=
 
 test-oldest test-newest test-dask-cuda: test-%: $(VENV)/has-dev
 	.ci/check-versions $* $(ARGS)

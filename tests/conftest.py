@@ -22,16 +22,23 @@ os.environ |= {
 # These files take longest, so they start first, and no process is left with one at the end.
 LONGEST = tuple(
     f"tests/{name}.py"
-    for name in ("cuda/test_oracle", "kernels/test_widths", "stream/test_answers", "test_answers")
+    for name in (
+        "cuda/test_oracle",
+        "kernels/test_widths",
+        "cuda/test_compile",
+        "deploy/test_neighbors",
+        "faults/test_trials",
+    )
 )
 # All tests here are `slow`: they compile more kernels, or wait for processes, services and a browser.
 SLOW = re.compile(
     r"""tests/(
         (benchmarks|cuda|dashboard|deploy|faults|gpu_workers|stream|trees)/
         | kernels/test_(jit|tiles|valid_windows|widths)
-        | store/test_(faults|file_systems|forks|released)
+        | store/test_(faults|file_systems|forks|growth|released)
         | test_(clusters|jobs|platforms)
-        | analysis/test_(motifs|verify) | cli/test_process | manual/test_code | plot/test_pages
+        | analysis/test_(compare|examples|motifs|verify) | cli/test_(findings|process) | findings/test_monitor
+        | io/test_limits | manual/test_code | plot/test_pages | recordings/test_engines
     )""",
     re.VERBOSE,
 )

@@ -11,6 +11,7 @@ import signal
 import sys
 import sysconfig
 import warnings
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -38,7 +39,10 @@ def is_asked_by_dmp():
 
 def is_open(path):
     """Whether this process has a file at or under the path open, or mapped."""
-    links = [os.path.realpath(descriptor) for descriptor in Path("/proc/self/fd").iterdir()]
+    links = []
+    for descriptor in Path("/proc/self/fd").iterdir():
+        with suppress(FileNotFoundError):  # Another thread has closed it.
+            links.append(str(descriptor.readlink()))
     held = "\n".join([*links, Path("/proc/self/maps").read_text("utf-8")])
     return f"{path}\n" in held or f"{path}/" in held
 

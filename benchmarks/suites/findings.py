@@ -14,7 +14,7 @@ from benchmarks import labelled
 from benchmarks.cases import Case
 from benchmarks.report import Row
 from benchmarks.timing import alternately
-from benchmarks.workloads import Settings, UnavailableError, data_path, noise, recording
+from benchmarks.workloads import Settings, UnavailableError, data_path, noise, recording, sine, walk
 from dmp.analysis.scoring import model
 from dmp.kernels.rules import Floats
 
@@ -124,6 +124,17 @@ def heartbeat(_: Settings) -> list[Row]:
     ]
 
 
+def clean(settings: Settings) -> list[Row]:
+    points = settings.length(100_000, 256)
+    series = [make(points) for make in (noise, sine, walk)]
+    found = sum(len(dmp.anomalies(each)) + len(dmp.regimes(each)) - 1 for each in series)
+    return [
+        Row(
+            f"Noise, a sine and a walk of {points:,} points: anomalies and cuts", "", "", found, "", at_most=0
+        )
+    ]
+
+
 def anomalies(settings: Settings) -> list[Row]:
     series = recording("long/household_power_2m.npy")(settings.length(10**6, 256))
     calls = dmp.anomalies, partial(dmp.join, window=256, progress=False)
@@ -194,6 +205,6 @@ def snippets(settings: Settings) -> list[Row]:
     return [Row(work, f"{ours.seconds:.3g} s", peer, speed, at_least=10, answers=answers)]
 
 
-CASES = {each.__name__: Case("labelled", each) for each in (nab, skab, tssb, servers, heartbeat)} | {
+CASES = {each.__name__: Case("labelled", each) for each in (nab, skab, tssb, servers, heartbeat, clean)} | {
     each.__name__: Case("findings-speed", each) for each in (anomalies, regimes, snippets)
 }

@@ -154,8 +154,10 @@ class _Bounds:
             span := self._partner_span
         ):
             if rules.self_join:
+                # The ends stand for all partners, though a history may reach only those between.
+                anywhere = replace(rules, history=None)
                 rows = rows[
-                    self._joined.continuity.pairs_count(rows[:, None], np.array(span), rules).any(axis=1)
+                    self._joined.continuity.pairs_count(rows[:, None], np.array(span), anywhere).any(axis=1)
                 ]
             distance[rows - start] = (
                 2 * math.sqrt(rules.window) * (1 if rules.normalize else MAX_MAGNITUDE) + 1

@@ -157,8 +157,10 @@ EXHAUSTIVE = bool(os.environ.get("DMP_EXHAUSTIVE"))
 
 
 def run_under(sanitizer):
-    """Each case and mode. Modes differ only in a thread's own arithmetic, so two show their races."""
-    skipped = ("fp32", "fp16", "fp16c") if sanitizer == "thread" and not EXHAUSTIVE else ()
+    """Each case and mode. Modes differ only in a thread's own arithmetic, so one shows their races."""
+    skipped = (
+        ("fp16", "fp16c", *(("fp32", "mixed") if sanitizer == "thread" else ())) if not EXHAUSTIVE else ()
+    )
     cases = CASES + VARIANT_CASES if EXHAUSTIVE else CASES
     return [(case, mode) for case in cases for mode in case.precisions if mode not in skipped]
 

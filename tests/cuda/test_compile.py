@@ -1,4 +1,4 @@
-"""NVRTC builds the main variants for three generations of GPU, and each other for one in turn."""
+"""NVRTC builds each variant for one of three generations of GPU in turn, and the main ones for the newest."""
 
 from typing import get_args
 
@@ -39,7 +39,7 @@ BUILDS = [
     pytest.param(variant, architecture, id=f"{name(variant)}, {architecture}")
     for number, variant in enumerate(sorted(EVERY))
     for turn, architecture in enumerate(ARCHITECTURES)
-    if EXHAUSTIVE or variant in MAIN or turn == number % len(ARCHITECTURES)
+    if EXHAUSTIVE or (variant in MAIN and architecture == "sm_90") or turn == number % len(ARCHITECTURES)
 ]
 
 

@@ -18,7 +18,7 @@ CLEAN = {
 
 
 @pytest.mark.parametrize("kind", CLEAN)
-@pytest.mark.parametrize("points", [300, 4000, pytest.param(100_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("points", [300, 4000])
 def test_a_clean_series_has_no_anomaly_and_no_cut(kind, points):
     series = CLEAN[kind](np.random.default_rng(points), points)
     found = dmp.anomalies(series)
@@ -116,6 +116,7 @@ def test_count_never_pads_unless_the_threshold_says_so():
     assert all(spans[at][1] < spans[at + 1][0] for at in range(4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_reference", [False, True])
 def test_what_a_sample_lacks_is_sought_in_the_whole(monkeypatch, has_reference, client):
     monkeypatch.setattr(distances, "STRETCH_ROWS", 20)

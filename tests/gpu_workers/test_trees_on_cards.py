@@ -30,10 +30,10 @@ def ran(local, monkeypatch):
     kernels = defaultdict(set)
 
     def watched(module, name):
-        def run(*arguments, kernel=getattr(module, name)):  # noqa: B008
+        def run(*arguments, kernel=getattr(module, name), **keywords):  # noqa: B008
             state = getattr(thread_state, "execution_state", None)
             kernels[state and state["worker"].name].add((module, name))
-            return kernel(*arguments)
+            return kernel(*arguments, **keywords)
 
         return run
 

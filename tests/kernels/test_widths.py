@@ -14,7 +14,7 @@ OTHERS = [name for name, width in WIDTHS.items() if width != REGISTER_BYTES]
 ONE_OF_EACH_ENGINE = [
     "kernels/test_tiles.py::test_one_dimension[True]",
     "stream/test_answers.py::test_the_short_path_keeps_the_promise_through_one_hostile_stretch_after_another[None-True]",
-    "trees/test_tree_answers.py::test_the_target_is_reached_by_trees_alone[gaps]",
+    "trees/test_tree_answers.py::test_the_target_is_reached_by_trees_alone[True-gaps]",
 ]
 ALL_ANSWERS = ["kernels/test_tiles.py", "stream/test_answers.py", "trees/test_tree_answers.py"]
 

@@ -152,7 +152,7 @@ def test_the_fullest_page_there_can_be_is_under_ten_megabytes(tmp_path, monkeypa
     )
     rows = np.random.default_rng(0).integers(19_000, size=(MAX_MARKS, MAX_OCCURRENCES + 2)).tolist()
     motifs, discords = ([Mark(tuple(some[part]), 1.0, (0, 1, 2)) for some in rows] for part in np.s_[2:, :2])
-    draw(subject, view, motifs, discords, complete=True)
+    draw(subject, view, motifs, discords, notes=[])
     assert view.out.stat().st_size < 10**7
 
 

@@ -126,7 +126,8 @@ WEEK = pd.Series(walk(168), pd.date_range("2024-01-01", periods=168, freq="h"))
 def told(action, *arguments, **keywords):
     with warnings.catch_warnings(record=True, action="always") as caught:
         action(*arguments, **keywords)
-    return [str(each.message).replace("the stream", "the series") for each in caught]
+    # A stream takes no `by`, so it does not suggest it.
+    return [str(each.message).replace("the stream", "the series").split(" If it holds")[0] for each in caught]
 
 
 @pytest.mark.parametrize("reopened", [False, True])
@@ -185,7 +186,7 @@ def test_keywords_left_out_are_named_and_no_message_advises_losing_the_store(sto
         assert "with neighbors=3 and not 1, with sides=True and not False" in message
         assert "overwrite" not in message
     assert "overwrite" not in refusal(dmp.Stream, 9, **keywords)
-    assert "open the store as a stream" in refusal(dmp.join, walk(70), 8, **keywords)
+    assert "begin with its points" in refusal(dmp.join, walk(70, seed=1), 8, **keywords)
     with dmp.Stream(8, store=store, **keywords) as stream:
         stream.append(walk(70)[60:])
     assert "overwrite" not in refusal(dmp.join, walk(60), 8, **keywords)
