@@ -18,7 +18,7 @@ _TEXTS = {"sep", "decimal", "thousands", "comment", "encoding", "compression", "
 
 def checked_options(read: object) -> Options:
     """Only those that state something, each in one spelling."""
-    if read is None:
+    if read is None or (isinstance(read, Mapping) and not read):
         return {}
     if not isinstance(read, Mapping):
         raise InputError(f"read must be a dict of options for pandas.read_csv, not {read!r:.60}.")

@@ -186,7 +186,7 @@ def test_keywords_left_out_are_named_and_no_message_advises_losing_the_store(sto
         assert "with neighbors=3 and not 1, with sides=True and not False" in message
         assert "overwrite" not in message
     assert "overwrite" not in refusal(dmp.Stream, 9, **keywords)
-    assert "begin with its points" in refusal(dmp.join, walk(70, seed=1), 8, **keywords)
+    assert "on another series" in refusal(dmp.join, walk(70, seed=1), 8, **keywords)
     with dmp.Stream(8, store=store, **keywords) as stream:
         stream.append(walk(70)[60:])
     assert "overwrite" not in refusal(dmp.join, walk(60), 8, **keywords)

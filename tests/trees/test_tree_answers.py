@@ -96,9 +96,9 @@ def test_the_target_is_reached_by_trees_alone(series, keywords, normalize):
 @pytest.mark.usefixtures("small")
 @pytest.mark.parametrize("normalize", [True, False])
 def test_discords_are_those_of_the_exact_profile(normalize):
-    series, engines = walk(6000), (dmp.Trees(iterations=1), None)
+    series, engines = walk(6000) if normalize else np.diff(walk(6000)), (dmp.Trees(iterations=1), None)
     rough, exact = (dmp.join(series, 64, normalize=normalize, engine=engine) for engine in engines)
-    assert set(rough.distance.argsort()[-500:]) != set(exact.distance.argsort()[-500:])
+    assert set(rough.distance.argsort()[-20:]) != set(exact.distance.argsort()[-20:])
     ours, theirs = ([(found.row, found.neighbor) for found in each.discords(8)] for each in (rough, exact))
     assert ours == theirs
 
