@@ -170,6 +170,11 @@ def test_the_known_anomalies_of_a_pressure_a_heart_and_a_pump(data):
     assert "Voltage" not in found[0].dimensions
 
 
+@pytest.mark.slow
+def test_long_noise_gains_no_anomaly_from_its_long_views():
+    assert dmp.anomalies(np.random.default_rng(0).normal(size=100_000)) == []
+
+
 def test_a_daily_cycle_has_a_level():
     days = np.sin(np.arange(8 * 288) * np.pi / 144) + np.random.default_rng(0).normal(0, 0.05, 8 * 288)
     assert dmp.anomalies(days[-288:], reference=days[:-288]) == []

@@ -25,6 +25,8 @@ ODD_SPANS, QUANTILES = 20, (0.75, 0.95)
 # A long view has fewer chances to be odd by accident, so its scores grow with this power of its stride, up
 # to a limit. Those of shape do not, since smooth noise has long stretches of rare shapes.
 STRIDE_POWER, LONGEST_STRIDE = 0.2, 16
+# In a long series it has those chances again, so the gain fades, and is gone at so many spans.
+MANY_SPANS = 1600
 # Rows that score over this against a sample are joined with the whole.
 SUSPECT = 0.7
 # Any change in a sensor that has never changed. Its size has no unit to be measured in.
@@ -47,11 +49,13 @@ class Calibration(NamedTuple):
     @classmethod
     def of(cls, by_rank: Floats, channel: Channel, view: View) -> Self:
         smooth = np.column_stack([view.trailing(each) for each in by_rank.T])
-        share = float(np.clip(1 - ODD_SPANS * view.window / np.isfinite(smooth[:, 0]).sum(), *QUANTILES))
+        spans = np.isfinite(smooth[:, 0]).sum() / view.window
+        share = float(np.clip(1 - ODD_SPANS / spans, *QUANTILES))
         median, high = np.nanquantile(smooth, [0.5, share], axis=0)
         least = RESOLUTION * np.sqrt(view.window) * (1 if view.kind == "shape" else channel.deviation)
         spread = np.maximum((high - median) / NormalDist().inv_cdf(share), LEAST_SHARE * median)
-        weight = 1 if view.kind == "shape" else min(view.stride, LONGEST_STRIDE) ** STRIDE_POWER
+        rarity = min(view.stride, LONGEST_STRIDE, max(MANY_SPANS / spans, 1))
+        weight = 1 if view.kind == "shape" else rarity**STRIDE_POWER
         return cls(median, SPREADS * np.maximum(spread, least) / weight)
 
     def scores(self, by_rank: Floats) -> Floats:
