@@ -159,6 +159,7 @@ def _four_regimes(points: int) -> Floats:
 def regimes(settings: Settings) -> list[Row]:
     if not find_spec("claspy"):
         raise UnavailableError("it needs claspy")
+    vars(np).setdefault("trapz", np.trapezoid)  # claspy calls it by the name that NumPy 2.4 dropped.
     from claspy.segmentation import BinaryClaSPSegmentation
 
     calls = (
