@@ -91,6 +91,9 @@ def _abruptness(by_length: Integers, cut: int, crossing: float, counts: Integers
     """The standard errors by which fewer arcs cross a cut than would if each were moved at random."""
     size, lengths = len(by_length), np.arange(len(by_length))
     chance = np.minimum(np.minimum(lengths, size - lengths), min(cut, size - cut)) / (size - lengths)
-    scatter = sum(np.var(each) * len(each) for each in map(counts.diagonal, range(len(counts))))
+    # The squared deviations of the cells from the means of their diagonals. None is below the main one.
+    places = np.arange(len(counts))
+    by_diagonal = np.bincount(abs(places - places[:, None]).ravel(), counts.ravel())
+    scatter = (counts**2).sum() - (by_diagonal**2 / (len(counts) - places)).sum()
     variance = (by_length * chance * (1 - chance)).sum() * max(scatter / counts.sum(), 1)
     return float(((by_length * chance).sum() - crossing) / np.sqrt(max(variance, 1)))
