@@ -133,8 +133,10 @@ def discords_after_trees(settings: Settings) -> list[Row]:
         row, exact, found = _beside_the_join(
             f"`discords(10)` after trees: {job}", job, partial(rough.discords, COUNT)
         )
-        assert [match.row for match in found] == [match.row for match in exact.discords(COUNT)]
-        rows.append(row._replace(at_most=1.2, answers="the exact profile's rows"))
+        # Rows that tie within the fp64 promise may be taken in either order.
+        squares = ([match.distance**2 for match in each] for each in (found, exact.discords(COUNT)))
+        np.testing.assert_allclose(*squares, rtol=0, atol=2e-9 * job.window)
+        rows.append(row._replace(at_most=1.2, answers="the exact profile's distances"))
     return rows
 
 
