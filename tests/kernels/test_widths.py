@@ -11,11 +11,7 @@ from dmp.kernels.vectors import REGISTER_BYTES
 WIDTHS = {"NEON": 16, "AVX2": 32, "AVX-512": 64}
 OTHERS = [name for name, width in WIDTHS.items() if width != REGISTER_BYTES]
 
-ONE_OF_EACH_ENGINE = [
-    "kernels/test_tiles.py::test_one_dimension[True]",
-    "stream/test_answers.py::test_the_short_path_keeps_the_promise_through_one_hostile_stretch_after_another[None-True]",
-    "trees/test_tree_answers.py::test_the_target_is_reached_by_trees_alone[True-gaps]",
-]
+ONE_DIMENSION = ["kernels/test_tiles.py::test_one_dimension[True]"]
 ALL_ANSWERS = ["kernels/test_tiles.py", "stream/test_answers.py", "trees/test_tree_answers.py"]
 
 
@@ -24,7 +20,7 @@ ALL_ANSWERS = ["kernels/test_tiles.py", "stream/test_answers.py", "trees/test_tr
     ("processor", "tests"),
     [
         # Each width compiles every kernel anew.
-        pytest.param(OTHERS[-1], ONE_OF_EACH_ENGINE, id=f"{OTHERS[-1]}-some"),
+        pytest.param(OTHERS[-1], ONE_DIMENSION, id=f"{OTHERS[-1]}-some"),
         *(pytest.param(name, ALL_ANSWERS, id=f"{name}-all", marks=pytest.mark.exhaustive) for name in OTHERS),
     ],
 )
