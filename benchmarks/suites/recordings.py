@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 import dmp
+from benchmarks import brute
 from benchmarks.cases import Case
 from benchmarks.measures.cluster import peak_resident_mib
 from benchmarks.report import Row
 from benchmarks.timing import TURNS, alternately, in_fresh_process, timed
-from benchmarks.workloads import Settings, walk
+from benchmarks.workloads import Settings, Workload, walk
 from dmp.kernels.rules import Floats
 
 PAGE = "recordings.md"
@@ -32,10 +33,7 @@ def _whole(fleet: dict[int, Floats]) -> Floats:
 
 
 def _nearest(window: Floats, series: Floats) -> float:
-    """By brute force."""
-    windows = np.vstack([window, np.lib.stride_tricks.sliding_window_view(series, len(window))])
-    windows = (windows - windows.mean(axis=1, keepdims=True)) / windows.std(axis=1, keepdims=True)
-    return np.linalg.norm(windows[1:] - windows[0], axis=1).min()
+    return brute.distances(Workload("", window, len(window), series), 0).min()
 
 
 def across(settings: Settings) -> list[Row]:

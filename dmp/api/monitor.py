@@ -120,8 +120,7 @@ class Monitor:
                     "choose another store."
                 )
             self._state = AlertState(**note["state"]) if note else AlertState()
-            self._saved = self._state.points
-            self._open.note = {"job": self._job, "state": asdict(self._state)}
+            self._save()
             cleanup.pop_all()
 
     @property
@@ -228,10 +227,11 @@ class Monitor:
         while self._pending:
             yield self._pending.popleft()
         if is_due:
-            self._open.note, self._saved = (
-                {"job": self._job, "state": asdict(self._state)},
-                self._state.points,
-            )
+            self._save()
+
+    def _save(self) -> None:
+        self._open.note = {"job": self._job, "state": asdict(self._state)}
+        self._saved = self._state.points
 
     def _check_pace(self) -> None:
         self._is_pace_checked = True

@@ -14,13 +14,12 @@ from dmp.cli.cluster import Cluster
 from dmp.cli.messages import printable, tell
 from dmp.cli.recording import Files, Recording, Window, number_or_text, source
 from dmp.cli.report import Record, plain_time, print_table, record
+from dmp.cli.request import Flat, Normalize
 
 Length = Annotated[
     str | None, Option("--window", "-w", metavar="M", help="Points, or a duration. By default it is chosen.")
 ]
 Threshold = Annotated[float, Option(metavar="S", help="The score that counts.")]
-Normalize = Annotated[bool, Option(help="Z-normalise the windows, or compare raw values.")]
-Flat = Annotated[str, Option(metavar="match|missing", help="What flat windows count as.")]
 _NORMAL = "A recording of the same sensors that is known to be normal."
 
 

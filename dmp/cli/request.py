@@ -12,6 +12,9 @@ from dmp.cli.recording import Files, Ranges, Recording, Window, number_or_text, 
 
 Device = Annotated[str, Option(metavar="auto|cpu|gpu", help="What runs the tiles.")]
 
+Normalize = Annotated[bool, Option(help="Z-normalise the windows, or compare raw values.")]
+Flat = Annotated[str, Option(metavar="match|missing", help="What flat windows count as.")]
+
 
 @dataclass(frozen=True, kw_only=True)
 class JoinOptions(Recording):
@@ -28,8 +31,8 @@ class JoinOptions(Recording):
     history: Annotated[str | None, Option(metavar="N", help="Skip pairs more than N apart.")] = None
     neighbors: Annotated[int, Option(metavar="K", help="Keep the K nearest windows.")] = 1
     sides: Annotated[bool, Option("--sides", help="Also keep the nearest on each side.")] = False
-    normalize: Annotated[bool, Option(help="Z-normalise the windows, or compare raw values.")] = True
-    flat: Annotated[str, Option(metavar="match|missing", help="What flat windows count as.")] = "match"
+    normalize: Normalize = True
+    flat: Flat = "match"
     include: Annotated[
         list[str] | None, Option(metavar="NAME", help="A dimension in every subspace. Repeatable.")
     ] = None

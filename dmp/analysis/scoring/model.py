@@ -90,8 +90,10 @@ def score_alone(
     for number, channel in enumerate(channels):
         blocks = _blocks(recorded, channel, views) if channel.deviation else {}
         for (view, block), by_part in zip(blocks.items(), _to_other_parts(blocks, compute), strict=True):
-            calibration = Calibration.of(distances.ranked(by_part), channel, view)
-            suspect = np.fmax(*calibration.scores(distances.ranked(by_part)).T) > SUSPECT
+            by_rank = distances.ranked(by_part)
+            calibration = Calibration.of(by_rank, channel, view)
+            scores = calibration.scores(by_rank)
+            suspect = np.fmax(*scores.T) > SUSPECT
             if distances.is_sampled(block) and suspect.any():
                 rows = distances.packed(block, suspect)
                 for at, part in enumerate(distances.parts_of(block)):
@@ -100,8 +102,8 @@ def score_alone(
                         by_part[suspect, at],
                     )
                     by_part[suspect, at] = np.where(known < np.inf, np.minimum(known, found), np.inf)
-            by_rank = calibration.scores(distances.ranked(by_part))
-            yield Scored(number, view, np.maximum(*map(view.point_scores, by_rank.T)))
+                scores = calibration.scores(distances.ranked(by_part))
+            yield Scored(number, view, np.maximum(*map(view.point_scores, scores.T)))
 
 
 def learn(
