@@ -73,7 +73,8 @@ def test_ctrl_c_exits_130_and_leaves_a_store_to_resume(start, run, options):
     os.killpg(process.pid, signal.SIGINT)
     out, err = process.communicate(timeout=60)
     assert (process.returncode, out) == (130, "")
-    assert [line for line in err.splitlines() if not line.startswith("Dashboard: ")] == []
+    # On a busy machine a worker may be slow enough to be left out for a while.
+    assert [line for line in err.splitlines() if not line.startswith(("Dashboard: ", "The worker "))] == []
     assert "--partial" in run("show p.zarr").err
     assert "unfinished" in run("show p.zarr --partial").out
     if not options:

@@ -38,7 +38,9 @@ def test_a_gpu_that_comes_late_waits_for_no_wave_of_the_cpus(local, store):
         job = dmp.submit(**JOB, client=client, store=store)
         wait_until(lambda: local.counts)
         rescale(client, gpu=spec(Worker, **GPU))
-        wait_until(lambda: local.counts["gpu"] == TILES)
+        wait_until(lambda: job.progress.fraction == 1)
+        # Not every tile, since its CPU may take a queued one before the job hears of its card.
+        assert local.counts["gpu"] > TILES / 2
         local.held.clear()  # The scheduler may have given it a merge.
         check(job.result(timeout=60))
 
