@@ -2,10 +2,14 @@
 
 from dmp.api.anomalies import Anomalies, anomalies
 from dmp.api.compare import Comparison, Consensus, Outlier, compare
+from dmp.api.discords import discords
 from dmp.api.job import Job
 from dmp.api.join import join, open, plan, resume, submit
+from dmp.api.matches import Matches
 from dmp.api.monitor import Monitor
+from dmp.api.motifs import motifs
 from dmp.api.mpdist import mpdist
+from dmp.api.pairs import pairs
 from dmp.api.plan import Plan
 from dmp.api.profile import Profile
 from dmp.api.records import Anomaly, Chain, Family, Match, Regime
@@ -35,6 +39,7 @@ __all__ = [
     "InputError",
     "Job",
     "Match",
+    "Matches",
     "Monitor",
     "Outlier",
     "Plan",
@@ -50,9 +55,12 @@ __all__ = [
     "Update",
     "anomalies",
     "compare",
+    "discords",
     "join",
+    "motifs",
     "mpdist",
     "open",
+    "pairs",
     "plan",
     "regimes",
     "resume",

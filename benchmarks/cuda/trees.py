@@ -61,7 +61,7 @@ def _iterate(
 ) -> tuple[list[float], float]:
     """The seconds in each kernel and in all else, and the profile's mean. It is one span and one subtree."""
     rules, points = rules_of(window, neighbors=neighbors), walk(rows + window - 1, 1)
-    series = whole_series([Block.of(0, points, window)], len(points), window)
+    series = whole_series([Block.of(0, points, window)], len(points), rules)
     # A random walk's strongest frequencies are its lowest, so no survey is needed, and no SciPy.
     settings = TreeSettings(rules, np.arange(1, 32), np.arange(0), np.r_[:neighbors, rows - neighbors : rows])
     span, best = Span.of(series, rules), Partial.empty(rows, 1, neighbors)

@@ -75,7 +75,7 @@ def scored(workload: Workload, profile: dmp.Profile) -> str:
     """Brute force would take hours, so dmp's exact sampler finds the truth, and brute force checks some."""
     rules = Rules(workload.window, workload.exclusion)
     block = Block.of(0, workload.series[:, None], rules.window)
-    series = whole_series([block], len(workload.series), rules.window)
+    series = whole_series([block], len(workload.series), rules)
     rows = np.random.default_rng(FRESH_ROWS).integers(0, workload.rows, FRESH_ROWS)
     nearest = Partial(profile.distance[rows, None, None], profile.index[rows, None, None])
     stretches = [range(workload.rows)[start : start + 2**19] for start in range(0, workload.rows, 2**19)]

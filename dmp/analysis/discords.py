@@ -4,7 +4,7 @@ from dmp.analysis.coverage import warn_if_all_flat, warn_if_missing
 from dmp.analysis.greedy import farthest_rows, findings
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.options import separation_or, size_or_widest
-from dmp.analysis.verify import verified_discords
+from dmp.analysis.verify import Searches, verified_discords
 from dmp.arguments import whole_number
 
 
@@ -18,7 +18,7 @@ def discords(
         return []
     warn_if_missing(joined, size)
     if joined.approximate:
-        return findings(joined, verified_discords(joined, count, separation), size)
+        return [found for found, _ in verified_discords([joined], count, separation, size, Searches())]
     if not (chosen := farthest_rows(joined, count, separation, size)):
         warn_if_all_flat(joined, size)
     return findings(joined, chosen, size)

@@ -104,9 +104,11 @@ def findings(joined: Joined, chosen: Sequence[Candidate], size: int) -> list[Fin
     ]
 
 
-def farthest_rows(joined: Joined, count: int, separation: int, size: int) -> list[Candidate]:
+def farthest_rows(
+    joined: Joined, count: int, separation: int, size: int, taken: Taken | None = None
+) -> list[Candidate]:
     """Take the row that is farthest from its neighbour, rule out those near it, and repeat."""
-    capacity, taken = capacity_for(count, separation), Taken(separation, joined.continuity.members)
+    capacity, taken = capacity_for(count, separation), taken or Taken(separation, joined.continuity.members)
     chosen: list[Candidate] = []
     more = True
     while more and len(chosen) < count:

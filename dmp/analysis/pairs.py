@@ -41,6 +41,7 @@ class Pairs:
     """One choice, in a subspace of `size`. Unless the profile is exact, only stored neighbours are used.
 
     `joined` is the profile of the lower bounds, and `budget` the work that is left until it is joined again.
+    `taken` has the windows that are ruled out from the start, in the series and among the partners.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Pairs:
         separation: int,
         max_distance: float = math.inf,
         budget: float | None = None,
+        taken: tuple[Taken, Taken] | None = None,
     ) -> None:
         rules = joined.rules
         if rules.exclusion is not None:
@@ -58,9 +60,10 @@ class Pairs:
         self._whole = work.joining(joined, joined.rows, joined.partner_rows)
         self.budget = FIRST_SHARE * self._whole if budget is None else budget
         self._size, self._separation, self._max_distance = size, separation, max_distance
-        self._taken = self._taken_partners = Taken(separation, joined.continuity.members)
-        if not rules.self_join:
-            self._taken_partners = Taken(separation, joined.against_continuity.members)
+        own, partners = taken or (
+            Taken(separation, each.members) for each in (joined.continuity, joined.against_continuity)
+        )
+        self._taken, self._taken_partners = own, own if rules.self_join else partners
         self._chosen: list[Candidate] = []
         self._passed: Key = -math.inf, -1
 

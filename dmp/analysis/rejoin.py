@@ -30,9 +30,10 @@ _Found = list[tuple[int, Partial]]
 class Rejoined:
     """The profile of an excerpt, by place. Its neighbours are rows of the whole series."""
 
-    def __init__(self, dimensions: int) -> None:
+    def __init__(self, dimensions: int, share: float = 1.0) -> None:
+        """It takes this `share` of the memory that is allowed."""
         self._entry = np.dtype([("distance", "f8", (dimensions,)), ("neighbor", "i8", (dimensions,))])
-        self._file = SpooledTemporaryFile(MAX_MEMORY_BYTES)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(int(share * MAX_MEMORY_BYTES))  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._length = 0
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from dmp.analysis import work
 from dmp.analysis.excerpt import Excerpt
 from dmp.analysis.joined import Joined, rounded
-from dmp.analysis.sliding import Query, Stretch, root, stretch_rows
 from dmp.analysis.spacing import Taken
 from dmp.kernels.distance import subspace_means
 from dmp.kernels.rules import Flags, Floats, Integers
+from dmp.kernels.sliding import Query, Stretch, root, stretch_rows
 
 # So many values stay prepared, at about 130 bytes each.
 KEPT_VALUES = 2**19
@@ -50,12 +51,17 @@ class Scanner:
         self._prepared: dict[int, tuple[Integers, list[Stretch]]] = {}
         self.work = 0.0
 
-    def nearest(self, sought: Sequence[Sought], budget: float = math.inf) -> list[Partner]:
-        """One pass for them all, which finds nothing once it is clear that its work would exceed `budget`."""
+    def nearest(
+        self, sought: Sequence[Sought], budget: float = math.inf, among: range | None = None
+    ) -> list[Partner]:
+        """One pass for them all, which finds nothing once it is clear that its work would exceed `budget`.
+
+        `among` has the places to search, by default all that are in reach. It may search a few more.
+        """
         joined, rules = self._joined, self._joined.rules
         reach = joined.rows + joined.partner_rows if rules.history is None else rules.history
         rows, best = [each.row for each in sought], [Partner()] * len(sought)
-        places = self._partners.between(min(rows) - reach, max(rows) + reach)
+        places = among or self._partners.between(min(rows) - reach, max(rows) + reach)
         self.work += 2 * work.CALL * len(rows) * joined.dimensions
         if self.work + work.SCANNED * len(places) * sum(not each.enough for each in sought) > budget:
             return []
@@ -76,11 +82,14 @@ class Scanner:
         pairs, within = list(zip(stretches, queries, strict=True)), sought.within * _ROUNDING
         self.work += len(pairs) * (work.CALL + work.SCANNED * len(rows))
         screens = [stretch.squares(query) for stretch, query in pairs]
-        lower = self._mean([root(squares - slack) for squares, slack in screens])
-        near = np.flatnonzero((lower <= min(within, best.distance * _ROUNDING)) & (lower < np.inf))
+        limit = min(within, best.distance * _ROUNDING)
+        # One dimension at least is within the limit, and roots are slow to take of every window.
+        bounds = [np.subtract(squares, slack) for squares, slack in screens]
+        near = np.flatnonzero(reduce(np.minimum, bounds) <= limit * limit * _ROUNDING)
         near = near[self._count(rows[near], sought.row)]
+        lower = self._mean([root(bound[near]) for bound in bounds])
         upper = self._mean([root(squares[near] + slack[near]) for squares, slack in screens])
-        near = near[lower[near] <= upper.min(initial=np.inf)]
+        near = near[(lower <= min(limit, upper.min(initial=np.inf))) & (lower < np.inf)]
         # Where thousands tie, the first few are often enough.
         for some in np.split(near, 4 ** np.arange(3, (len(near).bit_length() + 1) // 2)):
             if len(some) and best.score > sought.enough:

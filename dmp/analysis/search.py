@@ -9,10 +9,10 @@ import numpy as np
 
 from dmp.analysis.joined import Reader
 from dmp.analysis.options import distance_limit, separation_or
-from dmp.analysis.sliding import Query, Stretch, root, stretches
 from dmp.analysis.spacing import Scored, Spacing
 from dmp.arguments import MAX_COUNT, whole_number
 from dmp.kernels.rules import Floats, Rules
+from dmp.kernels.sliding import Query, Stretch, root, stretches
 from dmp.model.continuity import Breaks, Continuity
 from dmp.model.members import Members, spread
 

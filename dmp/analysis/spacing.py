@@ -1,7 +1,7 @@
 """The greedy choice of the lowest scores, no two too close, among rows that are seen a block at a time."""
 
 import math
-from bisect import bisect, insort
+from bisect import bisect, bisect_left
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple, Self
@@ -33,20 +33,22 @@ class Taken:
     def __init__(self, separation: int, members: Members | None = None) -> None:
         self._separation = min(separation, members.longest) if members else separation
         self._spread = partial(spread, members=members, gap=self._separation)
-        self._rows = [int(np.iinfo(np.int64).max)]  # So that every row has a next.
+        # The rows from each edge with an even number up to the next are ruled out.
+        self._edges: list[int] = []
 
-    def add(self, row: int) -> None:
-        insort(self._rows, self._spread(row))
+    def add(self, row: int, length: int | None = None) -> None:
+        """With a `length`, it rules out so many rows from its own on, in place of the separation."""
+        row = int(self._spread(row))
+        start, stop = row - self._separation + 1, row + (length or self._separation)
+        low, high = bisect_left(self._edges, start), bisect(self._edges, stop)
+        self._edges[low:high] = [start] * (1 - low % 2) + [stop] * (1 - high % 2)
 
     def is_near(self, row: int) -> bool:
-        row = int(self._spread(row))
-        return self._rows[bisect(self._rows, row - self._separation)] < row + self._separation
+        return bisect(self._edges, int(self._spread(row))) % 2 == 1
 
     def clear(self, rows: Integers) -> Flags:
         """Which rows are not near."""
-        taken, rows = np.array(self._rows), self._spread(rows)
-        following: Integers = taken[taken.searchsorted(rows - self._separation, "right")]
-        return np.asarray(following >= rows + self._separation)
+        return np.asarray(np.searchsorted(self._edges, self._spread(rows), "right") % 2 == 0)
 
 
 @dataclass(frozen=True)

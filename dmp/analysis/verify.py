@@ -1,4 +1,4 @@
-"""The exact discords of an approximate profile, in one dimension.
+"""The exact discords of approximate profiles, in one dimension.
 
 Such a profile holds upper bounds. The greedy choice among them is the exact profile's as soon as every row
 that it takes has its true distance, since no other row can then be farther than it seems. So choose, search
@@ -7,22 +7,24 @@ Where that does not end soon, the series is joined exactly.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from dmp.analysis import work
 from dmp.analysis.coverage import missing_windows
 from dmp.analysis.excerpt import Excerpt
-from dmp.analysis.greedy import Candidate, farthest_rows
+from dmp.analysis.greedy import Candidate, farthest_rows, findings
 from dmp.analysis.joined import Joined, rounded
+from dmp.analysis.lengths import Choice, Found, rank_of
 from dmp.analysis.rejoin import rejoin
 from dmp.analysis.scanner import Partner, Scanner, Sought
-from dmp.analysis.sliding import along_diagonal, stretches
 from dmp.analysis.spacing import Taken
 from dmp.kernels.rules import MAX_MAGNITUDE, Floats, Integers, Rules
+from dmp.kernels.sliding import along_diagonal, stretches
 from dmp.kernels.windows import MARGIN, describe
 
 # Scans may cost this share of the exact join. They have one thread, so beside two the whole stays under 1.2.
@@ -41,48 +43,123 @@ class _Diagonal(NamedTuple):
     distance: Floats
 
 
-def verified_discords(joined: Joined, count: int, separation: int) -> list[Candidate]:
-    own, partners = Excerpt.whole(joined), Excerpt.whole(joined, of_partners=True)
-    # The exact join passes over flat and missing stretches, so they earn no scans.
-    varying = _count_varying(own)
-    budget = SCAN_SHARE * work.joining(
-        joined, varying, _count_varying(partners) if joined.against else varying
+class Scans(Protocol):
+    """As much of a `Scanner` as a check needs."""
+
+    def nearest(self, sought: Sequence[Sought], budget: float) -> list[Partner]: ...
+
+
+class Searches:
+    """How rows are searched again: here, on this machine. Scans may cost a `share` of the exact join."""
+
+    share = SCAN_SHARE
+
+    def scanner(self, joined: Joined) -> Scans:
+        return Scanner(joined, Excerpt.whole(joined, of_partners=True), 1, Taken(1))
+
+    def exactly(self, joined: Joined) -> Joined:
+        profile = rejoin(joined, Excerpt.whole(joined), Excerpt.whole(joined, of_partners=True))
+        return replace(joined, profile=profile.read, approximate=False)
+
+
+def verified_discords(
+    profiles: Sequence[Joined], count: int, separation: int | None, size: int, searches: Searches
+) -> list[Found]:
+    """Among profiles at several windows, of which any may be exact already."""
+    choice, found = Choice(separation), list[Found]()
+    lengths = [_Length(joined, size, choice, searches, count) for joined in profiles]
+    while len(found) < count and (left := [each for each in lengths if each.leaders]):
+        best, wanted = min(left, key=lambda each: rank_of(each.leaders[0], each.joined)), count - len(found)
+        if best.is_stale:
+            best.choose(wanted)
+        elif not best.is_certain(best.leaders[0]):
+            best.verify(wanted, _floor(lengths, choice, wanted) * math.sqrt(best.joined.rules.window))
+        else:
+            leader, window = best.leaders[0], best.joined.rules.window
+            found.append((findings(best.joined, [leader], size)[0], window))
+            choice.own.append((leader.row, window))
+            for each in left:
+                each.is_stale |= each is not best or len(each.leaders) == 1
+            best.leaders = best.leaders[1:] or best.leaders
+    return found
+
+
+def _floor(lengths: Sequence["_Length"], choice: Choice, count: int) -> float:
+    """The score of the last discord among the verified rows alone. Rows under it are unlikely to matter."""
+    verified = (
+        (nearest.score / math.sqrt(each.joined.rules.window), row, at)
+        for at, each in enumerate(lengths)
+        for row, nearest in each.bounds.exact.items()
     )
-    chosen = _by_scans(joined, Scanner(joined, partners, 1, Taken(separation)), count, separation, budget)
-    if chosen is not None:
-        return chosen
-    return farthest_rows(replace(joined, profile=rejoin(joined, own, partners).read), count, separation, 1)
+    # Overlap is judged by the shortest window, since a floor that is a little off only costs time.
+    shortest = min((each.joined for each in lengths), key=lambda joined: joined.rules.window)
+    taken = choice.ruled_out(shortest)
+    for score, row, at in sorted(verified, reverse=True):
+        if score < math.inf and not taken.is_near(row):
+            taken.add(row, None if choice.separation else lengths[at].joined.rules.window)
+            if not (count := count - 1):
+                return score
+    return 0.0
 
 
-def _by_scans(
-    joined: Joined, scanner: Scanner, count: int, separation: int, budget: float
-) -> list[Candidate] | None:
-    """None if they would exceed the budget, or could not tell."""
-    bounds, window = _Bounds(joined), joined.rules.window
-    while True:
-        chosen = farthest_rows(replace(joined, profile=bounds.profile), count + RUNNERS_UP, separation, 1)
-        scores = rounded(np.array([each.distance for each in chosen]), joined.rules).tolist()
-        # Rounding alone ranks these, as the exact join's own tiles happen to round. Nothing is nearer than 0.
-        if any(each.distance and not score for each, score in zip(chosen[:count], scores, strict=False)):
-            return None
-        doubted = [rank for rank, each in enumerate(chosen) if scores[rank] and each.row not in bounds.exact]
-        if not doubted or doubted[0] >= count:
-            return chosen[:count]
-        floor = bounds.floor(count, separation)
+class _Length:
+    """One window's profile. Its `leaders` are its next discords, or if it `is_stale` only bound them."""
+
+    def __init__(self, joined: Joined, size: int, choice: Choice, searches: Searches, count: int) -> None:
+        self.joined, self.bounds = joined, _Bounds(joined)
+        self._size, self._choice, self._searches = size, choice, searches
+        self._spent = 0.0
+        self.choose(count)
+
+    def choose(self, count: int) -> None:
+        joined, choice = self.joined, self._choice
+        if joined.approximate:
+            joined, count = replace(joined, profile=self.bounds.profile), count + RUNNERS_UP
+        self.leaders = farthest_rows(
+            joined, count, choice.apart(joined), self._size, choice.ruled_out(joined)
+        )
+        self.is_stale = False
+
+    def is_certain(self, leader: Candidate) -> bool:
+        """Nothing is nearer than 0."""
+        is_verified = leader.row in self.bounds.exact and self._score(leader) > 0
+        return not self.joined.approximate or not leader.distance or is_verified
+
+    def verify(self, count: int, floor: float) -> None:
+        """Search for the neighbours of the leaders that are in doubt, or else join the series exactly."""
+        joined, window, scores = self.joined, self.joined.rules.window, list(map(self._score, self.leaders))
         sought = [
             # A row that is given up has a lower bound than before, so even a wrong floor makes progress.
-            Sought(chosen[rank].row, chosen[rank].distance, math.nextafter(min(floor, scores[rank]), 0))
-            for rank in doubted
-            if rank < count or scores[rank] >= floor
+            Sought(each.row, each.distance, math.nextafter(min(floor, score), 0))
+            for rank, (each, score) in enumerate(zip(self.leaders, scores, strict=True))
+            if score and each.row not in self.bounds.exact and (score >= floor or not rank)
         ][: max(MAX_BATCH_POINTS // window, 1)]
-        budget -= 2 * work.SCANNED * joined.rows + len(sought) * 2 * work.measuring(2 * window, window)
-        if not (partners := scanner.nearest(sought, budget)):
-            return None
-        for each, partner in zip(sought, partners, strict=True):
+        self._spent += 2 * work.SCANNED * joined.rows + len(sought) * 2 * work.measuring(2 * window, window)
+        # Under a score of 0 rounding alone ranks the rows, as the exact join's own tiles happen to round.
+        partners = self._scanner.nearest(sought, self._budget - self._spent) if scores[0] else []
+        if not partners:
+            self.joined = self._searches.exactly(joined)
+        for each, partner in zip(sought, partners, strict=False):
             if partner.score > each.enough or not partner.score:
-                bounds.exact[each.row] = partner
+                self.bounds.exact[each.row] = partner
             if partner.row >= 0:
-                bounds.lower_around(each.row, partner.row)
+                self.bounds.lower_around(each.row, partner.row)
+        self.choose(count)
+
+    @cached_property
+    def _scanner(self) -> Scans:
+        return self._searches.scanner(self.joined)
+
+    @cached_property
+    def _budget(self) -> float:
+        """The exact join passes over flat and missing stretches, so they earn no scans."""
+        joined = self.joined
+        rows = _count_varying(Excerpt.whole(joined))
+        partners = _count_varying(Excerpt.whole(joined, of_partners=True)) if joined.against else rows
+        return self._searches.share * work.joining(joined, rows, partners)
+
+    def _score(self, leader: Candidate) -> float:
+        return float(rounded(np.array([leader.distance]), self.joined.rules)[0])
 
 
 def _count_varying(excerpt: Excerpt) -> int:
@@ -115,16 +192,6 @@ class _Bounds:
             if start <= row < stop:
                 distance[row - start], neighbor[row - start] = nearest.distance, nearest.row
         return distance[:, None], neighbor[:, None]
-
-    def floor(self, count: int, separation: int) -> float:
-        """The last discord among the verified rows alone. Rows under it are unlikely to matter."""
-        taken = Taken(separation, self._joined.continuity.members)
-        for score, row in sorted(((nearest.score, row) for row, nearest in self.exact.items()), reverse=True):
-            if score < math.inf and not taken.is_near(row):
-                taken.add(row)
-                if not (count := count - 1):
-                    return score
-        return 0.0
 
     def lower_around(self, row: int, neighbor: int) -> None:
         """Windows that overlap a pair are nearly as close."""

@@ -1,6 +1,7 @@
 """A running job, and the thread that drives it."""
 
 import sys
+from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from functools import partial
@@ -35,7 +36,7 @@ class Job:
         device: Device,
         progress: bool | None,
     ) -> None:
-        join, is_shown = destination.join, _wants_progress(progress)
+        join, progress = destination.join, _wants_progress(progress)
         self._destination, self._executor, self._devices = (
             destination,
             executor,
@@ -55,10 +56,7 @@ class Job:
                 self._devices.check()
             if not destination.prepares_slowly:
                 self._prepare()
-            if is_shown:
-                tracker.subscribe(Card(tracker.snapshot()) if in_notebook() else Bar())
-            if not executor.shares_memory:
-                tracker.subscribe(Publisher(executor, partial(_envelope_reader, destination)))
+            watch(tracker, executor, progress, partial(_envelope_reader, destination))
             self._cleanup = cleanup.pop_all()
         Thread(target=self._drive, name="dmp-job", daemon=True).start()
 
@@ -144,6 +142,19 @@ class Job:
         for message in self._destination.warnings[self._warned :]:
             self._warned += 1
             warn_caller(message)
+
+
+def watch(
+    tracker: Tracker,
+    executor: Executor,
+    progress: bool | None,
+    reader: Callable[[], EnvelopeReader] | None = None,
+) -> None:
+    """Show a job in a bar or a card, if `progress` wants one, and on its cluster's dashboard."""
+    if _wants_progress(progress):
+        tracker.subscribe(Card(tracker.snapshot()) if in_notebook() else Bar())
+    if not executor.shares_memory:
+        tracker.subscribe(Publisher(executor, reader))
 
 
 def _wants_progress(progress: bool | None) -> bool:

@@ -81,6 +81,7 @@ class Reading:
                 self.named(found.dimensions) if has_subspace else None,
                 self.member("series", found.row),
                 self.member(self.join.layout.partner, found.neighbor),
+                self.join.rules.window,
             )
             for found, time, neighbor_time in zip(findings, times, neighbor_times, strict=True)
         ]

@@ -26,6 +26,7 @@ class Match:
     In an AB-join, `neighbor` and `neighbor_time` are of the second series.
     `dimensions` is the subspace of the match, and None for a series shaped (point,).
     In a collection, `member` and `neighbor_member` name those that the two windows lie in.
+    `window` is the length of each, in points.
     """
 
     row: int
@@ -36,6 +37,7 @@ class Match:
     dimensions: Subspace | None
     member: Name | None = field(default=None, compare=False)
     neighbor_member: Name | None = field(default=None, compare=False)
+    window: int | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

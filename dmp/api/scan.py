@@ -4,20 +4,30 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from dmp.analysis.lengths import Found, motifs_of_lengths
+from dmp.analysis.options import distance_limit, size_or_widest
+from dmp.analysis.verify import Searches, verified_discords
 from dmp.api import join as jobs
+from dmp.api.matches import marks_of
 from dmp.api.plan import check_memory, plan_for, store_fault
 from dmp.api.profile import Profile
+from dmp.api.records import Match
 from dmp.api.request import Store, request
+from dmp.api.windows import requests_by_window
+from dmp.arguments import whole_number
 from dmp.errors import InputError, StoreError
-from dmp.io import Length, Series, is_duration, window_points
-from dmp.io.times import nanoseconds
+from dmp.io import Length, Series, is_duration
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     import xarray as xr
+    from bokeh.models import Column
 
     from dmp.store.folder import Folder
 
@@ -67,6 +77,55 @@ class Scan(Mapping[int, Profile]):
     def __repr__(self) -> str:
         return f"<dmp.Scan: windows {list(self)}>"
 
+    def motifs(
+        self,
+        count: int = 10,
+        *,
+        max_distance: float | None = None,
+        separation: Length | None = None,
+        dimensions: int | None = None,
+    ) -> list[Match]:
+        """The nearest pairs of any of its windows, by distance over √window. By default, none overlap."""
+        limit = distance_limit(max_distance)
+        return self._best(partial(motifs_of_lengths, limit=lambda _: limit), count, separation, dimensions)
+
+    def discords(
+        self, count: int = 10, *, separation: Length | None = None, dimensions: int | None = None
+    ) -> list[Match]:
+        """The oddest stretches of any of its windows, by distance over √window. By default, none overlap."""
+        return self._best(partial(verified_discords, searches=Searches()), count, separation, dimensions)
+
+    def plot(
+        self, count: int = 3, *, title: str = "Scan", out: "str | PathLike[str] | None" = None
+    ) -> "Column":
+        """A Bokeh page of the series over its distances at every window, with motifs and discords marked."""
+        from dmp.plot.document import page_path
+        from dmp.plot.pan import pan_page
+        from dmp.plot.subject import Subject
+
+        if not self:
+            raise InputError("The scan has finished no window yet, so there is nothing to draw.")
+        subjects = [Subject(each._join.rules, each._join.layout, each._arrays) for each in self.values()]
+        path, metadata = page_path(out), subjects[0].layout.series
+        marks = partial(marks_of, names=metadata.columns, dimensions=metadata.dimensions)
+        motifs = marks(self.motifs(count), "M", paired=subjects[0].rules.self_join)
+        return pan_page(subjects, [*motifs, *marks(self.discords(count), "D", paired=False)], title, path)
+
+    def _best(
+        self,
+        choose: Callable[..., list[Found]],
+        count: int,
+        separation: Length | None,
+        dimensions: int | None,
+    ) -> list[Match]:
+        count, profiles = whole_number("count", count, 0), [each._joined() for each in self.values()]
+        if not (profiles and count):
+            return []
+        apart, size = self[min(self)]._apart(separation), size_or_widest(profiles[0], dimensions)
+        return [
+            self[window]._reading.matches([each])[0] for each, window in choose(profiles, count, apart, size)
+        ]
+
     def to_xarray(self) -> "xr.Dataset":
         """`distance` and `index` by window and row, lazy when stored, padded with inf and -1.
 
@@ -107,17 +166,10 @@ def scan(
         overwrite: Replace a scan of another series or with other keywords, and drop windows not asked for.
         keywords: Those of `join`.
     """
-    listed = [] if isinstance(windows, str) or not isinstance(windows, Iterable) else list(windows)
-    if not listed:
-        raise InputError(
-            f"windows must list at least one window, as range(50, 500, 50) does, not {windows!r}."
-        )
-    # A duration is checked more strictly than a count of points, against the step of a second series.
-    first = next(filter(nanoseconds, listed), listed[0])
-    inputs = request(series, first, store=store, overwrite=overwrite, **keywords).inputs
-    keywords |= {"columns": None, "time": None, "read": None, "against": inputs.get("against")}
-    lengths = sorted({window_points(window, inputs["series"]) for window in listed})
-    asked = {window: request(inputs["series"], window, **keywords) for window in lengths}
+    asked = requests_by_window(series, windows, keywords)
+    lengths, inputs = list(asked), asked[min(asked)].inputs
+    if store is not None:
+        request(inputs["series"], lengths[0], store=store, overwrite=overwrite, **keywords)
 
     def join(window: int, store: str | None = None) -> Profile:
         return jobs.join(inputs["series"], window, store=store, overwrite=overwrite, **keywords)

@@ -11,9 +11,9 @@ from dmp.analysis.coverage import UNSEARCHED, Lost
 from dmp.analysis.search import Search, search_all
 from dmp.analysis.spacing import Scored
 from dmp.api.files import workers_of
-from dmp.api.findings import arrays_of, subject_of
+from dmp.api.matches import Matches
 from dmp.api.records import Match, times_of
-from dmp.api.request import Column, metadata_of
+from dmp.api.request import Column
 from dmp.arguments import flag, one_of
 from dmp.cluster import executor_for
 from dmp.errors import InputError, warn_caller
@@ -27,7 +27,6 @@ from dmp.model.magnitude import check_magnitudes, largest_magnitudes
 from dmp.progress import Tracker
 
 if TYPE_CHECKING:
-    from bokeh.models import Column as Page
     from distributed import Client
 
 # Values of the series for each task: enough that scheduling it costs little beside the search.
@@ -109,41 +108,26 @@ def search(
     return matches if is_dict(query) else matches[None]
 
 
-class Matches(list[Match]):
-    """The matches of one query, nearest first."""
-
-    def __init__(self, found: Iterable[Match], series: Series, window: int) -> None:
-        super().__init__(found)
-        self._series, self._window = series, window
-
-    def plot(self, *, title: str = "Matches", out: Any = None) -> "Page":
-        """A Bokeh page of the series, with a close look at each match. `out` saves it."""
-        from dmp.plot.findings import Marked, findings_page
-
-        series, window = self._series, self._window
-        every = tuple(range(series.dimensions))
-        marks = [
-            Marked(f"M{rank}", each.row, each.row + window, f"distance {each.distance:.3g}", every)
-            for rank, each in enumerate(self, 1)
-        ]
-        subject = subject_of(metadata_of(series), arrays_of(series, series.read(0, series.points)), window)
-        return findings_page(subject, None, marks, title, f"{len(self):,} matches of {window:,} points.", out)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (list(self),)  # The series may be open files.
-
-
 def _matches(chosen: Scored, query: Series, series: Series) -> Matches:
     (query_time,), members = times_of(query, [0]), series.members
     positions = tuple(range(series.dimensions))
     dimensions = (series.names or positions) if series.ndim == 2 else None
     found = [
-        Match(row, 0, distance, time, query_time, dimensions, members.name_at(row) if members else None)
+        Match(
+            row,
+            0,
+            distance,
+            time,
+            query_time,
+            dimensions,
+            members.name_at(row) if members else None,
+            window=query.points,
+        )
         for row, distance, time in zip(
             chosen.row.tolist(), chosen.score.tolist(), times_of(series, chosen.row), strict=True
         )
     ]
-    return Matches(found, series, query.points)
+    return Matches(found, series)
 
 
 def _open_query(source: Any, series: Series, columns: Any, read: Any) -> Series:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option, Typer
 
 import dmp
-from dmp.cli import findings
+from dmp.cli import exact, findings
 from dmp.cli.cluster import Cluster, cluster
 from dmp.cli.demo import demo
 from dmp.cli.export import export
@@ -79,7 +79,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
     )
     questions = findings.anomalies, findings.watch, findings.regimes, findings.compare, findings.search
-    for command in (*questions, join, plan, resume, stream, show, export, plot, cluster, demo):
+    for command in (
+        *questions,
+        exact.motifs,
+        exact.discords,
+        exact.pairs,
+        join,
+        plan,
+        resume,
+        stream,
+        show,
+        export,
+        plot,
+        cluster,
+        demo,
+    ):
         app.command()(with_groups(command))
     with one_line_each():
         app(arguments, prog_name="dmp")

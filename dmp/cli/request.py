@@ -17,9 +17,9 @@ Flat = Annotated[str, Option(metavar="match|missing", help="What flat windows co
 
 
 @dataclass(frozen=True, kw_only=True)
-class JoinOptions(Recording):
-    files: Files
-    window: Window
+class Comparing(Recording):
+    """Which pairs of windows count, and how they are compared."""
+
     against: Annotated[str | None, Option(metavar="FILE", help="Find the neighbours in this series.")] = None
     against_mask: Annotated[
         Ranges, Option(metavar="START..STOP", help="The mask of that series. Repeatable.")
@@ -29,14 +29,35 @@ class JoinOptions(Recording):
         str | None, Option(metavar="N", help="Skip pairs up to N apart; by default, M / 4.")
     ] = None
     history: Annotated[str | None, Option(metavar="N", help="Skip pairs more than N apart.")] = None
-    neighbors: Annotated[int, Option(metavar="K", help="Keep the K nearest windows.")] = 1
-    sides: Annotated[bool, Option("--sides", help="Also keep the nearest on each side.")] = False
     normalize: Normalize = True
     flat: Flat = "match"
     include: Annotated[
         list[str] | None, Option(metavar="NAME", help="A dimension in every subspace. Repeatable.")
     ] = None
     worst_first: Annotated[bool, Option("--worst-first", help="Rank dimensions by worst match.")] = False
+    device: Device = "auto"
+
+    def keywords(self) -> dict[str, Any]:
+        return super().keywords() | {
+            "against": self.against,
+            "against_mask": ranges(self.against_mask),
+            "across": self.across,
+            "exclusion": number_or_text(self.exclusion),
+            "history": number_or_text(self.history),
+            "normalize": self.normalize,
+            "flat": self.flat,
+            "include": self.include,
+            "worst_first": self.worst_first,
+            "device": self.device,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class JoinOptions(Comparing):
+    files: Files
+    window: Window
+    neighbors: Annotated[int, Option(metavar="K", help="Keep the K nearest windows.")] = 1
+    sides: Annotated[bool, Option("--sides", help="Also keep the nearest on each side.")] = False
     engine: Annotated[
         str | None,
         Option(metavar="exact|trees", help="By default exact, unless an option of trees is given."),
@@ -53,7 +74,6 @@ class JoinOptions(Recording):
         str | None, Option(metavar="P", help="Of the search: fp64, fp32, or on a GPU fp16, mixed, fp16c.")
     ] = None
     tile: Annotated[int | None, Option(metavar="N", help="Rows along each side of a tile.")] = None
-    device: Device = "auto"
     out: Annotated[
         str | None, Option("--out", "-o", metavar="STORE", help="Keep the profile here, and resume from it.")
     ] = None
@@ -69,19 +89,9 @@ class JoinOptions(Recording):
         """For `dmp.join` and `dmp.plan`, but for the series."""
         return self.keywords() | {
             "window": number_or_text(self.window),
-            "against": self.against,
-            "against_mask": ranges(self.against_mask),
-            "across": self.across,
-            "exclusion": number_or_text(self.exclusion),
-            "history": number_or_text(self.history),
             "neighbors": self.neighbors,
             "sides": self.sides,
-            "normalize": self.normalize,
-            "flat": self.flat,
-            "include": self.include,
-            "worst_first": self.worst_first,
             "engine": self._engine(),
-            "device": self.device,
             "store": self.out,
             "overwrite": self.overwrite,
         }

@@ -47,21 +47,27 @@ def measure(
     batch = max(_BATCH // (partners[0].size * dimensions), 1)
     for top in range(0, len(partners), batch):
         chosen = partners[top : top + batch]
+        rows = np.arange(top, top + len(chosen)) if only is None else only[top : top + batch]
+        if dimensions == 1:  # A partner of -1 lies in the margin, where windows are missing.
+            i, into = rows.repeat(chosen.shape[2]), distance[top : top + batch].reshape(-1, 1)
+            _measure(own, i, other, chosen.ravel(), rules.window, rules.normalize, into)
+            continue
         found = chosen >= 0
-        rows, sizes, _ = np.nonzero(found)
-        i = rows + top if only is None else only[rows + top]
-        j, pair = chosen[found], np.arange(len(rows))
-        if dimensions > 1:  # Many subspace sizes share a partner.
-            _, first, pair = np.unique(i << 32 | j, return_index=True, return_inverse=True)
-            i, j = i[first], j[first]
-        by_dimension = np.empty((len(i), dimensions))
-        _measure(own, i, other, j, rules.window, rules.normalize, by_dimension)
+        places, sizes, _ = np.nonzero(found)
+        i, j = rows[places], chosen[found]
+        # Many subspace sizes share a partner.
+        _, first, pair = np.unique(i << 32 | j, return_index=True, return_inverse=True)
+        by_dimension = np.empty((len(first), dimensions))
+        _measure(own, i[first], other, j[first], rules.window, rules.normalize, by_dimension)
         distance[top : top + batch][found] = subspace_means(by_dimension, rules)[pair, sizes]
     partial = Partial(distance, np.where(distance < np.inf, partners, -1))
-    if rules.neighbors == 1:
-        return partial
-    order = np.lexsort((partial.neighbor, partial.distance))
-    return Partial._make(np.take_along_axis(array, order, axis=-1) for array in partial)
+    if rules.neighbors > 1:
+        # Keys have put nearly every list in order.
+        mixed = ((distance[..., 1:] <= distance[..., :-1]) & (distance[..., 1:] < np.inf)).any(axis=-1)
+        order = np.lexsort((partial.neighbor[mixed], distance[mixed]))
+        for array in partial:
+            array[mixed] = np.take_along_axis(array[mixed], order, axis=-1)
+    return partial
 
 
 @kernel

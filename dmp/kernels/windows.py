@@ -31,6 +31,10 @@ class Windows(NamedTuple):
     missing: Flags
     flat: Flags
 
+    def varying(self) -> "Windows":
+        """With the flat ones missing too."""
+        return self._replace(missing=self.missing | self.flat)
+
 
 def describe(block: Block, rules: Rules) -> Windows:
     points = block.values if block.valid.all() else _filled(block.values)

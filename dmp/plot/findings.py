@@ -1,6 +1,6 @@
 """The page of anomalies, regimes or matches: the series, its scores, and a close look at each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ class Marked(NamedTuple):
     stop: int
     words: str
     sensors: tuple[int, ...]
+    color: str = colors.DISCORD
 
 
 def findings_page(
@@ -38,8 +39,9 @@ def findings_page(
     title: str,
     words: str,
     out: Any,
+    under: Callable[[Track], figure] | None = None,
 ) -> Column:
-    """`scores` are a curve and its threshold."""
+    """`scores` are a curve and its threshold. `under` draws one more panel on the same axis."""
     path, span, marks = page_path(out), range(subject.layout.series.points), marks[:MAX_MARKED]
     values = subject.points("series", span)
     # The worst sensor of each comes before the second of any.
@@ -73,6 +75,8 @@ def findings_page(
         )
     if scores:
         stack.append(track.score(f"Score, and the threshold of {scores[1]:g}", traces[-1], 150, scores[1]))
+    if under:
+        stack.append(under(track))
     track.name_flags(stack[0])
     if members := subject.layout.series.members:
         track.part_members(stack, members)
@@ -86,7 +90,7 @@ def findings_page(
 
 
 def _flag(mark: Marked, rank: int) -> Flag:
-    color = colors.DISCORD if mark.sensors else colors.of_motif(rank)
+    color = mark.color if mark.sensors else colors.of_motif(rank)
     return Flag(mark.name if rank < MAX_NAMED else "", mark.start, color, length=mark.stop - mark.start)
 
 

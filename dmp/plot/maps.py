@@ -27,12 +27,12 @@ def heat_map(track: Track, digest: Digest) -> figure:
         "Distance to the nearest neighbour, in each number of dimensions", height, y_range=(0.5, size + 0.5)
     )
     left, right = timeline.x([digest.rows.start, digest.rows.stop])
-    scale = _scale(image, Inferno256, saturated=0)
+    scale = scale_for(image, Inferno256, saturated=0)
     drawn = plot.image([image], x=left, y=0.5, dw=right - left, dh=size, color_mapper=scale, name="heat")
     plot.yaxis.ticker = FixedTicker(ticks=np.unique(np.linspace(1, size, 5).round()).tolist())
     plot.yaxis.axis_label = "dimensions"
     plot.add_layout(color_bar(scale, height=7, width=220, location="right"), "below")
-    plot.add_tools(_hover(drawn))
+    plot.add_tools(distance_hover(drawn))
     return plot
 
 
@@ -79,7 +79,7 @@ def matrix(pool: PooledMatrix, down: Track, across: Track) -> figure:
     )
     among = "all its pairs" if pool.is_exact else "a sample of its pairs, and those of the profile"
     caption(plot, "Distance matrix", f"Each cell has the least distance among {among}.")
-    scale = _scale(image, Blues256, saturated=0.01)
+    scale = scale_for(image, Blues256, saturated=0.01)
     drawn = plot.image(
         [image], x=left, y=top, dw=right - left, dh=bottom - top, color_mapper=scale, name="matrix"
     )
@@ -90,17 +90,17 @@ def matrix(pool: PooledMatrix, down: Track, across: Track) -> figure:
     if across is not down:
         plot.xaxis.axis_label, plot.yaxis.axis_label = PlainText("second series"), PlainText("series")
     plot.add_layout(color_bar(scale, width=9), "right")
-    plot.add_tools(_hover(drawn))
+    plot.add_tools(distance_hover(drawn))
     return plot
 
 
-def _scale(image: Floats, palette: Sequence[str], saturated: float) -> LinearColorMapper:
+def scale_for(image: Floats, palette: Sequence[str], saturated: float) -> LinearColorMapper:
     """The farthest cells, so large a share of them, all get the last colour."""
     known = image[np.isfinite(image)]
     low, high = np.quantile(known, [0, 1 - saturated]) if len(known) else (0, 1)
     return LinearColorMapper(palette=list(palette), low=low, high=high, nan_color=colors.RULE)
 
 
-def _hover(image: object) -> HoverTool:
+def distance_hover(image: object) -> HoverTool:
     tooltips = [("distance", "@image{%.5g}")]
     return HoverTool(renderers=[image], tooltips=tooltips, formatters={"@image": "printf"}, visible=False)

@@ -30,7 +30,7 @@ class Bar:
             self._live.start()
         if self._live.is_started:
             line = Table.grid(padding=(0, 1))
-            line.add_row("Joining", ProgressBar(1, progress.fraction, width=30), str(progress))
+            line.add_row(snapshot.step, ProgressBar(1, progress.fraction, width=30), snapshot.line())
             self._live.update(line, refresh=True)
             if snapshot.is_over:
                 self._live.stop()

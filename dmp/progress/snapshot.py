@@ -56,6 +56,7 @@ class Snapshot:
 
     `rows` is the length of its profile, if there is one to draw. `tiling` is None until it runs tiles, of
     which `position` counts the committed ones. While it `iterates`, it has estimates of recall instead.
+    In a call of several steps, `progress` is of the current `step`, and unless it `counts_pairs` has no rate.
     """
 
     name: str
@@ -70,6 +71,8 @@ class Snapshot:
     iterates: bool = False
     recalls: tuple[RecallEstimate, ...] = ()
     target_recall: float | None = None
+    step: str = "Joining"
+    counts_pairs: bool = True
 
     @property
     def is_over(self) -> bool:
@@ -80,12 +83,22 @@ class Snapshot:
             return f"<dmp.Job: {str(self.progress).strip()}>"
         return f"<dmp.Job: {'complete' if self.state == 'complete' else 'stopped'}>"
 
+    def line(self) -> str:
+        """What stands beside a bar."""
+        progress = self.progress
+        return (
+            str(progress)
+            if self.counts_pairs
+            else f"{progress.fraction:4.0%}  {_duration(progress.seconds_left)} left"
+        )
+
     def html(self, state: str | None = None) -> str:
         progress = self.progress
-        facts = {"state": state or self.state, "done": f"{progress.fraction:.1%}"}
+        facts = {"state": state or self.state} | ({"step": self.step} if self.step != Snapshot.step else {})
+        facts |= {"done": f"{progress.fraction:.1%}"}
         if progress.recall is not None:
             facts["recall"] = f"{progress.recall:.1%}"
-        elif not self.iterates:
+        elif self.counts_pairs and not self.iterates:
             facts["pairs/s"] = compact(progress.rate)
         facts["elapsed"] = _duration(self.elapsed)
         if not self.is_over:

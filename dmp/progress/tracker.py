@@ -62,6 +62,14 @@ class Tracker:
         self._update(state="running", skipped=skipped, progress=Progress(skipped, total, 0.0), **changes)
         self._flush()  # So that the dashboard knows whose the first tasks are.
 
+    def begin(self, step: str, total: int, cost: float | None = None) -> None:
+        """One step of a call that has several. `add` counts towards its `total`, by default of pairs."""
+        self._update(step=step, progress=Progress(0, total, 0.0), tiling=None, counts_pairs=cost is None)
+        self._started, self._effort = monotonic(), Effort(0, total if cost is None else cost)
+        if self._now.state == "preparing":
+            self._update(state="running")
+            self._flush()
+
     def start_tiles(self, tiling: Tiling, position: Callable[[], int], dimensions: int) -> None:
         """`position` gives the committed tiles."""
         self._position = position

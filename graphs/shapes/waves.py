@@ -219,7 +219,7 @@ class _WaveLoop(Generic[P]):
 
 
 def map_in_waves(
-    executor: Executor, action: str, function: Callable[[T], R], items: Iterable[T]
+    executor: Executor, action: str, function: Callable[[T], R], items: Iterable[T], per_thread: int = 16
 ) -> Iterator[R]:
     """Like `map`, in tasks named for `action`, with a bounded number of them on the scheduler."""
     remaining = iter(items)
@@ -228,7 +228,7 @@ def map_in_waves(
         tasks = [Task(executor.key(action, label, n), function, item) for n, item in enumerate(wave)]
         return Graph(tasks, [task.key for task in tasks])
 
-    while wave := list(islice(remaining, 16 * max(executor.threads(), MIN_THREADS))):
+    while wave := list(islice(remaining, per_thread * max(executor.threads(), MIN_THREADS))):
         yield from executor.compute_again_if_lost(action, partial(draw, wave))
 
 

@@ -54,11 +54,11 @@ def counted():
 
             return patch.object(owner, name, call)
 
-        def tile(rows, columns, region, rules, ceiling=None):
+        def tile(rows, columns, region, rules, lists=None):
             return pairs(*region) * len(rows.values)
 
         with (
-            counting(single, "nearest", tile),
+            counting(single, "search", tile),
             counting(multi, "nearest", tile),
             counting(sliding.Stretch, "squares", lambda stretch, _: 50 * stretch._rows),
             counting(sliding.Stretch, "distances", lambda _, __, rows: 3 * profile.window * len(rows)),

@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import dmp
-from dmp.analysis.sliding import Query, Stretch
 from dmp.analysis.spacing import Scored, Spacing
 from dmp.kernels.rules import Rules
+from dmp.kernels.sliding import Query, Stretch
 from tests.analysis.naive import greedy
 from tests.hostile import hostile
 from tests.oracle import Oracle
@@ -36,7 +36,7 @@ def assert_greedy(found, true, count, separation):
 
 @pytest.fixture
 def small_blocks():
-    with patch("dmp.analysis.sliding.STRETCH_VALUES", 1), patch("dmp.api.search.TASK_VALUES", 1000):
+    with patch("dmp.kernels.sliding.STRETCH_VALUES", 1), patch("dmp.api.search.TASK_VALUES", 1000):
         yield
 
 

@@ -38,7 +38,7 @@ def gappy(seed):
 def only_scans():
     """A short series would be joined at once."""
     with (
-        patch("dmp.analysis.sliding.STRETCH_VALUES", 1),
+        patch("dmp.kernels.sliding.STRETCH_VALUES", 1),
         patch("dmp.analysis.joined.BLOCK_VALUES", 256),
         patch.object(verify, "SCAN_SHARE", 1e9),
     ):

@@ -114,7 +114,7 @@ def test_the_sample_finds_the_true_neighbours(seed):
     rules = Rules(int(random.choice([5, 48, 150])), 10, **keywords)
     points, count = hostile(random, 1200), 1200 - rules.window + 1
     invalid = cleared(random, count) if seed % 2 else None
-    series = whole_series([block_of(points, rules.window, invalid)], 1200, rules.window)
+    series = whole_series([block_of(points, rules.window, invalid)], 1200, rules)
     span, rows = Span.of(series, rules), np.arange(0, count, 23)
     found = Partial.empty(count, 1, rules.neighbors)
     unknown = Partial.empty(len(rows), 1, rules.neighbors)

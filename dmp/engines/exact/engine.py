@@ -8,6 +8,7 @@ from dmp.engines.base import Engine
 from dmp.engines.destinations.base import Destination, Record
 from dmp.engines.devices import Devices
 from dmp.engines.exact import groups
+from dmp.engines.exact.ceilings import Ceilings, ceilings_of, suits_ceilings
 from dmp.engines.exact.options import Exact
 from dmp.engines.exact.sizes import tiles_per_thread
 from dmp.engines.exact.tile import join_tile
@@ -20,7 +21,7 @@ from dmp.progress import Tracker
 
 
 class ExactEngine(Engine):
-    """Compares every pair of windows."""
+    """Compares every pair of windows that no bound rules out."""
 
     name, options_type = "exact", Exact
 
@@ -49,18 +50,27 @@ def run_tiles(destination: TileSink, devices: Devices, tracker: Tracker) -> None
     join = destination.join
     tracker.start_tiles(join.tiling, lambda: destination.position, join.dimensions)
     if destination.position < join.tiling.count:
-        waves(join, destination.inputs_for_tasks(devices.executor), devices, tracker.add).run(destination)
+        executor = devices.executor
+        inputs, ceilings = destination.inputs_for_tasks(executor), None
+        # GPUs would be done with the join before CPUs were with its first pass.
+        if suits_ceilings(join) and not any(each.has_gpu for each in executor.wait_for(devices.workers)):
+            ceilings = executor.share(ceilings_of(join, inputs, executor)).get
+        waves(join, inputs, devices, tracker.add, ceilings).run(destination)
 
 
 def waves(
-    join: Join, inputs: Callable[[], Arrays], devices: Devices, on_pairs: Callable[[int], None]
+    join: Join,
+    inputs: Callable[[], Arrays],
+    devices: Devices,
+    on_pairs: Callable[[int], None],
+    ceilings: Callable[[], Ceilings] | None = None,
 ) -> Waves[Partials]:
     executor = devices.executor
     return Waves(
         executor,
         devices.workers,
         join.tiling,
-        None if devices.gpus_only else partial(join_tile, join, inputs),
+        None if devices.gpus_only else partial(join_tile, join, inputs, ceilings=ceilings),
         partial(groups.join_group, executor.share(groups.Blocks(join, inputs, executor.token)).get),
         merge_partials,
         tiles_per_thread(join),

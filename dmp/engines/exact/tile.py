@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from dmp.engines.exact.ceilings import Ceilings
 from dmp.graphs.shapes.tiling import Tile
 from dmp.kernels import cpu
 from dmp.kernels.partial import Partial
@@ -10,13 +11,17 @@ from dmp.model.layout import Arrays
 from dmp.model.partials import Partials, merge_partials, padded
 
 
-def join_tile(join: Join, inputs: Callable[[], Arrays], tile: Tile) -> dict[int, Partials]:
+def join_tile(
+    join: Join, inputs: Callable[[], Arrays], tile: Tile, ceilings: Callable[[], Ceilings] | None = None
+) -> dict[int, Partials]:
     """The task: read a tile's two blocks, and return its partials by block."""
     arrays, (down, across) = inputs(), join.tiling.sides_of(tile)
-    rows = join.block(arrays, "series", down)
-    columns = (
-        rows if join.rules.self_join and down == across else join.block(arrays, join.layout.partner, across)
-    )
+    rows = columns = join.block(arrays, "series", down)
+    if ceilings:
+        rows = columns = ceilings().applied(rows)
+    if not join.rules.self_join or down != across:
+        columns = join.block(arrays, join.layout.partner, across)
+        columns = ceilings().applied(columns) if ceilings and join.rules.self_join else columns
     return by_block(join, tile, *cpu.join_tile(rows, columns, join.rules))
 
 

@@ -7,13 +7,13 @@ from dmp.engines.trees.options import DEFAULT_RECALL, target_of
 from dmp.engines.trees.recall import HIGHEST_TARGET, sample_size
 from dmp.engines.trees.record import SearchRecord
 from dmp.kernels.trees import costs
-from dmp.kernels.trees.settings import FEWEST_FEATURES, LEAST_LEAF, spacing_for
+from dmp.kernels.trees.settings import FEWEST_FEATURES, least_iteration_cost
 from dmp.model.join import Join
 
 # As shares of the exact join: trees are not judged before the first, and never go on past the second.
 PATIENCE, BUDGET = 0.06, 0.44
-# The easiest series need about so many iterations, with so many walks for each landmark.
-FEWEST_ITERATIONS, WALKS = 6, 1
+# The easiest series need about so many iterations.
+FEWEST_ITERATIONS = 6
 # A round adds this share to the iterations so far, so a search overshoots by half of it on average.
 GROWTH = 1 / 6
 # In one round and team, which bounds what a kill loses.
@@ -132,11 +132,5 @@ class Pacing:
         )
 
     def _least_iteration(self) -> float:
-        tiling, window = self.join.tiling, self.join.rules.window
-        rows, spacing = (
-            tiling.rows + (0 if self.join.rules.self_join else tiling.columns),
-            spacing_for(window),
-        )
-        landmark = costs.LANDMARK + costs.products(LEAST_LEAF / 2, FEWEST_FEATURES)
-        landmark += costs.features(2, window, FEWEST_FEATURES) + costs.walks(WALKS, 3 * spacing, window)
-        return rows * (costs.ROW + landmark / spacing)
+        tiling, rules = self.join.tiling, self.join.rules
+        return (tiling.rows + (0 if rules.self_join else tiling.columns)) * least_iteration_cost(rules.window)

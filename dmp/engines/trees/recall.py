@@ -20,7 +20,6 @@ from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.tolerances import PROMISE
 from dmp.kernels.trees.sample import nearest_in
 from dmp.kernels.trees.settings import TreeSettings
-from dmp.kernels.trees.span import Span
 
 SIGNIFICANCE = 0.05
 # The misses that a profile just at the target has in the sample. It passes with half as many.
@@ -28,7 +27,8 @@ EXPECTED_MISSES = 12
 MIN_SAMPLE, UNTARGETED_SAMPLE = 400, 1000
 # A higher target would need a sample of over a million rows.
 HIGHEST_TARGET = 0.99999
-PROBED_ROWS = 2**11
+# A probe takes so many partners, and one in so many of the sample's rows.
+PROBED_ROWS, PROBED_SHARE = 2**12, 4
 
 
 def sample_size(target: float | None) -> int:
@@ -77,11 +77,19 @@ def probe(
     cached = cache()
     columns = cached.partner_pieces.rows
     stretch = range(columns)[math.floor(share * columns) :][:PROBED_ROWS]
-    span = Span.of(cached.partners.part(stretch), settings.rules)
-    return nearest_in(span, cached.series, rows, found, settings)[1] * columns / len(stretch)
+    some = Partial._make(array[::PROBED_SHARE] for array in found)
+    how = rows[::PROBED_SHARE], some, settings.rules, settings.zone
+    return (
+        nearest_in(cached.partners.part(stretch), cached.series, *how)[1]
+        * PROBED_SHARE
+        * columns
+        / len(stretch)
+    )
 
 
 def _nearest_in(
     cache: Callable[[], SeriesCache], rows: Integers, found: Partial, settings: TreeSettings, piece: int
 ) -> tuple[Partial, float]:
-    return nearest_in(cache().partner_piece(piece), cache().series, rows, found, settings)
+    cached = cache()
+    partners = cached.partners.part(cached.partner_pieces[piece])
+    return nearest_in(partners, cached.series, rows, found, settings.rules, settings.zone)

@@ -111,8 +111,5 @@ class SeriesCache:
                 # A block reads a window into the next chunk, so each takes several.
                 parts = Spans(Spans.of(join, name).rows, max(8 * CHUNK_VALUES, join.rules.window))
                 blocks = (join.block(arrays, name, parts[n]) for n in range(len(parts)))
-                if join.rules.flat == "missing" and not join.rules.normalize:
-                    # Plain walks, unlike the others, do not know a flat partner when they meet one.
-                    blocks = (block._replace(valid=block.valid & ~block.flat()) for block in blocks)
-                self._held[name] = whole_series(blocks, join.layout.metadata[name].points, join.rules.window)
+                self._held[name] = whole_series(blocks, join.layout.metadata[name].points, join.rules)
             return self._held[name]

@@ -6,8 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dmp.kernels.jit import with_methods
-from dmp.kernels.rules import Flags, FloatType, Reals
-from dmp.kernels.simd import any_below, at, first_lane, full, lanes_below, least, load, store, where_below
+from dmp.kernels.rules import Flags, Floats, FloatType, Integers, Reals, Rules
+from dmp.kernels.simd import (
+    any_below,
+    at,
+    first_lane,
+    full,
+    lane_count,
+    lanes_below,
+    least,
+    load,
+    store,
+    where_below,
+)
 from dmp.kernels.vectors import Vector
 from dmp.kernels.windows import MARGIN
 
@@ -30,6 +41,13 @@ class Shortlists(NamedTuple):
         keys = np.where(is_open, dtype(np.inf), dtype(-np.inf)).reshape(-1, 1).repeat(length, axis=1)
         worst = keys.reshape(-1) if length == 1 else keys[:, -1].copy()
         return cls(keys, np.full(keys.shape, -1, f"i{keys.itemsize}"), worst, np.empty(MARGIN, dtype))
+
+    def under(self, entries: Integers | slice, ceiling: Floats, rules: Rules) -> Self:
+        """In place, so that these entries take only what is nearer than a distance each."""
+        keys = ceiling**2 / (2 * rules.window if rules.normalize else 1)
+        self.keys[entries] = np.minimum(self.keys[entries], keys[:, None])
+        self.worst[entries] = self.keys[entries, -1]
+        return self
 
     def offer_to_one(self, entry: int, keys: Vector, first_partner: int) -> bool:
         """Offer one entry a run of partners. Returns whether it took any."""
@@ -69,7 +87,11 @@ class Shortlists(NamedTuple):
     def insert(self, entry: int, key: float, partner: int) -> None:
         if key < at(self.worst, entry):
             keys, partners = self.keys[entry], self.partners[entry]
-            place = len(keys) - 1
+            place, lanes = len(keys) - 1, lane_count(keys, 1)
+            while place >= lanes and at(keys, place - lanes) > key:
+                place -= lanes
+                store(keys, place + 1, load(keys, place, 1))
+                store(partners, place + 1, load(partners, place, 1))
             while place > 0 and keys[place - 1] > key:
                 keys[place], partners[place] = keys[place - 1], partners[place - 1]
                 place -= 1

@@ -11,8 +11,8 @@ from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
 from dmp.kernels.cpu.shape import MAX_LANES, STRIPS
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.cpu.sweep import STEP_CYCLES, RowStrips, Screen, WalkWorkspace, sweep
-from dmp.kernels.region import Region, for_both, shuffled
-from dmp.kernels.rules import Floats, Integers, Rules
+from dmp.kernels.region import Region, shuffled
+from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.tolerances import FP32_STEP_ERROR, KEY_ERROR, STEP_ERROR
 from dmp.kernels.windows import MARGIN, Windows
 
@@ -33,34 +33,33 @@ MIN_OVERLAP_WINDOW, MIN_OVERLAP_SIDE = 64, 8192
 _WARM_UP, OVERLAP_BUDGET = 16, 1 / 8
 
 
-def nearest(
-    rows: Windows, columns: Windows, region: Region, rules: Rules, ceiling: Floats | None = None
-) -> tuple[Shortlists, Shortlists | None]:
-    """The shortlists of the rows, and in a self-join of the columns."""
-    tile = _TileSearch(rows, columns, region, rules)
-    if ceiling is not None:
-        inside = slice(MARGIN, MARGIN + region.rows)
-        keys = tile.by_row.keys[inside]
-        np.minimum(keys, ceiling[:, None] ** 2 / (2 * rules.window if rules.normalize else 1), out=keys)
-        tile.by_row.worst[inside] = keys[:, -1]
+def search(
+    rows: Windows, columns: Windows, region: Region, rules: Rules, lists: tuple[Shortlists, Shortlists | None]
+) -> None:
+    """Offer every pair to the shortlists of the rows, and in a self-join to those of the columns."""
+    tile = _TileSearch(rows, columns, region, rules, *lists)
     for top in shuffled(np.arange(0, region.rows, STRIPS * tile.height)):
         tile.run_strips(int(top))
-    return tile.by_row, tile.by_column
 
 
 class _TileSearch:
     """One tile's metric and shortlists, with the screens that it has needed so far."""
 
-    def __init__(self, rows: Windows, columns: Windows, region: Region, rules: Rules) -> None:
-        if rules.normalize:  # Flat windows are paired elsewhere.
-            rows, columns = for_both(lambda w: w._replace(missing=w.missing | w.flat), rows, columns)
+    def __init__(
+        self,
+        rows: Windows,
+        columns: Windows,
+        region: Region,
+        rules: Rules,
+        by_row: Shortlists,
+        by_column: Shortlists | None,
+    ) -> None:
         self.metric: Metric = (Correlation if rules.normalize else Difference).of(rows, columns, rules.window)
         self.region, self.limits = region, _LIMITS[rules.precision]
         self.height = _strip_height(region, rules.window)
         self.missing_rows = rows.missing[0, MARGIN:]
         self.columns_before = np.append(0, np.cumsum(~columns.missing[0, MARGIN:]))
-        self.by_row = Shortlists.of(~rows.missing, rules.neighbors)
-        self.by_column = Shortlists.of(~columns.missing, rules.neighbors) if rules.self_join else None
+        self.by_row, self.by_column = by_row, by_column
         self.screens: dict[str, tuple[Screen, WalkWorkspace] | None] = {}
         narrowest = min(region.rows, region.columns, region.diagonals)
         self.try_overlaps = rules.window >= MIN_OVERLAP_WINDOW and narrowest >= MIN_OVERLAP_SIDE

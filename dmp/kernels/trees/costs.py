@@ -6,6 +6,8 @@ compiles. The weights were measured on one AVX2 core, where a pair takes about 0
 
 # In each iteration: describing a row twice and merging it; picking, splitting and moving a landmark.
 ROW, LANDMARK = 450.0, 3500.0
+# A row against one window, by an FFT.
+SCANNED = 70.0
 
 
 def products(pairs: float, count: int) -> float:

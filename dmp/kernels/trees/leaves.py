@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.kernels.jit import inlined, kernel
+from dmp.kernels.product import LANES, REGISTERS, ROWS, RUN, Floats32, as_panels, padded, scores
 from dmp.kernels.rules import Integers
 from dmp.kernels.simd import any_negative, at_most, first_lane, lanes_below, load, spread, store
 from dmp.kernels.trees.lists import NeighborLists, insert, worst
-from dmp.kernels.trees.product import LANES, REGISTERS, ROWS, RUN, Floats32, as_panels, padded, scores
 from dmp.kernels.trees.zone import Zone, admits
 
 

@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial
+from dmp.kernels.product import Floats32
 from dmp.kernels.region import for_both
 from dmp.kernels.rules import Floats, Integers, Reals, Rules
 from dmp.kernels.tolerances import KEY_ERROR
@@ -14,7 +15,6 @@ from dmp.kernels.trees import costs
 from dmp.kernels.trees.landmarks import LandmarkFilter
 from dmp.kernels.trees.leaves import Landmarks, leaf_candidates
 from dmp.kernels.trees.lists import keys_of
-from dmp.kernels.trees.product import Floats32
 from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.splits import SPLIT_FEATURES, leaves_of

@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from dmp.kernels.features import Units, features, plain_features
+from dmp.kernels.product import Floats32
 from dmp.kernels.rules import Floats, Integers, Rules
 from dmp.kernels.tolerances import FLAT_NORM
-from dmp.kernels.trees.features import Units, features, plain_features
-from dmp.kernels.trees.product import Floats32
+from dmp.kernels.trees import costs
 from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.splits import SPLIT_FEATURES
 from dmp.kernels.trees.zone import Zone
@@ -128,6 +129,14 @@ class TreeSettings:
 def spacing_for(window: int) -> int:
     """About the rows for which one diagonal stays the nearest."""
     return max(window // 16, 2)
+
+
+def least_iteration_cost(window: int) -> float:
+    """For each row of an easy series, with one walk for each landmark."""
+    spacing = spacing_for(window)
+    landmark = costs.LANDMARK + costs.products(LEAST_LEAF / 2, FEWEST_FEATURES)
+    landmark += costs.features(2, window, FEWEST_FEATURES) + costs.walks(1, 3 * spacing, window)
+    return costs.ROW + landmark / spacing
 
 
 def _units(sizes: Floats) -> Units:

@@ -10,13 +10,16 @@ from dmp.kernels.rules import Flags, Floats, Rules
 from dmp.kernels.windows import MARGIN, describe
 
 
-def whole_series(blocks: Iterable[Block], points: int, window: int) -> Block:
+def whole_series(blocks: Iterable[Block], points: int, rules: Rules) -> Block:
     """One block from those that cover a series, with NaN around it for vectors that hang over its ends."""
     values = np.full((points + 2 * MARGIN, 1), np.nan)[MARGIN:-MARGIN]
-    whole = Block(0, values, np.zeros((points - window + 1, 1), bool))
+    whole = Block(0, values, np.zeros((points - rules.window + 1, 1), bool))
     for block in blocks:
         part = whole.part(range(block.start, block.start + len(block.valid)))
         part.values[:], part.valid[:] = block.values, block.valid
+        if rules.flat == "missing" and not rules.normalize:
+            # Plain walks, unlike the others, do not know a flat partner when they meet one.
+            part.valid[block.flat()] = False
     return whole
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from dmp.kernels.features import LINE
 from dmp.kernels.jit import kernel
+from dmp.kernels.product import Floats32
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.simd import lanes, load, total
-from dmp.kernels.trees.features import LINE
-from dmp.kernels.trees.product import Floats32
 
 # Features come strongest first, and a node looks only at their first cache line.
 SPLIT_FEATURES = LINE

@@ -22,6 +22,13 @@ class Zone(NamedTuple):
             return cls(reach, np.empty(0, np.int64))
         return cls(int(bounds[-1]) if rules.across else reach, bounds[1:].copy())
 
+    def around(self, rows: Integers) -> Integers:
+        """The start and stop of the columns that each row may not have, shaped (row, 2)."""
+        edges = np.concatenate([[0], self.seams, [np.iinfo(np.int64).max]])
+        member = edges.searchsorted(rows, "right") - 1
+        start = np.maximum(rows - self.reach, edges[member])
+        return np.column_stack([start, np.minimum(rows + self.reach + 1, edges[member + 1])])
+
 
 @inlined
 def admits(zone: Zone, row: int, column: int) -> bool:

@@ -82,8 +82,8 @@ class WorkerPanel:
         )
 
     def update(self, entry: Entry) -> None:
-        """Trees have no tiles, so their workers are measured by tasks."""
-        counts_tasks = entry.snapshot.iterates
+        """Trees and searches have no tiles, so their workers are measured by tasks."""
+        counts_tasks = entry.snapshot.iterates or not entry.pairs
         paces = sorted((entry.tasks if counts_tasks else entry.pairs).values(), key=lambda pace: -pace.rate)
         kinds = Counter(pace.kind for pace in paces)
         who = " and ".join(f"{count:,} {kind.name}" for kind, count in kinds.items())

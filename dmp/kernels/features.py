@@ -14,10 +14,10 @@ import numpy as np
 
 from dmp.kernels.distance import OVERHANG, UNROLL, centre
 from dmp.kernels.jit import kernel
+from dmp.kernels.product import LANES, REGISTERS, ROWS, Floats32, as_panels, product
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.simd import at, lane_count, load, store
 from dmp.kernels.tolerances import FLAT_NORM
-from dmp.kernels.trees.product import LANES, REGISTERS, ROWS, Floats32, as_panels, product
 
 # Features fill whole cache lines, and at least two, so that the first holds only cosines.
 LINE = 16
@@ -39,14 +39,14 @@ def rounding(window: int, count: int) -> float:
 
 def features(values: Floats, starts: Integers, window: int, frequencies: Integers) -> Floats32:
     """Shaped (window, feature), with the residual last: NaN if flat, and of no use if not valid."""
-    return _unit_features(values, starts, window, frequencies)[0]
+    return _with_residual(values, starts, window, frequencies)[0]
 
 
 def plain_features(
     values: Floats, starts: Integers, window: int, frequencies: Integers, units: Units
 ) -> Floats32:
     """The same for plain distance. `frequencies` begin with 0, and leave a place before the residual."""
-    found, centres = _unit_features(values, starts, window, frequencies)
+    found, centres = _with_residual(values, starts, window, frequencies)
     offset, norm = centres.T
     found[norm < FLAT_NORM] = 0
     scaled = found * (norm[:, None] / units.norm)
@@ -55,16 +55,22 @@ def plain_features(
     return found
 
 
-def _unit_features(
-    values: Floats, starts: Integers, window: int, frequencies: Integers
+def unit_features(
+    values: Floats, starts: Integers, window: int, frequencies: Integers, width: int
 ) -> tuple[Floats32, Floats]:
-    """With each window's `Centre`."""
-    width = LINE * max(len(frequencies) // LINE + 1, 2)
+    """The cosine components alone, filled up to `width` with zeros; and each window's `Centre`."""
     basis = _cosines(window, tuple(frequencies.tolist()), width)
     units, sums = np.zeros((ROWS, window + OVERHANG), np.float32), np.empty((ROWS, LANES), np.float32)
     found, centres = np.empty((len(starts), len(basis) * LANES), np.float32), np.empty((len(starts), 2))
     _project(values, starts, basis, units, sums, found, centres)
-    found = np.ascontiguousarray(found[:, :width])
+    return np.ascontiguousarray(found[:, :width]), centres
+
+
+def _with_residual(
+    values: Floats, starts: Integers, window: int, frequencies: Integers
+) -> tuple[Floats32, Floats]:
+    width = LINE * max(len(frequencies) // LINE + 1, 2)
+    found, centres = unit_features(values, starts, window, frequencies, width)
     rest = np.maximum(1 - np.einsum("ij,ij->i", found, found), 0)
     found[:, -1] = np.sqrt(rest + np.float32(rounding(window, len(frequencies))))
     return found, centres

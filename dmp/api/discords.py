@@ -1,0 +1,114 @@
+"""`dmp.discords`: the windows that are farthest from their nearest neighbours, exactly, with no profile."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from dmp import analysis
+from dmp.analysis import Joined
+from dmp.analysis.excerpt import Excerpt
+from dmp.analysis.scanner import Partner, Scanner, Sought
+from dmp.analysis.spacing import Taken
+from dmp.analysis.verify import Searches, verified_discords
+from dmp.api.matches import Matches
+from dmp.api.question import Question, apart, asking, reading_of, requests_for
+from dmp.arguments import whole_number
+from dmp.engines.exact.ceilings import cut
+from dmp.graphs.shapes.waves import map_in_waves
+from dmp.io import Length
+from dmp.kernels.sliding import stretch_rows
+from dmp.model.join import Join
+from dmp.model.layout import Arrays
+
+ITERATIONS = 2
+# The partners that one task scans.
+MIN_SCANNED, MAX_SCANNED = 2**18, 2**22
+
+
+def discords(
+    series: Any,
+    window: Length | Iterable[Length],
+    count: int = 10,
+    *,
+    separation: Length | None = None,
+    dimensions: int | None = None,
+    **keywords: Any,
+) -> Matches:
+    """The oddest windows, as an exact profile's `discords` gives them, and far sooner on a long series.
+
+    Args:
+        window: A count of points or a duration, or several. Those are ranked by distance over √window.
+        separation: No two begin closer than this. By default, none overlap.
+        dimensions: The size of their subspace, by default all.
+        keywords: Those of `join`, but for `neighbors`, `sides`, `engine`, `store` and `overwrite`.
+    """
+    count, requests = whole_number("count", count, 0), requests_for("discords", series, window, keywords)
+    first, joins = next(iter(requests.values())), {length: each.join for length, each in requests.items()}
+    distant, widest = apart(separation, first), first.join.dimensions
+    size = None if dimensions is None else whole_number("dimensions", dimensions, 1, widest)
+    with asking("Discords", list(requests.values())) as question:
+        searched = [join for join in reversed(joins.values()) if count and question.is_worth_searching(join)]
+        rough = {each.rules.window: each for each in question.first_passes(searched, ITERATIONS)}
+        profiles = [rough.get(length) or question.exactly(join) for length, join in joins.items() if count]
+        if len(profiles) == 1 and not rough:
+            alone = analysis.discords(profiles[0], count, separation=distant, dimensions=size)
+            found = [(each, profiles[0].rules.window) for each in alone]
+        else:
+            found = verified_discords(profiles, count, distant, size or widest, _InTasks(question, joins))
+        return question.matches("Discords", found, joins)
+
+
+@dataclass
+class _InTasks(Searches):
+    """Searches that run on the workers. They need not leave room for a join on one machine's threads."""
+
+    question: Question
+    joins: Mapping[int, Join]
+    share = 0.2
+
+    def scanner(self, joined: Joined) -> "_Scans":
+        return _Scans(self.question, self.joins[joined.rules.window])
+
+    def exactly(self, joined: Joined) -> Joined:
+        return self.question.exactly(self.joins[joined.rules.window])
+
+
+@dataclass
+class _Scans:
+    """A wave of stretches at a time, so that a row which has met a near enough partner goes no further."""
+
+    question: Question
+    join: Join
+    work: float = 0.0
+
+    def nearest(self, sought: Sequence[Sought], budget: float) -> list[Partner]:
+        executor, tracker, join = self.question.executor, self.question.tracker, self.join
+        threads, columns = max(executor.threads(), 1), join.tiling.columns
+        longest = min(max(columns // threads + 1, MIN_SCANNED), MAX_SCANNED)
+        pending, best = (
+            list(cut(columns, longest, stretch_rows(join.rules.window))),
+            [Partner()] * len(sought),
+        )
+        tracker.begin("Checking", columns, cost=100 * columns * len(sought))
+        while pending and (open_ := [at for at, each in enumerate(sought) if best[at].score > each.enough]):
+            wave, pending = pending[:threads], pending[threads:]
+            task = partial(
+                _scan, join, self.question.inputs, [sought[at] for at in open_], budget - self.work
+            )
+            for found, spent in map_in_waves(executor, "scan-rows", task, wave):
+                self.work += spent
+                if not found or self.work > budget:
+                    return []
+                for at, partner in zip(open_, found, strict=True):
+                    best[at] = min(best[at], partner)
+            tracker.add(sum(map(len, wave)))
+        return best
+
+
+def _scan(
+    join: Join, inputs: Callable[[], Arrays], sought: Sequence[Sought], budget: float, among: range
+) -> tuple[list[Partner], float]:
+    joined = reading_of(join, inputs()).joined
+    scanner = Scanner(joined, Excerpt.whole(joined, of_partners=True), 1, Taken(1))
+    return scanner.nearest(sought, budget, among), scanner.work

@@ -1,0 +1,121 @@
+"""The first pass of an exact search: for each row, a neighbour that its nearest can be no farther than.
+
+Each task searches one stretch of the series by trees, apart from all others. What it finds depends on the
+job alone, and not on the workers or on a resumption, so tiles that start from it repeat bit for bit.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from dmp.graphs.executors import Executor
+from dmp.graphs.shapes.waves import map_in_waves
+from dmp.kernels import cpu
+from dmp.kernels.block import Block
+from dmp.kernels.partial import Partial, merge
+from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.tolerances import ceiling_over
+from dmp.kernels.trees.first_pass import FirstPass
+from dmp.kernels.trees.settings import least_iteration_cost
+from dmp.model.join import Join
+from dmp.model.layout import Arrays
+
+ITERATIONS = 2
+# A stretch of so many tiles takes about the time of one tile, and its memory.
+STRETCH_TILES = 4
+# The most of a join that its first pass may cost, since on noise it gains nothing.
+MOST_SHARE = 0.02
+# So many neighbours are slow to collect in every tile. Their first pass is one tile, and not trees.
+MANY_NEIGHBORS = 8
+# Neighbouring rows share a ceiling: so many, or more if that keeps their count under the second.
+LEAST_SHARING, MOST_CEILINGS = 4, 2**21
+
+
+class Ceilings(NamedTuple):
+    """One for each `step` rows."""
+
+    step: int
+    distance: Floats
+
+    def applied(self, block: Block) -> Block:
+        return block._replace(ceiling=self.distance[np.arange(block.start, block.rows.stop) // self.step])
+
+
+class Stretch(NamedTuple):
+    """Some rows, with the `neighbors` that the first of them have at another window, if any are known.
+
+    `seeds` limits the pairs that each iteration follows to so many of the nearest.
+    """
+
+    rows: range
+    iterations: int
+    neighbors: Integers | None = None
+    seeds: int | None = None
+
+
+def has_first_pass(join: Join) -> bool:
+    """Whether trees take its rules."""
+    return join.dimensions == 1 and join.rules.history is None and join.tiling.pairs > 0
+
+
+def suits_ceilings(join: Join) -> bool:
+    rules, tiling = join.rules, join.tiling
+    if (
+        not has_first_pass(join)
+        or join.layout.sides
+        or rules.precision != "fp64"
+        or tiling.side <= 8 * rules.window
+    ):
+        return False
+    if rules.neighbors > 1:
+        return rules.neighbors >= MANY_NEIGHBORS and tiling.columns > 2 * tiling.side
+    cost = ITERATIONS * least_iteration_cost(rules.window) * tiling.rows * (1 if rules.self_join else 2)
+    return cost <= MOST_SHARE * tiling.pairs
+
+
+def ceilings_of(join: Join, inputs: Callable[[], Arrays], executor: Executor) -> Ceilings:
+    rows = join.tiling.rows
+    step = max(LEAST_SHARING, -(-rows // MOST_CEILINGS))
+    stretches = cut(rows, join.tiling.side * (STRETCH_TILES if join.rules.neighbors == 1 else 1), step)
+    found = map_in_waves(executor, "first-pass", partial(_ceilings, join, inputs, step), stretches)
+    return Ceilings(step, np.concatenate(list(found)))
+
+
+def cut(rows: int, longest: int, multiple: int = 1) -> Iterator[range]:
+    """Into stretches of about one length, which begin at a `multiple`."""
+    length = -(-rows // (-(-rows // longest) * multiple)) * multiple
+    return (range(start, min(start + length, rows)) for start in range(0, rows, length))
+
+
+def first_pass(join: Join, inputs: Callable[[], Arrays], stretch: Stretch) -> Partial:
+    """The task."""
+    own, partners = _blocks(join, inputs(), stretch.rows, STRETCH_TILES * join.tiling.side)
+    search = FirstPass(own, partners, join.rules)
+    if stretch.neighbors is not None:
+        search.follow(stretch.neighbors)
+    for _ in range(stretch.iterations):
+        search.iterate(stretch.seeds)
+    return search.found
+
+
+def _blocks(join: Join, arrays: Arrays, rows: range, least: int) -> tuple[Block, Block]:
+    """In an AB-join, the partners are at `least` so many, from as far along the second series."""
+    own, tiling = join.block(arrays, "series", rows), join.tiling
+    if join.rules.self_join:
+        return own, own
+    count = min(max(len(rows), least), tiling.columns)
+    first = (tiling.columns - count) * rows.start // max(tiling.rows - len(rows), 1)
+    return own, join.block(arrays, "against", range(first, first + count))
+
+
+def _ceilings(join: Join, inputs: Callable[[], Arrays], step: int, rows: range) -> Floats:
+    own, partners = _blocks(join, inputs(), rows, join.tiling.side)
+    if join.rules.neighbors == 1:
+        found = first_pass(join, inputs, Stretch(rows, ITERATIONS))
+    else:
+        found = merge(*filter(None, cpu.join_tile(own, partners, join.rules)))
+    # A window that is missing needs no neighbour, and must not lift the ceiling of those beside it.
+    distance = np.where(own.valid[:, 0], found.distance[:, 0, -1], 0)
+    return ceiling_over(np.maximum.reduceat(distance, np.arange(0, len(distance), step)), join.rules)
