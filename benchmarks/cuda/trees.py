@@ -76,7 +76,7 @@ def _iterate(
         nonlocal best
         for t in range(iterations):
             marking = LandmarkFilter.drawn(random, window, settings.spacing)
-            marks = proposals.row_landmarks(span, best, series, settings, marking, t)
+            marks = proposals.row_landmarks(span.bare, best, series, settings, marking, t)
             seeds, _ = proposals.subtree_seeds(marks, settings, t, random, partial(timed, "leaves"))
             best, _ = extend(span, best, series, seeds, settings, t, partial(timed, "walks"))
 

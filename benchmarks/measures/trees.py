@@ -24,11 +24,11 @@ from benchmarks.workloads import Settings, Workload, walk
 from dmp.engines.trees.record import SearchRecord
 from dmp.kernels import cpu
 from dmp.kernels.block import Block
-from dmp.kernels.partial import Partial, merge
+from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Floats, Rules
 from dmp.kernels.trees.sample import nearest_in
-from dmp.kernels.trees.settings import SpanSummary, TreeSettings
-from dmp.kernels.trees.span import Span, whole_series
+from dmp.kernels.trees.span import whole_series
+from dmp.kernels.trees.zone import Zone
 
 TARGET, FRESH_ROWS, SEEDS = 0.99, 5000, 20
 # An exact join that would take many minutes is timed on so many of its tiles.
@@ -79,11 +79,8 @@ def scored(workload: Workload, profile: dmp.Profile) -> str:
     rows = np.random.default_rng(FRESH_ROWS).integers(0, workload.rows, FRESH_ROWS)
     nearest = Partial(profile.distance[rows, None, None], profile.index[rows, None, None])
     stretches = [range(workload.rows)[start : start + 2**19] for start in range(0, workload.rows, 2**19)]
-    settings = TreeSettings.of([SpanSummary.of(Span.of(series.part(stretches[0]), rules), rules)], rules)
     for stretch in stretches:
-        nearest = merge(
-            nearest, nearest_in(Span.of(series.part(stretch), rules), series, rows, nearest, settings)[0]
-        )
+        nearest, _ = nearest_in(series.part(stretch), series, rows, nearest, rules, Zone.of(rules))
     truth = _Truth(
         dict(zip(rows, nearest.distance, strict=True)), dict(zip(rows, nearest.neighbor, strict=True))
     )

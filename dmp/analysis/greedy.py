@@ -1,7 +1,7 @@
 """What the greedy choices of motifs and discords share: one pass over a profile for its best rows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -78,15 +78,25 @@ def best_rows(
         for size, known in best.items():
             distance, cutoff = distances[:, size - 1], _cutoff(known, capacity)
             at = np.flatnonzero(distance > -cutoff if farthest else distance < cutoff)
-            score = -distance[at] if farthest else rounded(distance[at], joined.rules)
-            block = Candidates(score, start + at, neighbors[at, size - 1], distance[at])
-            block = block.take((block.distance < np.inf) & (score < cutoff) & wanted(block))
-            if flats is None:
-                flat = flat_among(joined, joined.series, block.row, block.distance, size)
-            else:
-                flat = flats[block.row - start, size - 1]
-            best[size] = known.followed_by(block.take(~flat)).lowest(capacity)
+            # Most rows of a first block are far from the best, so its leaders are tried alone.
+            for some in _leaders_then_all(at, -distance[at] if farthest else distance[at], capacity):
+                score = -distance[some] if farthest else rounded(distance[some], joined.rules)
+                block = Candidates(score, start + some, neighbors[some, size - 1], distance[some])
+                block = block.take((block.distance < np.inf) & (score < cutoff) & wanted(block))
+                if flats is None:
+                    flat = flat_among(joined, joined.series, block.row, block.distance, size)
+                else:
+                    flat = flats[block.row - start, size - 1]
+                best[size] = known.followed_by(block.take(~flat)).lowest(capacity)
+                if _cutoff(best[size], capacity) < score.max(initial=-np.inf):
+                    break
     return best
+
+
+def _leaders_then_all(rows: Integers, scores: Floats, capacity: int) -> Iterator[Integers]:
+    if len(rows) > 4 * capacity:
+        yield rows[scores <= np.partition(scores, 2 * capacity)[2 * capacity]]
+    yield rows
 
 
 def _cutoff(known: Candidates, capacity: int) -> float:

@@ -19,7 +19,7 @@ from dmp.kernels.cpu import join_tile
 from dmp.kernels.jit import kernel
 from dmp.kernels.region import Region
 from dmp.kernels.rules import MAX_NEIGHBORS, Flags, Floats, Integers, Rules
-from dmp.kernels.tolerances import ceiling_over
+from dmp.kernels.tolerances import ceiling_over, within_limit
 from dmp.model.members import spread
 
 # The places in the lists of one call of the kernel, and the fewest for each window.
@@ -99,7 +99,7 @@ class NearPairs:
         room = LIST_PLACES // (rows.valid.size + columns.valid.size)
         count = min(max(room, FEWEST_NEIGHBORS), MAX_NEIGHBORS)
         ceiling = ceiling_over(np.array(self.limit), self.rules)
-        down, across = (each._replace(ceiling=np.full(len(each.valid), ceiling)) for each in (rows, columns))
+        down, across = (within_limit(each, self.limit, self.rules) for each in (rows, columns))
         lists = join_tile(down, across, replace(self.rules, neighbors=count))[0]
         distance, neighbor = lists.distance[:, self.size - 1], lists.neighbor[:, self.size - 1]
         is_full = (neighbor[:, -1] >= 0) & (distance[:, -1] <= ceiling)

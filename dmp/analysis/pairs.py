@@ -179,7 +179,9 @@ class Pairs:
         if self.budget < 0 or (joined.rules.self_join and not among_leaders):
             self._rejoin_all()
             return Candidates.none()
-        distance, neighbor = rejoin(joined, own, partners).at(own.places_of(rows), self._size)
+        distance, neighbor = rejoin(joined, own, partners, min(unseen, self._max_distance)).at(
+            own.places_of(rows), self._size
+        )
         score = rounded(distance, joined.rules)
         known = (score < unseen) & (distance <= self._max_distance)
         found = Candidates(np.where(known, score, unseen), rows, np.where(known, neighbor, -1), distance)
@@ -189,7 +191,7 @@ class Pairs:
         joined = self.joined
         own = self._all(of_partners=False)
         partners = self._all(of_partners=True)
-        self.joined = replace(joined, profile=rejoin(joined, own, partners).read)
+        self.joined = replace(joined, profile=rejoin(joined, own, partners, self._max_distance).read)
         self.budget = LATER_SHARE * self._whole
 
     def _all(self, *, of_partners: bool) -> Excerpt:

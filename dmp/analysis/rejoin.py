@@ -1,5 +1,6 @@
 """The exact nearest partners of many rows, by the exact join's kernel on this machine's threads."""
 
+import math
 import weakref
 from collections import deque
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ from dmp.analysis.joined import BLOCK_VALUES, Joined, by_block
 from dmp.errors import warn_caller
 from dmp.kernels.cpu import join_tile
 from dmp.kernels.partial import Partial, merge
-from dmp.kernels.region import Region
+from dmp.kernels.region import Region, for_both
 from dmp.kernels.rules import HALF_PRECISIONS, Floats, Integers, Rules
+from dmp.kernels.tolerances import within_limit
 
 # A larger profile goes to a temporary file.
 MAX_MEMORY_BYTES = 2**26
@@ -66,8 +68,11 @@ class Rejoined:
         self._length = max(self._length, stop)
 
 
-def rejoin(joined: Joined, own: Excerpt, partners: Excerpt) -> Rejoined:
-    """By the rules of `joined`, for the nearest neighbour alone. A self-join has one excerpt for both."""
+def rejoin(joined: Joined, own: Excerpt, partners: Excerpt, limit: float = math.inf) -> Rejoined:
+    """By the rules of `joined`, for the nearest neighbour alone. A self-join has one excerpt for both.
+
+    A row may be left without a neighbour that is beyond `limit`, which lets a bound rule most pairs out.
+    """
     if work.joining(joined, own.length, partners.length) > LONG_WORK * joined.threads:
         warn_caller(
             f"The profile leaves too many rows in doubt, so {own.length:,} windows are joined again on this "
@@ -85,7 +90,7 @@ def rejoin(joined: Joined, own: Excerpt, partners: Excerpt) -> Rejoined:
     pool = ThreadPoolExecutor(joined.threads, "dmp-rejoin")
     try:
         for rows, columns in _tiles(own, partners, rules, joined.tile):
-            running.append(pool.submit(_join_tile, rows, columns, rules))
+            running.append(pool.submit(_join_tile, rows, columns, rules, limit))
             collect(2 * joined.threads)
         collect(0)
     finally:
@@ -104,9 +109,8 @@ def _tiles(own: Excerpt, partners: Excerpt, rules: Rules, side: int) -> Iterator
                 yield rows, columns
 
 
-def _join_tile(rows: Piece, columns: Piece, rules: Rules) -> _Found:
-    own = rows.block(rules.window)
-    other = own if columns is rows else columns.block(rules.window)
+def _join_tile(rows: Piece, columns: Piece, rules: Rules, limit: float) -> _Found:
+    own, other = for_both(lambda piece: within_limit(piece.block(rules.window), limit, rules), rows, columns)
     if own.member is None and not Region.of(own, other, rules).diagonals:
         return []
     by_row, by_column = join_tile(own, other, rules)

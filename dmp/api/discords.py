@@ -21,7 +21,8 @@ from dmp.kernels.sliding import stretch_rows
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
 
-ITERATIONS = 2
+# Of the first pass.
+ITERATIONS, VISITS = 2, 1
 # The partners that one task scans.
 MIN_SCANNED, MAX_SCANNED = 2**18, 2**22
 
@@ -49,7 +50,9 @@ def discords(
     size = None if dimensions is None else whole_number("dimensions", dimensions, 1, widest)
     with asking("Discords", list(requests.values())) as question:
         searched = [join for join in reversed(joins.values()) if count and question.is_worth_searching(join)]
-        rough = {each.rules.window: each for each in question.first_passes(searched, ITERATIONS)}
+        rough = {
+            each.rules.window: each for each in question.first_passes(searched, ITERATIONS, visits=VISITS)
+        }
         profiles = [rough.get(length) or question.exactly(join) for length, join in joins.items() if count]
         if len(profiles) == 1 and not rough:
             alone = analysis.discords(profiles[0], count, separation=distant, dimensions=size)

@@ -16,7 +16,7 @@ from dmp.kernels.cpu.pruning import strides_for
 from dmp.model.join import Join
 
 # Of the first pass, which follows only its nearest seeds.
-ITERATIONS, SEEDS_PER_MOTIF = 1, 100
+ITERATIONS, SEEDS_PER_MOTIF = 1, 30
 
 
 def motifs(
@@ -66,7 +66,7 @@ def _scores_to_try(
     """Rising limits on distance over √window, within which there are likely to be enough motifs."""
     shortest, window = joins[0], joins[0].rules.window
     if question.is_worth_searching(shortest) and strides_for(window):
-        (rough,) = question.first_passes([shortest], ITERATIONS, SEEDS_PER_MOTIF * max(count, 10))
+        (rough,) = question.first_passes([shortest], ITERATIONS, seeds=SEEDS_PER_MOTIF * max(count, 10))
         # A nearer pair that the first pass missed can rule out four of those that it found, and seldom does.
         seeds = Pairs(rough, 1, separation or joins[-1].rules.window).choose(4 * count)
         for rank in sorted({min(count + count // 4, len(seeds) - 1), len(seeds) - 1}) if seeds else ():

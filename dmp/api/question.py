@@ -125,7 +125,7 @@ class Question:
         return replace(reading_of(join, self.arrays), outputs=destination.peek()).joined
 
     def first_passes(
-        self, joins: Sequence[Join], iterations: int, seeds: int | None = None
+        self, joins: Sequence[Join], iterations: int, *, seeds: int | None = None, visits: int = 0
     ) -> Iterator[Joined]:
         """Approximate profiles, for joins by falling window. Each follows the neighbours of the last."""
         last: Rejoined | None = None
@@ -136,7 +136,13 @@ class Question:
             searched = window if count else searched
             longest = min(max(-(-rows // max(self.executor.threads(), 1)), MIN_STRETCH), MAX_STRETCH)
             stretches = [
-                Stretch(each, count, last.read(each.start, each.stop)[1][:, 0] if last else None, seeds)
+                Stretch(
+                    each,
+                    count,
+                    last.read(each.start, each.stop)[1][:, 0] if last else None,
+                    seeds,
+                    visits * bool(count),
+                )
                 for each in cut(rows, longest)
             ]
             self.tracker.begin("First pass", rows, cost=rows * max(count, 1) * least_iteration_cost(window))

@@ -6,6 +6,7 @@ a neighbour whose key is within `PROMISE` of the nearest's, or for raw distance 
 
 import numpy as np
 
+from dmp.kernels.block import Block
 from dmp.kernels.rules import Floats, Rules
 
 PROMISE = 1e-9
@@ -31,3 +32,10 @@ def ceiling_over(distance: Floats, rules: Rules) -> Floats:
     with np.errstate(over="ignore"):
         squares = distance**2
     return np.sqrt(squares + 2 * PROMISE * (2 * rules.window if rules.normalize else squares) + FLAT_NORM**2)
+
+
+def within_limit(block: Block, limit: float, rules: Rules) -> Block:
+    """With the ceiling under which a kernel finds every pair that is at most so far apart."""
+    if limit == np.inf or rules.precision != "fp64":
+        return block
+    return block._replace(ceiling=np.full(len(block.valid), ceiling_over(np.array(limit), rules)))

@@ -4,7 +4,8 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from dmp.analysis import Joined, sliding
+from dmp.analysis import Joined
+from dmp.kernels import sliding
 from dmp.kernels.cpu import multi, single
 from dmp.kernels.rules import Rules
 from tests.oracle import Oracle

@@ -7,11 +7,13 @@ import dmp
 from dmp.engines.trees.phases import Iterations
 from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
+from dmp.kernels.trees import costs
 from dmp.kernels.trees.landmarks import LandmarkFilter
 from dmp.kernels.trees.sample import nearest_in
 from dmp.kernels.trees.settings import SpanSummary, TreeSettings
 from dmp.kernels.trees.span import Span, whole_series
 from dmp.kernels.trees.splits import SplitNode, descend, leaves_of
+from dmp.kernels.trees.zone import Zone
 from tests.cuda.joins import block_of
 from tests.hostile import cleared, hostile
 from tests.oracle import Oracle
@@ -104,7 +106,8 @@ def test_discords_are_those_of_the_exact_profile(normalize):
 
 
 @pytest.mark.parametrize("seed", range(24))
-def test_the_sample_finds_the_true_neighbours(seed):
+@pytest.mark.parametrize("by_scans", [False, True])
+def test_the_sample_finds_the_true_neighbours(seed, by_scans, monkeypatch):
     random = np.random.default_rng(seed)
     keywords = {
         "neighbors": 1 + seed % 3,
@@ -115,12 +118,11 @@ def test_the_sample_finds_the_true_neighbours(seed):
     points, count = hostile(random, 1200), 1200 - rules.window + 1
     invalid = cleared(random, count) if seed % 2 else None
     series = whole_series([block_of(points, rules.window, invalid)], 1200, rules)
-    span, rows = Span.of(series, rules), np.arange(0, count, 23)
-    found = Partial.empty(count, 1, rules.neighbors)
-    unknown = Partial.empty(len(rows), 1, rules.neighbors)
-    nearest, _ = nearest_in(
-        span, series, rows, unknown, TreeSettings.of([SpanSummary.of(span, rules)], rules)
-    )
+    rows, found = np.arange(0, count, 23), Partial.empty(count, 1, rules.neighbors)
+    nearest = Partial.empty(len(rows), 1, rules.neighbors)
+    monkeypatch.setattr(costs, "SCANNED", 0.0 if by_scans else 1e12)
+    for part in (range(400), range(400, count)):  # The second starts from what the first found.
+        nearest, _ = nearest_in(series.part(part), series, rows, nearest, rules, Zone.of(rules))
     found.distance[rows], found.neighbor[rows] = nearest
     oracle = Oracle(points, rules.window, exclusion=10, invalid=invalid, **keywords)
     oracle.check(*found, rows=rows)

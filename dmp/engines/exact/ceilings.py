@@ -1,11 +1,13 @@
 """The first pass of an exact search: for each row, a neighbour that its nearest can be no farther than.
 
-Each task searches one stretch of the series by trees, apart from all others. What it finds depends on the
+Each task takes one stretch of the rows, and searches a few stretches by trees. What it finds depends on the
 job alone, and not on the workers or on a resumption, so tiles that start from it repeat bit for bit.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,10 +24,11 @@ from dmp.kernels.trees.settings import least_iteration_cost
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
 
-ITERATIONS = 2
+# Among a stretch's own windows. It has one more with each of up to so many other stretches.
+ITERATIONS, MOST_VISITS = 2, 7
 # A stretch of so many tiles takes about the time of one tile, and its memory.
 STRETCH_TILES = 4
-# The most of a join that its first pass may cost, since on noise it gains nothing.
+# The most of a join that its first pass may cost, by the least that an iteration does. Noise gains little.
 MOST_SHARE = 0.02
 # So many neighbours are slow to collect in every tile. Their first pass is one tile, and not trees.
 MANY_NEIGHBORS = 8
@@ -46,13 +49,15 @@ class Ceilings(NamedTuple):
 class Stretch(NamedTuple):
     """Some rows, with the `neighbors` that the first of them have at another window, if any are known.
 
-    `seeds` limits the pairs that each iteration follows to so many of the nearest.
+    `seeds` limits the pairs that each iteration follows to so many of the nearest. It `visits` so many
+    other stretches for partners.
     """
 
     rows: range
     iterations: int
     neighbors: Integers | None = None
     seeds: int | None = None
+    visits: int = 0
 
 
 def has_first_pass(join: Join) -> bool:
@@ -71,8 +76,13 @@ def suits_ceilings(join: Join) -> bool:
         return False
     if rules.neighbors > 1:
         return rules.neighbors >= MANY_NEIGHBORS and tiling.columns > 2 * tiling.side
-    cost = ITERATIONS * least_iteration_cost(rules.window) * tiling.rows * (1 if rules.self_join else 2)
-    return cost <= MOST_SHARE * tiling.pairs
+    return _affordable_iterations(join) >= ITERATIONS
+
+
+def _affordable_iterations(join: Join) -> int:
+    rules, tiling = join.rules, join.tiling
+    cost = least_iteration_cost(rules.window) * tiling.rows * (1 if rules.self_join else 2)
+    return int(MOST_SHARE * tiling.pairs / cost)
 
 
 def ceilings_of(join: Join, inputs: Callable[[], Arrays], executor: Executor) -> Ceilings:
@@ -97,7 +107,28 @@ def first_pass(join: Join, inputs: Callable[[], Arrays], stretch: Stretch) -> Pa
         search.follow(stretch.neighbors)
     for _ in range(stretch.iterations):
         search.iterate(stretch.seeds)
-    return search.found
+    found, apart = search.found, replace(join.rules, exclusion=None, across=False)
+    for other in islice(_others(join, inputs(), own, partners.rows), stretch.visits):
+        search = FirstPass(own._replace(ceiling=found.distance[:, 0, 0]), other, apart)
+        search.iterate()
+        found = merge(found, search.found)
+    return found
+
+
+def _others(join: Join, arrays: Arrays, own: Block, searched: range) -> Iterator[Block]:
+    """The partners beside those that are `searched`, nearest first, less any that some row may not have."""
+    columns, rules, length = range(join.tiling.columns), join.rules, len(searched)
+    starts = [*range(searched.stop, len(columns), length), *range(searched.start - length, -length, -length)]
+    for start in sorted(starts, key=lambda start: abs(start - searched.start)):
+        block = join.block(arrays, join.layout.partner, rows := columns[max(start, 0) : start + length])
+        if rules.exclusion is not None:
+            places = np.arange(rows.start, rows.stop)
+            counts = (places < own.start - rules.exclusion) | (places >= own.rows.stop + rules.exclusion)
+            if rules.across and own.member is not None and block.member is not None:
+                counts &= (block.member < own.member[0]) | (block.member > own.member[-1])
+            block = block._replace(valid=block.valid & counts[:, None])
+        if block.valid.any():
+            yield block._replace(member=None)
 
 
 def _blocks(join: Join, arrays: Arrays, rows: range, least: int) -> tuple[Block, Block]:
@@ -113,7 +144,8 @@ def _blocks(join: Join, arrays: Arrays, rows: range, least: int) -> tuple[Block,
 def _ceilings(join: Join, inputs: Callable[[], Arrays], step: int, rows: range) -> Floats:
     own, partners = _blocks(join, inputs(), rows, join.tiling.side)
     if join.rules.neighbors == 1:
-        found = first_pass(join, inputs, Stretch(rows, ITERATIONS))
+        visits = min(_affordable_iterations(join) - ITERATIONS, MOST_VISITS)
+        found = first_pass(join, inputs, Stretch(rows, ITERATIONS, visits=visits))
     else:
         found = merge(*filter(None, cpu.join_tile(own, partners, join.rules)))
     # A window that is missing needs no neighbour, and must not lift the ceiling of those beside it.

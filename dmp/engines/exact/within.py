@@ -14,15 +14,14 @@ from dmp.engines.exact.ceilings import cut
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.rectangles import Rectangle, map_rectangles
 from dmp.kernels import cpu
-from dmp.kernels.block import Block
 from dmp.kernels.cpu.pruning import MAX_CORES, strides_for
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Floats, Integers
-from dmp.kernels.tolerances import ceiling_over
+from dmp.kernels.tolerances import within_limit
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
 
-MAX_SIDE = 2**20
+MAX_SIDE = 3 * 2**19
 # Of the cost of the whole join, for a cluster to grow by until the search has shown its pace.
 USUAL_SHARE = 0.01
 
@@ -74,11 +73,6 @@ def task_bytes(join: Join) -> int:
     return 130 * windows + 700 * min(windows // 2, MAX_CORES)
 
 
-def _with_ceiling(block: Block, limit: float, join: Join) -> Block:
-    """For kernels to find every pair within `limit`."""
-    return block._replace(ceiling=ceiling_over(np.full(len(block.valid), limit), join.rules))
-
-
 def _tiles(join: Join, threads: int) -> Iterator[Rectangle]:
     tiling = join.tiling
     side = min(
@@ -94,9 +88,9 @@ def _nearest_in(
     join: Join, inputs: Callable[[], Arrays], limit: float, tile: Rectangle
 ) -> list[Nearest] | None:
     arrays, rules = inputs(), join.rules
-    rows = columns = _with_ceiling(join.block(arrays, "series", tile.rows), limit, join)
+    rows = columns = within_limit(join.block(arrays, "series", tile.rows), limit, rules)
     if not rules.self_join or tile.columns != tile.rows:
-        columns = _with_ceiling(join.block(arrays, join.layout.partner, tile.columns), limit, join)
+        columns = within_limit(join.block(arrays, join.layout.partner, tile.columns), limit, rules)
     is_small = max(map(len, tile)) <= join.tiling.side
     if not (sides := (cpu.join_tile if is_small else cpu.prune_tile)(rows, columns, rules)):
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,10 +16,12 @@ from dmp.kernels.trees.extension import extend
 from dmp.kernels.trees.landmarks import LandmarkFilter
 from dmp.kernels.trees.leaves import Landmarks
 from dmp.kernels.trees.settings import TreeSettings
-from dmp.kernels.trees.span import Span
+from dmp.kernels.trees.span import Span, Varying
 from dmp.kernels.trees.splits import SplitNode, descend
 from dmp.kernels.trees.walks import Seeds
 from dmp.model.layout import Array
+
+Piece = TypeVar("Piece", Span, Varying)
 
 # The top of a tree is grown on so many landmarks for each subtree, which makes those equal to about 6%.
 SAMPLED = 256
@@ -66,12 +68,12 @@ class Iterations:
         cache, marking = self.cache(), self._marking(t)
         settings = self.settings.varied(self._random(Draw.FEATURES, t))
         if state is None:
-            pieces = cache.span(part - self.spans, of_partners=True)
+            pieces = cache.bare_span(part - self.spans, of_partners=True)
             found = [proposals.partner_landmarks(piece, settings, marking) for piece in pieces]
         else:
             found = [
                 proposals.row_landmarks(piece, best, cache.partners, settings, marking, t)
-                for piece, best in _pieces(cache, part, state.best)
+                for piece, best in _with_rows(cache.bare_span(part), state.best)
             ]
         marks = Landmarks._make(_joined(found))
         return Batch.to(descend(top, marks.features, self._random(Draw.ROUTE, t, part)), marks)
@@ -91,7 +93,7 @@ class Iterations:
         order = np.argsort(rows, kind="stable")
         rows, columns, walk = rows[order], columns[order], self.kernels.walk(t + span, self.settings)
         extended, spent = [], state.cost + batch.cost
-        for piece, best in _pieces(cache, span, state.best):
+        for piece, best in _with_rows(cache.span(span), state.best):
             own = slice(*np.searchsorted(rows, [piece.first, piece.first + len(piece.varying)]))
             seeds = Seeds(rows[own], columns[own])
             better, cost = extend(piece, best, cache.partners, seeds, self.settings, t, walk)
@@ -108,11 +110,12 @@ class Iterations:
         return np.random.default_rng([draw, t, number, self.seed])
 
 
-def _pieces(cache: SeriesCache, span: int, best: Partial) -> Iterator[tuple[Span, Partial]]:
+def _with_rows(pieces: Iterable[Piece], best: Partial) -> Iterator[tuple[Piece, Partial]]:
     """Each piece of a span, with its rows of the span's profile."""
-    for piece in cache.span(span):
-        start = piece.first - cache.spans[span].start
-        yield piece, Partial._make(array[start : start + len(piece.varying)] for array in best)
+    stop = 0
+    for piece in pieces:
+        start, stop = stop, stop + len(piece.varying)
+        yield piece, Partial._make(array[start:stop] for array in best)
 
 
 def _joined(parts: Sequence[Sequence[Array]]) -> Iterable[Array]:

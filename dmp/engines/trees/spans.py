@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from threading import Lock
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dmp.engines.trees.options import Trees
 from dmp.graphs.shapes.shuffle import FAN
 from dmp.kernels.block import Block
 from dmp.kernels.trees.settings import spacing_for
-from dmp.kernels.trees.span import Span, whole_series
+from dmp.kernels.trees.span import Span, Varying, whole_series
 from dmp.model.join import Join
 from dmp.model.layout import CHUNK_VALUES, Arrays
 
@@ -81,6 +84,7 @@ class SeriesCache:
         self._join, self._inputs = join, inputs
         self.spans, self.partner_pieces = Spans.of(join), Spans.pieces_of(join, join.layout.partner)
         self._held: dict[str, Block] = {}
+        self._varying: dict[tuple[str, int], NDArray[np.uint8]] = {}
         self._lock = Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -94,12 +98,22 @@ class SeriesCache:
     def partners(self) -> Block:
         return self._whole(self._join.layout.partner)
 
-    def span(self, number: int, *, of_partners: bool = False) -> Iterator[Span]:
+    def span(self, number: int) -> Iterator[Span]:
         """Its pieces, one at a time."""
+        return (Span.of(block, self._join.rules) for block in self._pieces("series", number))
+
+    def bare_span(self, number: int, *, of_partners: bool = False) -> Iterator[Varying]:
+        """The same without the windows' statistics, which are slow to make and too large to keep."""
         name = self._join.layout.partner if of_partners else "series"
+        for block in self._pieces(name, number):
+            if (key := (name, block.start)) not in self._varying:
+                self._varying[key] = np.packbits(Span.of(block, self._join.rules).varying)
+            varying = np.unpackbits(self._varying[key], count=len(block.valid)).view(bool)
+            yield Varying(block.start, block.values[:, 0], varying)
+
+    def _pieces(self, name: str, number: int) -> Iterator[Block]:
         rows, side = Spans.of(self._join, name)[number], Spans.pieces_of(self._join, name).side
-        for start in range(0, len(rows), side):
-            yield Span.of(self._whole(name).part(rows[start : start + side]), self._join.rules)
+        return (self._whole(name).part(rows[start : start + side]) for start in range(0, len(rows), side))
 
     def partner_piece(self, number: int) -> Span:
         return Span.of(self.partners.part(self.partner_pieces[number]), self._join.rules)

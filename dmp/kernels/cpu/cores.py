@@ -19,7 +19,8 @@ from dmp.kernels.simd import at
 from dmp.kernels.tolerances import FLAT_NORM
 from dmp.kernels.windows import MARGIN, Windows
 
-FEATURES = 4 * LINE
+# A core has the first count of features, or the second where those would leave too many pairs.
+FEW_FEATURES, MANY_FEATURES = 2 * LINE, 4 * LINE
 # The cores by whose spectrum the features are chosen.
 _SURVEYED = 128
 # Features are cut to this, to keep their squares in float32. That brings no two of them further apart.
@@ -33,12 +34,13 @@ class Basis(NamedTuple):
 
     length: int
     frequencies: Integers
+    width: int
     normalize: bool
     level: float = 0.0
     unit: float = 1.0
 
     @classmethod
-    def of(cls, values: Floats, places: Integers, length: int, normalize: bool) -> Self:
+    def of(cls, values: Floats, places: Integers, length: int, width: int, normalize: bool) -> Self:
         from scipy.fft import dct
 
         some = sliding_window_view(values, length)[places[:: len(places) // _SURVEYED + 1]]
@@ -47,16 +49,16 @@ class Basis(NamedTuple):
         varying = squares > FLAT_NORM**2
         strongest = 1 + np.argsort(-(power[varying] / squares[varying, None]).sum(axis=0), kind="stable")
         if normalize:
-            return cls(length, strongest[: FEATURES - 1], True)
+            return cls(length, strongest[:width], width, True)
         unit = np.sqrt(np.median(squares[varying])) if varying.any() else abs(some).max() or 1.0
         return cls(
-            length, np.append(0, strongest[: FEATURES - 2]), False, float(np.median(some)), float(unit)
+            length, np.append(0, strongest[: width - 1]), width, False, float(np.median(some)), float(unit)
         )
 
     @property
     def error(self) -> float:
         """The most by which rounding moves a unit core's features: each is one sum in float32."""
-        return float(np.sqrt(FEATURES) * (self.length + 16) * 2.0**-24)
+        return float(np.sqrt(self.width) * (self.length + 16) * 2.0**-24)
 
 
 class Cores(NamedTuple):
@@ -70,7 +72,7 @@ class Cores(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, places: Integers, basis: Basis) -> Self:
-        features, centres = unit_features(values, places, basis.length, basis.frequencies, FEATURES)
+        features, centres = unit_features(values, places, basis.length, basis.frequencies, basis.width)
         first, (offset, norm) = values[places], centres.T.copy()
         features[norm < FLAT_NORM] = 0
         if not basis.normalize:

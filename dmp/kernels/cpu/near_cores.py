@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from dmp.kernels.cpu.cores import FEATURES, UNBOUNDED, Cores
+from dmp.kernels.cpu.cores import FEW_FEATURES, UNBOUNDED, Cores
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.distance import UNROLL, squared_difference, within
 from dmp.kernels.features import LINE
@@ -40,9 +40,9 @@ COARSE = LINE - 1
 # A sum of 16 terms in float32 errs by less than this share of their sizes.
 _ROUNDING = 2.0**-19
 # In pairs of the sweep: a leaf against a box, and the tests of a pair of cores.
-BOX_WORK, COARSE_WORK, FINE_WORK, CORE_WORK = 200.0, 2.0, 40.0, 200.0
+BOX_WORK, COARSE_WORK, FINE_WORK, CORE_WORK = 500.0, 5.0, 80.0, 400.0
 # Each point of a pair of cores, and each pair of their windows.
-POINT_WORK, WINDOW_WORK = 1.0, 20.0
+POINT_WORK, WINDOW_WORK = 2.0, 40.0
 
 
 class Leaves(NamedTuple):
@@ -189,7 +189,11 @@ def _queue_near(
     while near and leaf * LANES + first_lane(near) < len(rows.cores.place):
         lane, near = first_lane(near), near & (near - 1)
         row = leaf * LANES + lane
-        store(queue.coarse, count * LINE, load(rows.cores.features, row * FEATURES, lanes(LINE)))
+        store(
+            queue.coarse,
+            count * LINE,
+            load(rows.cores.features, row * rows.cores.features.shape[1], lanes(LINE)),
+        )
         queue.coarse[count, COARSE], queue.half[count] = (
             -1,
             at(rows.panels, (leaf * LINE + COARSE) * LANES + lane),
@@ -216,13 +220,20 @@ def _search_queue(
             near, row = lanes_below(load(queue.scores, (n - first) * LANES, REGISTERS), 0), at(queue.row, n)
             while near and panel * LANES + first_lane(near) < len(columns.cores.place):
                 column, near = panel * LANES + first_lane(near), near & (near - 1)
-                own = load(rows.features, row * FEATURES, lanes(FEATURES))
-                apart = own - load(columns.cores.features, column * FEATURES, own)
                 radius = max(at(queue.radius, n), at(radii.of_core, column))
                 work += FINE_WORK
-                if total(apart * apart) < radius:
+                if _squared_distance(rows.features, row, columns.cores.features, column) < radius:
                     work += _search_cores(search, rows, row, columns.cores, column, radius)
     return work
+
+
+@inlined
+def _squared_distance(a: Floats32, i: int, b: Floats32, j: int) -> float:
+    width, squares = a.shape[1], full(a, 0, lanes(FEW_FEATURES))
+    for k in range(0, width, FEW_FEATURES):
+        apart = load(a, i * width + k, squares) - load(b, j * width + k, squares)
+        squares = fma(apart, apart, squares)
+    return float(total(squares))
 
 
 @inlined

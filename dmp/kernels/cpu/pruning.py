@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dmp.kernels.cpu.cores import Basis, Cores, Needs, places_of
+from dmp.kernels.cpu.cores import FEW_FEATURES, MANY_FEATURES, Basis, Cores, Needs, places_of
 from dmp.kernels.cpu.kdtree import leaf_order
 from dmp.kernels.cpu.near_cores import COARSE, Leaves, Queue, Radii, Search, Side, search_leaves
 from dmp.kernels.cpu.shortlist import Shortlists
@@ -21,24 +21,27 @@ from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.windows import MARGIN, Windows
 
 # A window is so many times the hop. A longer hop has fewer cores, which say less of their windows.
-HOPS_IN_WINDOW = (8, 16, 32)
+HOPS_IN_WINDOW = (4, 8, 16, 32)
 MIN_STRIDE = 2
 # Of a tile. Each takes about 700 bytes.
 MAX_CORES = 3 * 2**17
 # A smaller tile is swept before it could be sampled.
 MIN_PAIRS = 2**29
 SAMPLED_CORES = 2**10
-# As shares of the sweep's work: the most that a sample may foretell, and the most that is then spent.
-WORTH_TRYING, MOST_SPENT = 0.7, 1.5
+# As shares of the sweep's work, which ceilings lighten too: the most that is foretold, and that is spent.
+WORTH_TRYING, MOST_SPENT = 0.5, 1.5
+# The sweep's work is counted in runs of so many windows, at one in so many rows.
+_RUN, _SAMPLED_ROW = 1024, 16
 # Cores are grouped by their weakness, at these limits, since a strong partner makes up for a weak core.
 _WEAKNESSES = (1.5, 4.0)
 
 
 class Strides(NamedTuple):
-    """Between the cores of the rows, and those of the columns. They have no common factor."""
+    """Between the cores of the rows, and those of the columns, with no common factor. Each has `features`."""
 
     rows: int
     columns: int
+    features: int = MANY_FEATURES
 
     @property
     def hop(self) -> int:
@@ -56,9 +59,9 @@ def strides_for(window: int) -> list[Strides]:
     return [Strides(stride, stride + 1) for stride in dict.fromkeys(strides) if stride >= MIN_STRIDE]
 
 
-def core_work(window: int) -> float:
+def core_work(window: int, features: int = MANY_FEATURES) -> float:
     """Its features and its place in a leaf, in pairs of the sweep."""
-    return 4000 + 10 * window
+    return 4000 + features * (60 + window / 5)
 
 
 def search(
@@ -74,26 +77,45 @@ def search(
     ]
     if not (tried and pairs) or pairs < MIN_PAIRS:
         return not pairs
-    tile, least, best = CoreSearch(rows, columns, region, rules, lists), WORTH_TRYING * pairs, None
+    tile, least = CoreSearch(rows, columns, region, rules, lists), WORTH_TRYING * pairs
+    best: tuple[Strides, list[Integers]] | None = None
+
+    def is_better(strides: Strides, places: list[Integers]) -> bool:
+        nonlocal least, best
+        work = sum(map(len, places)) * core_work(rules.window, strides.features)
+        if work >= least or (work := work + tile.foretold(strides, places, least - work)) >= least:
+            return False
+        least, best = work, (strides, places)
+        return True
+
     for strides in tried:
-        places = tile.places(strides)
-        fixed = sum(map(len, places)) * core_work(rules.window)
-        if fixed < least and (work := fixed + tile.foretold(strides, places, least - fixed)) < least:
-            least, best = work, (strides, places)
-        elif best:
+        if not is_better(strides, tile.places(strides)) and best:
             break
-    return best is not None and tile.search(*best, MOST_SPENT * pairs) <= MOST_SPENT * pairs
+    if best is None:
+        return False
+    is_better(best[0]._replace(features=FEW_FEATURES), best[1])
+    return tile.search(*best, MOST_SPENT * pairs) <= MOST_SPENT * pairs
 
 
 def _pairs_swept(rows: Windows, columns: Windows, region: Region) -> int:
-    present = np.flatnonzero(~rows.missing[0, MARGIN:])
-    before = np.append(0, np.cumsum(~columns.missing[0, MARGIN:]))
+    """The sweep passes over missing windows only where they come in long runs."""
+    down, across = (
+        ~np.logical_and.reduceat(each.missing[0, MARGIN : MARGIN + count], np.arange(0, count, _RUN)).repeat(
+            _RUN
+        )[:count]
+        for each, count in zip((rows, columns), region, strict=False)
+    )
+    present, before = np.flatnonzero(down[::_SAMPLED_ROW]) * _SAMPLED_ROW, np.append(0, np.cumsum(across))
     first, stop = (before.take(present + lag, mode="clip") for lag in (region.lowest, region.highest + 1))
-    return int((stop - first).sum()) if region.diagonals else 0
+    return (
+        max(int((stop - first).sum()) * _SAMPLED_ROW, 1)
+        if down.any() and across.any() and region.diagonals
+        else 0
+    )
 
 
 class CoreSearch:
-    """What the searches of one tile share, whatever their strides and their cores. See `near_cores.Search`."""
+    """What the searches of one tile share, whatever their cores. `near_cores.Search` has the terms."""
 
     def __init__(
         self,
@@ -127,7 +149,9 @@ class CoreSearch:
     def search(self, strides: Strides, places: list[Integers], budget: float, offers: bool = True) -> float:
         """Returns the work, which exceeds `budget` if it was cut short."""
         rules, hop = self._rules, strides.hop
-        basis = Basis.of(self._sides[0].values, places[0], rules.window - hop + 1, rules.normalize)
+        basis = Basis.of(
+            self._sides[0].values, places[0], rules.window - hop + 1, strides.features, rules.normalize
+        )
         how = self._region, rules.window, hop, rules.normalize, 1 / basis.unit, offers
         search = Search(*self._sides, *how, np.zeros(hop + LANES), Queue.empty(), self._excluded)
         work = 0.0

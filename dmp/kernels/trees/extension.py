@@ -18,13 +18,21 @@ from dmp.kernels.trees.walks import Seeds, WalkRows, WalkRules
 from dmp.kernels.trees.zone import Zone, admits
 
 Walk = Callable[[WalkRows, Block, WalkRules, Seeds], tuple[int, int]]
+Measure = Callable[[WalkRows, Floats, int, bool, Integers, NeighborLists], int]
 
 # Stand-ins that are worse than any true key.
 _UNKNOWN, _UNKNOWN_PLAIN = 3.0, 1e300
 
 
 def extend(
-    span: Span, best: Partial, series: Block, seeds: Seeds, settings: TreeSettings, iteration: int, walk: Walk
+    span: Span,
+    best: Partial,
+    series: Block,
+    seeds: Seeds,
+    settings: TreeSettings,
+    iteration: int,
+    walk: Walk,
+    measure: Measure | None = None,
 ) -> tuple[Partial, float]:
     """`best`, merged with what the seeds lead to in a `series` of partners, and what that cost.
 
@@ -39,8 +47,9 @@ def extend(
     gained = NeighborLists(found.distance[:, 0], found.neighbor[:, 0])
     normalize = settings.rules.normalize
     unknown = _UNKNOWN if normalize else _UNKNOWN_PLAIN
-    _offer_fallbacks(rows, settings.flat_fallbacks, settings.varying_fallbacks, unknown, settings.zone)
-    measured = _measure(rows, series.values[:, 0], window, normalize, before, gained)
+    if not iteration or (before < 0).any():
+        _offer_fallbacks(rows, settings.flat_fallbacks, settings.varying_fallbacks, unknown, settings.zone)
+    measured = (measure or measure_new)(rows, series.values[:, 0], window, normalize, before, gained)
     cost = costs.walks(walks, steps, window) + costs.distances(measured, window)
     return merge(best, found), cost + costs.ROW * count * neighbors
 
@@ -55,7 +64,7 @@ def _offer_fallbacks(rows: WalkRows, flat: Integers, varying: Integers, unknown:
 
 
 @kernel
-def _measure(
+def measure_new(
     rows: WalkRows, partners: Floats, window: int, normalize: bool, before: Integers, gained: NeighborLists
 ) -> int:
     """Enter each partner that is new in `gained`, with its true distance for a key. Returns their count."""

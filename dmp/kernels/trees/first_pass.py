@@ -14,13 +14,17 @@ from dmp.kernels.trees import plain_walks, proposals, walks
 from dmp.kernels.trees.extension import extend
 from dmp.kernels.trees.landmarks import LandmarkFilter
 from dmp.kernels.trees.leaves import Landmarks
+from dmp.kernels.trees.runs import bound_new
 from dmp.kernels.trees.settings import SpanSummary, TreeSettings
 from dmp.kernels.trees.span import Span, whole_series
 from dmp.kernels.trees.walks import Seeds
 
 
 class FirstPass:
-    """Neighbours for a block's rows among the windows of another, or its own. Each is a pair that counts."""
+    """Neighbours for a block's rows among the windows of another, or its own. Each is a pair that counts.
+
+    A row that has a `ceiling` takes only a nearer one. Distances may be overstated by their rounding.
+    """
 
     def __init__(self, rows: Block, partners: Block, rules: Rules) -> None:
         self._start, rules = partners.start, replace(rules, neighbors=1)
@@ -29,11 +33,12 @@ class FirstPass:
         self._other = self._span if rules.self_join else Span.of(self._partners, rules)
         self._settings = TreeSettings.of([SpanSummary.of(self._other, rules)], rules, _bounds(partners))
         self._best, self._iterations = Partial.empty(len(rows.valid), 1, 1), 0
+        if rows.ceiling is not None:
+            self._best.distance[:, 0, 0] = rows.ceiling
 
     @property
     def found(self) -> Partial:
-        distance, neighbor = self._best
-        return Partial(distance, np.where(neighbor < 0, -1, neighbor + self._start))
+        return self._known(self._start)
 
     def follow(self, neighbors: Integers) -> None:
         """Try the diagonals of the first rows' `neighbors` at another window."""
@@ -50,9 +55,11 @@ class FirstPass:
         random = np.random.default_rng(t)
         marking = LandmarkFilter.drawn(random, rules.window, self._settings.spacing)
         settings = self._settings.varied(random)
-        marks = [proposals.row_landmarks(self._span, self._best, self._partners, settings, marking, t)]
+        marks = [
+            proposals.row_landmarks(self._span.bare, self._known(0), self._partners, settings, marking, t)
+        ]
         if not rules.self_join:
-            marks.append(proposals.partner_landmarks(self._other, settings, marking))
+            marks.append(proposals.partner_landmarks(self._other.bare, settings, marking))
         search = partial(proposals.search_leaves, normalize=rules.normalize)
         landmarks = Landmarks._make(map(np.concatenate, zip(*marks, strict=True)))
         seeds, _ = proposals.subtree_seeds(landmarks, settings, t, random, search)
@@ -67,9 +74,14 @@ class FirstPass:
         self._extend(Seeds(seeds.row[order], seeds.column[order]))
         self._iterations += 1
 
+    def _known(self, start: int) -> Partial:
+        distance, neighbor = self._best
+        return Partial(np.where(neighbor < 0, np.inf, distance), np.where(neighbor < 0, -1, neighbor + start))
+
     def _extend(self, seeds: Seeds) -> None:
         walk = walks.walk if self._settings.rules.normalize else plain_walks.walk
-        self._best, _ = extend(self._span, self._best, self._partners, seeds, self._settings, 0, walk)
+        how = seeds, self._settings, self._iterations, walk, partial(bound_new, self._other)
+        self._best, _ = extend(self._span, self._best, self._partners, *how)
 
 
 @kernel

@@ -16,7 +16,7 @@ from dmp.kernels.trees.landmarks import LandmarkFilter
 from dmp.kernels.trees.leaves import Landmarks, leaf_candidates
 from dmp.kernels.trees.lists import keys_of
 from dmp.kernels.trees.settings import TreeSettings
-from dmp.kernels.trees.span import Span
+from dmp.kernels.trees.span import Varying
 from dmp.kernels.trees.splits import SPLIT_FEATURES, leaves_of
 from dmp.kernels.trees.walks import Seeds
 from dmp.kernels.trees.zone import Zone
@@ -46,7 +46,7 @@ def sampled_features(
     return np.concatenate(sample)
 
 
-def partner_landmarks(span: Span, settings: TreeSettings, marking: LandmarkFilter) -> Landmarks:
+def partner_landmarks(span: Varying, settings: TreeSettings, marking: LandmarkFilter) -> Landmarks:
     """The landmarks of the second series of an AB-join."""
     marks = marking.landmarks(span.values, span.varying)
     found = settings.features(span.values, marks)
@@ -55,7 +55,7 @@ def partner_landmarks(span: Span, settings: TreeSettings, marking: LandmarkFilte
 
 
 def row_landmarks(
-    span: Span,
+    span: Varying,
     best: Partial,
     partners: Block,
     settings: TreeSettings,

@@ -23,6 +23,14 @@ def whole_series(blocks: Iterable[Block], points: int, rules: Rules) -> Block:
     return whole
 
 
+class Varying(NamedTuple):
+    """As much of a `Span` as its landmarks need."""
+
+    first: int
+    values: Floats
+    varying: Flags
+
+
 class Span(NamedTuple):
     """The `Windows` of consecutive rows from row `first`. A `varying` one is neither flat nor missing.
 
@@ -36,6 +44,10 @@ class Span(NamedTuple):
     norm: Floats
     flat: Flags
     varying: Flags
+
+    @property
+    def bare(self) -> Varying:
+        return Varying(self.first, self.values, self.varying)
 
     @classmethod
     def of(cls, block: Block, rules: Rules) -> Self:

@@ -20,12 +20,14 @@ from dmp.kernels.simd import (
     any_below,
     at,
     at_least,
+    at_most,
     first_lane,
     fma,
     fnma,
     full,
     lanes,
     lanes_below,
+    least,
     load,
     prefetch,
     sqrt,
@@ -192,16 +194,20 @@ def _walk(
 @inlined
 def offer(rows: WalkRows, i: int, j: int, valid: Flags, zone: Zone, keys: Floats, gain: float) -> int:
     """Offer a row the band's keys that `gain` so much. Returns the lane of the best that it took, or -1."""
-    lists, taken = rows.lists, -1
-    passed = lanes_below(load(keys, 0, lanes(BAND)), worst(lists, i) - gain)
-    while passed:
-        lane = first_lane(passed)
-        passed &= passed - 1
-        key, column = at(keys, lane), j + lane
+    lists, taken, left = rows.lists, -1, at_most(load(keys, 0, lanes(BAND)), np.inf)
+    # The best first, since it mostly leaves the others nothing to gain.
+    while any_below(left, worst(lists, i) - gain):
+        key = least(left)
+        lane = first_lane(~lanes_below(key, left))
+        column = j + lane
         counts = at(valid, column) and admits(zone, i + rows.span.first, column)
-        if key < worst(lists, i) and counts and not holds(lists.partner, i, column, 0):
+        if counts and not holds(lists.partner, i, column, 0):
             insert(lists, i, key, column)
-            taken = lane if taken < 0 or key < at(keys, taken) else taken
+            taken = lane if taken < 0 else taken
+            if lists.key.shape[1] == 1:
+                break
+        keys[lane] = np.inf
+        left = at_most(load(keys, 0, lanes(BAND)), np.inf)
     return taken
 
 
