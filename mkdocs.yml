@@ -27,6 +27,7 @@ nav:
       - Files, fleets and gaps: guide/recordings.md
       - Computing a profile: guide/joins.md
       - Finding patterns: guide/analysis.md
+      - Motifs of long series: guide/exact.md
       - Plots: guide/plots.md
       - Trees: guide/trees.md
       - Streams: guide/streams.md
@@ -49,6 +50,7 @@ nav:
       - Architecture: internals/architecture.md
       - Contributing: internals/contributing.md
       - CPU kernels: internals/kernels.md
+      - Ruling pairs out: internals/pruning.md
       - GPU kernels: internals/gpu-kernels.md
       - How trees work: internals/trees.md
       - Trees on GPUs: internals/gpu-trees.md
@@ -56,6 +58,7 @@ nav:
       - Benchmarks:
           - Method: internals/benchmarks/index.md
           - The exact join: internals/benchmarks/exact.md
+          - No profile: internals/benchmarks/questions.md
           - Trees: internals/benchmarks/trees.md
           - Streams: internals/benchmarks/streams.md
           - Analysis: internals/benchmarks/analysis.md

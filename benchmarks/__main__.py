@@ -17,6 +17,7 @@ ENVIRONMENT = {
     "NUMBA_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "RAYON_NUM_THREADS": "1",
     "PYTHONWARNINGS": "ignore::UserWarning",  # Some workloads are chosen for what dmp and STUMPY warn of.
 }
 

@@ -9,7 +9,19 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
-PACKAGES = ("dask-matrix-profile", "numba", "numpy", "dask", "zarr", "stumpy", "pyscamp", "quickmp", "claspy")
+PACKAGES = (
+    "dask-matrix-profile",
+    "numba",
+    "numpy",
+    "dask",
+    "zarr",
+    "stumpy",
+    "pyscamp",
+    "quickmp",
+    "claspy",
+    "pyattimo",
+    "aeon",
+)
 HEADER = ("Work", "dmp", "Against", "Figure", "Answers")
 TIMES = "\N{MULTIPLICATION SIGN}"
 

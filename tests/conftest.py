@@ -33,7 +33,7 @@ LONGEST = tuple(
 # All tests here are `slow`: they compile more kernels, or wait for processes, services and a browser.
 SLOW = re.compile(
     r"""tests/(
-        (benchmarks|cuda|dashboard|deploy|faults|gpu_workers|stream|trees)/
+        (benchmarks|cuda|dashboard|deploy|exact|faults|gpu_workers|stream|trees)/
         | kernels/test_(jit|tiles|valid_windows|widths)
         | store/test_(faults|file_systems|forks|growth|released)
         | test_(clusters|jobs|platforms)

@@ -17,10 +17,13 @@ import psutil
 
 import dmp
 from benchmarks import agreement, curves, ours
+from benchmarks.measures import questions
 from benchmarks.measures.cluster import local_client
 from benchmarks.report import Row
 from benchmarks.timing import Timing, alternately, timed
 from benchmarks.workloads import Settings, Workload, walk
+from dmp.api.request import request
+from dmp.engines.exact import ceilings
 from dmp.engines.trees.record import SearchRecord
 from dmp.kernels import cpu
 from dmp.kernels.block import Block
@@ -29,10 +32,9 @@ from dmp.kernels.rules import Floats, Rules
 from dmp.kernels.trees.sample import nearest_in
 from dmp.kernels.trees.span import whole_series
 from dmp.kernels.trees.zone import Zone
+from dmp.model.memory import MemoryArrays
 
 TARGET, FRESH_ROWS, SEEDS = 0.99, 5000, 20
-# An exact join that would take many minutes is timed on so many of its tiles.
-SAMPLED_TILES = 4
 
 
 class Run(NamedTuple):
@@ -93,27 +95,48 @@ class _Truth(NamedTuple):
     index: dict[int, Floats]
 
 
-def _sampled_tiles(workload: Workload) -> tuple[Callable[[], object], int]:
-    """A call that runs some of the exact join's own tiles, chosen at random, and their count of pairs."""
-    side, window = dmp.plan(workload.series, workload.window).tile, workload.window
-    side = min(side, workload.rows // 2)
-    rules, random = Rules(window, workload.exclusion), np.random.default_rng(0)
-
-    def block(number: int) -> Block:
-        start = int(number) * side
-        return Block.of(start, workload.series[start : start + side + window - 1, None], window)
-
-    tiles = [sorted(random.choice(workload.rows // side, 2, replace=False)) for _ in range(SAMPLED_TILES)]
-    return lambda: [cpu.join_tile(block(i), block(j), rules) for i, j in tiles], SAMPLED_TILES * side**2
+def _exact_join_seconds(workload: Workload) -> float:
+    """From the first pass of two stretches, and some tiles between them."""
+    join, arrays = request(workload.series, workload.window).join, MemoryArrays({"series": workload.series})
+    side, rows, random = join.tiling.side, workload.rows, np.random.default_rng(0)
+    length = min(ceilings.stretch_rows(join), rows // 2)
+    stretches = [range(start, start + length) for start in (rows // length // 4 * length, rows - length)]
+    first_pass, distances = 0.0, [None, None]
+    if ceilings.suits_ceilings(join):
+        first_pass, distances = timed(
+            lambda: [ceilings.ceilings_in(join, lambda: arrays, 1, each) for each in stretches]
+        )
+    down, across = (
+        join.block(arrays, "series", each)._replace(ceiling=ceiling)
+        for each, ceiling in zip(stretches, distances, strict=True)
+    )
+    tiles = [
+        (down.part(down.rows[i * side :][:side]), across.part(across.rows[j * side :][:side]))
+        for i, j in enumerate(random.permutation(max(length // side, 1)))
+    ]
+    seconds, _ = timed(lambda: [cpu.join_tile(*tile, join.rules) for tile in tiles])
+    pairs = sum(len(down.valid) * len(across.valid) for down, across in tiles)
+    return first_pass * rows / (2 * length) + seconds * workload.pairs / pairs
 
 
 def beside_sampled_exact(workload: Workload) -> list[Row]:
-    join_tiles, pairs = _sampled_tiles(workload)
-    trees, (tiles,) = by_turns(workload, join_tiles)
+    questions.warm_up()
+    trees, (tiles,) = by_turns(workload, partial(_exact_join_seconds, workload))
     curves.keep(str(workload), trees.search.history)
-    exact, answers = tiles.seconds * workload.pairs / pairs, scored(workload, trees.profile)
+    exact, answers = tiles.result, scored(workload, trees.profile)
     theirs = f"dmp's exact join {exact:,.0f} s, extrapolated ({tiles.how_often})"
     return [Row(str(workload), str(trees), theirs, exact / trees.seconds, answers=answers)]
+
+
+def few_iterations(workload: Workload) -> list[Row]:
+    warm_up(workload)
+    trees, exact = alternately(partial(run, workload, iterations=3), partial(ours.join, workload))
+    recall = recall_of(workload, trees.result.profile.distance, exact.result.distance)
+    own, theirs = (
+        str(trees.result._replace(seconds=trees.seconds)),
+        f"dmp's exact join {exact.seconds:.3g} s ({exact.how_often})",
+    )
+    return [Row(str(workload), own, theirs, exact.seconds / trees.seconds, answers=f"recall {recall:.2%}")]
 
 
 def beside_exact(workload: Workload) -> list[Row]:

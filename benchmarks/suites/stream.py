@@ -137,9 +137,8 @@ def against_stumpi(name: str, points: int, count: int, target: float, settings: 
     return Row(f"{title}, {what}", *figures, at_least=target, answers=answers)
 
 
-def short_segments(settings: Settings) -> list[Row]:
-    sizes = (2**20, SHORT, 30), (2**16, 1, 5)
-    return [against_stumpi(name, *size, settings) for size in sizes for name in SERIES]
+def short_segments(points: int, count: int, target: float, settings: Settings) -> list[Row]:
+    return [against_stumpi(name, points, count, target, settings) for name in SERIES]
 
 
 def endless(settings: Settings) -> list[Row]:
@@ -192,7 +191,8 @@ def sustained(settings: Settings) -> list[Row]:
 CASES = {
     "stream-walk": Case("stream-targets", partial(long_segments, "walk")),
     "stream-ecg": Case("stream-targets", partial(long_segments, "ecg")),
-    "stream-short": Case("stream-targets", short_segments),
+    "stream-short": Case("stream-targets", partial(short_segments, 2**20, SHORT, 30)),
+    "stream-single": Case("stream-targets", partial(short_segments, 2**16, 1, 5)),
     "stream-endless": Case("stream-targets", endless),
     "stream-rates": Case("stream-rates", sustained),
 }

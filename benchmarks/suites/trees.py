@@ -2,7 +2,7 @@
 
 from benchmarks.cases import Case, on, real
 from benchmarks.measures import trees
-from benchmarks.workloads import noise, walk
+from benchmarks.workloads import noise, ramp, walk
 
 PAGE = "trees.md"
 
@@ -18,6 +18,9 @@ CASES = {
     "trees-seismic": Case("trees", on(trees.beside_sampled_exact, *SEISMIC, 936_001, 200)),
     "trees-mitbih": Case("trees", on(trees.beside_exact, *MITBIH, 650_000, 300)),
     "trees-noise": Case("trees", on(trees.beside_exact, "White noise", noise, 2**19, 128)),
+    "trees-ramp": Case(
+        "trees", on(trees.few_iterations, "Noisy ramp", lambda n: ramp(n) + noise(n), 2**16, 256)
+    ),
     "trees-scrump": Case("trees", on(trees.beside_scrump, *WALK, 2**17, 128)),
     "trees-growth": Case("trees-growth", trees.growth),
     "trees-seeds-walk": Case("trees-seeds", on(trees.many_seeds, *WALK, 2**18, 128)),

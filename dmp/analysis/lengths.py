@@ -8,8 +8,10 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.greedy import Candidate, findings
 from dmp.analysis.joined import Finding, Joined
+from dmp.analysis.options import size_or_widest
 from dmp.analysis.pairs import Pairs
 from dmp.analysis.spacing import Taken
 
@@ -34,6 +36,13 @@ class Choice:
         for row, window in self.partners if of_partners else self.own:
             taken.add(row, None if self.separation else window)
         return taken
+
+
+def size_for(profiles: Sequence[Joined], dimensions: object) -> int:
+    """The size of the subspace, with a warning if that leaves many rows of the shortest window out."""
+    size = size_or_widest(profiles[0], dimensions)
+    warn_if_missing(profiles[0], size)
+    return size
 
 
 def rank_of(candidate: Candidate, joined: Joined) -> tuple[float, int, int]:

@@ -8,6 +8,7 @@ from typing import Any
 from dmp import analysis
 from dmp.analysis import Joined
 from dmp.analysis.excerpt import Excerpt
+from dmp.analysis.lengths import size_for
 from dmp.analysis.scanner import Partner, Scanner, Sought
 from dmp.analysis.spacing import Taken
 from dmp.analysis.verify import Searches, verified_discords
@@ -23,6 +24,8 @@ from dmp.model.layout import Arrays
 
 # Of the first pass.
 ITERATIONS, VISITS = 2, 1
+# Of the exact join, which is run if scans would cost more.
+SCAN_SHARE = 0.2
 # The partners that one task scans.
 MIN_SCANNED, MAX_SCANNED = 2**18, 2**22
 
@@ -58,7 +61,8 @@ def discords(
             alone = analysis.discords(profiles[0], count, separation=distant, dimensions=size)
             found = [(each, profiles[0].rules.window) for each in alone]
         else:
-            found = verified_discords(profiles, count, distant, size or widest, _InTasks(question, joins))
+            size = size_for(profiles, size) if profiles else 1
+            found = verified_discords(profiles, count, distant, size, _InTasks(question, joins))
         return question.matches("Discords", found, joins)
 
 
@@ -68,7 +72,10 @@ class _InTasks(Searches):
 
     question: Question
     joins: Mapping[int, Join]
-    share = 0.2
+
+    @property
+    def share(self) -> float:
+        return SCAN_SHARE
 
     def scanner(self, joined: Joined) -> "_Scans":
         return _Scans(self.question, self.joins[joined.rules.window])

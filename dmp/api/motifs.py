@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from dmp import analysis
-from dmp.analysis.lengths import Found, motifs_of_lengths
+from dmp.analysis.lengths import Found, motifs_of_lengths, size_for
 from dmp.analysis.options import distance_limit
 from dmp.analysis.pairs import Pairs
 from dmp.api.matches import Matches
@@ -50,7 +50,9 @@ def motifs(
             limits = {length: min(score * math.sqrt(length), limit) for length in joins}
             profiles = [question.within(joins[length], limits[length]) for length in joins]
             if len(joins) > 1:
-                found = motifs_of_lengths(profiles, count, distant, size or widest, limits.__getitem__)
+                found = motifs_of_lengths(
+                    profiles, count, distant, size_for(profiles, size), limits.__getitem__
+                )
             else:
                 ((length, farthest),) = limits.items()
                 how: dict[str, Any] = {"max_distance": farthest, "separation": distant, "dimensions": size}

@@ -13,9 +13,10 @@ from uuid import uuid4
 import numpy as np
 
 from dmp.analysis import Joined
+from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.excerpt import Excerpt
 from dmp.analysis.near_pairs import Listed, NearPairs
-from dmp.analysis.subspace import flat_subspaces
+from dmp.analysis.subspace import flat_subspaces, widest_size
 from dmp.api.question import Question, admissible, apart, asking, reading_of, requests_for
 from dmp.api.windows import is_several
 from dmp.arguments import at_least_zero, whole_number
@@ -24,6 +25,7 @@ from dmp.errors import InputError
 from dmp.graphs.shapes.rectangles import Rectangle, map_rectangles
 from dmp.io import Length
 from dmp.kernels.rules import Integers
+from dmp.kernels.tolerances import PROMISE, ceiling_over
 from dmp.limits import free_memory
 from dmp.model.join import Join
 from dmp.model.layout import Arrays
@@ -82,10 +84,12 @@ def pairs(
         raise InputError("pairs needs one window, and a max_distance that is finite.")
     (asked,) = requests_for("pairs", series, window, keywords).values()
     distant, widest = apart(separation, asked) or asked.join.rules.window, asked.join.dimensions
-    size = widest if dimensions is None else whole_number("dimensions", dimensions, 1, widest)
+    size = None if dimensions is None else whole_number("dimensions", dimensions, 1, widest)
     join = admissible(asked.join, distant)
     with asking("Pairs", [asked]) as question:
-        rows = _rows_within(question.within(join, limit), size, limit)
+        joined = question.within(join, limit)
+        warn_if_missing(joined, size := size or widest_size(joined))
+        rows = _rows_within(joined, size, limit)
         found = _listed(question, _Sought(join, rows, size, limit, distant)) if len(rows) else ()
         if path is None:
             return _table(found)
@@ -94,6 +98,10 @@ def pairs(
 
 
 def _rows_within(joined: Joined, size: int, limit: float) -> Integers:
+    # A row's stored neighbour may be a little farther than its nearest.
+    limit = float(ceiling_over(np.array(limit), joined.rules)) + math.sqrt(
+        2 * PROMISE * joined.rules.window
+    ) * (joined.dimensions > 1 and joined.rules.normalize)
     near = (start + np.flatnonzero(distance[:, size - 1] <= limit) for start, distance, _ in joined.blocks())
     return np.concatenate(list(near))
 

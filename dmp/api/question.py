@@ -19,7 +19,7 @@ from dmp.api.request import Request
 from dmp.api.windows import is_several, requests_by_window
 from dmp.cluster import executor_for
 from dmp.engines.destinations.counts import constant_warnings
-from dmp.engines.destinations.memory import InMemory, load
+from dmp.engines.destinations.memory import InMemory, load, share
 from dmp.engines.devices import Devices
 from dmp.engines.exact import within
 from dmp.engines.exact.ceilings import Stretch, cut, first_pass, has_first_pass
@@ -30,7 +30,7 @@ from dmp.io import Length
 from dmp.kernels.trees.settings import least_iteration_cost
 from dmp.limits import free_memory
 from dmp.model.join import Join
-from dmp.model.layout import TIME_OF, Arrays
+from dmp.model.layout import Arrays
 from dmp.model.memory import MemoryArrays
 from dmp.plot.subject import describe
 from dmp.progress import Tracker
@@ -43,14 +43,16 @@ LEAST_ITERATIONS_SAVED = 10
 MIN_STRETCH, MAX_STRETCH = 2**18, 2**20
 # A first pass follows the neighbours of the window before, and searches anew once that is so much longer.
 LENGTH_FACTOR = 1.5
-# For each row: the profile that the client holds, and the copies that it is read through.
-_ROW_BYTES = 48
+# For each row: a profile, and the copies that one is read through.
+_PROFILE_BYTES, _ROW_BYTES = 16, 48
+# Each keeps a file open.
+MAX_WINDOWS = 200
 
 
 def requests_for(call: str, series: Any, window: Any, keywords: Mapping[str, Any]) -> dict[int, Request]:
     if foreign := [name for name in FOREIGN if name in keywords]:
         raise InputError(f"{call} makes no profile, so it takes no {foreign[0]}; use dmp.join for that.")
-    return requests_by_window(series, window if is_several(window) else [window], dict(keywords))
+    return requests_by_window(series, window if is_several(window) else [window], dict(keywords), MAX_WINDOWS)
 
 
 def apart(separation: Length | None, asked: Request) -> int | None:
@@ -70,10 +72,14 @@ def admissible(join: Join, separation: int | None) -> Join:
 def asking(name: str, requests: Sequence[Request]) -> Iterator["Question"]:
     asked, join = requests[-1], requests[-1].join
     held = sum(spec.nbytes for spec in join.layout.inputs.values())
-    if (needed := 2 * held + _ROW_BYTES * join.layout.rows * join.dimensions) > free_memory():
+    # Each window's profile is kept. One by trees goes to a temporary file, if it is long.
+    rows, is_joined = join.layout.rows * join.dimensions, not has_first_pass(join) or asked.device == "gpu"
+    if (
+        needed := 2 * held + rows * (_ROW_BYTES + _PROFILE_BYTES * len(requests) * is_joined)
+    ) > free_memory():
         raise InputError(
             f"The search needs {needed / 1e9:.1f} GB of memory, and this process has less free; "
-            "join the series into a store, and ask its profile."
+            "join or scan the series into a store, and ask that."
         )
     arrays, survey = load(asked.inputs, join.layout)
     for message in constant_warnings(join, survey.constant):
@@ -85,9 +91,7 @@ def asking(name: str, requests: Sequence[Request]) -> Iterator["Question"]:
         Devices(asked.device, join, executor).check()
         watch(tracker, executor, asked.progress)
         with tracker.until_end():
-            needed_by_tasks = {name: array for name, array in arrays.items() if name not in TIME_OF.values()}
-            inputs = executor.share(MemoryArrays(needed_by_tasks)).get
-            yield Question(asked, MemoryArrays(arrays), inputs, executor, tracker)
+            yield Question(asked, MemoryArrays(arrays), share(arrays, executor), executor, tracker)
 
 
 def reading_of(join: Join, arrays: Arrays) -> Reading:
@@ -118,7 +122,7 @@ class Question:
     def exactly(self, join: Join) -> Joined:
         """The whole profile."""
         engine, destination = self.asked.engine, InMemory(join, self.asked.engine, self.asked.inputs)
-        destination.prepare(self.executor)
+        destination.take_over(self.arrays.arrays, self.inputs)
         self.tracker.begin("Joining", join.tiling.pairs)
         engine.run(destination, Devices(self.asked.device, join, self.executor), self.tracker)
         destination.complete()

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dmp.analysis.lengths import Found, motifs_of_lengths
-from dmp.analysis.options import distance_limit, size_or_widest
+from dmp.analysis.lengths import Found, motifs_of_lengths, size_for
+from dmp.analysis.options import distance_limit
 from dmp.analysis.verify import Searches, verified_discords
 from dmp.api import join as jobs
 from dmp.api.matches import marks_of
@@ -121,7 +121,7 @@ class Scan(Mapping[int, Profile]):
         count, profiles = whole_number("count", count, 0), [each._joined() for each in self.values()]
         if not (profiles and count):
             return []
-        apart, size = self[min(self)]._apart(separation), size_or_widest(profiles[0], dimensions)
+        apart, size = self[min(self)]._apart(separation), size_for(profiles, dimensions)
         return [
             self[window]._reading.matches([each])[0] for each, window in choose(profiles, count, apart, size)
         ]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import tracemalloc
 from contextlib import ExitStack
 from unittest.mock import patch
@@ -24,17 +23,17 @@ pytestmark = pytest.mark.filterwarnings("ignore::dmp.DataWarning")
 SEEDS = 1500 if os.environ.get("DMP_EXHAUSTIVE") else 45
 # Small values make a short series take the paths of a long one.
 SIZES = {
-    "joined.BLOCK_VALUES": [16, 2**20],
-    "greedy.MIN_CANDIDATES": [1, 2**12],
-    "greedy.MAX_CANDIDATES": [3, 40, 2**18],
-    "motifs.FIRST_CANDIDATES": [2, 2**10],
-    "pairs.FIRST_ROUND": [1, 8, 2**8],
-    "sliding.STRETCH_VALUES": [1, 2**16],
-    "scanner.KEPT_VALUES": [1, 2**19],
-    "rejoin.MAX_MEMORY_BYTES": [1, 2**26],
-    "pairs.SCAN_SHARE": [0, 0.5, 1e9],
-    "pairs.FIRST_SHARE": [0, 2, 1e9],
-    "pairs.LATER_SHARE": [0, 1.5, 1e9],
+    "dmp.analysis.joined.BLOCK_VALUES": [16, 2**20],
+    "dmp.analysis.greedy.MIN_CANDIDATES": [1, 2**12],
+    "dmp.analysis.greedy.MAX_CANDIDATES": [3, 40, 2**18],
+    "dmp.analysis.motifs.FIRST_CANDIDATES": [2, 2**10],
+    "dmp.analysis.pairs.FIRST_ROUND": [1, 8, 2**8],
+    "dmp.kernels.sliding.STRETCH_VALUES": [1, 2**16],
+    "dmp.analysis.scanner.KEPT_VALUES": [1, 2**19],
+    "dmp.analysis.rejoin.MAX_MEMORY_BYTES": [1, 2**26],
+    "dmp.analysis.pairs.SCAN_SHARE": [0, 0.5, 1e9],
+    "dmp.analysis.pairs.FIRST_SHARE": [0, 2, 1e9],
+    "dmp.analysis.pairs.LATER_SHARE": [0, 1.5, 1e9],
 }
 
 
@@ -45,10 +44,7 @@ def pick(random, options):
 def any_sizes(random):
     stack = ExitStack()
     for name, options in SIZES.items():
-        module, _, constant = name.partition(".")
-        stack.enter_context(
-            patch.object(sys.modules[f"dmp.analysis.{module}"], constant, pick(random, options))
-        )
+        stack.enter_context(patch(name, pick(random, options)))
     side = pick(random, [70, 2**15])
     stack.enter_context(patch("dmp.api.reading.tile_side", lambda *_: side))
     return stack

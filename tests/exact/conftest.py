@@ -25,11 +25,10 @@ def pruned(monkeypatch):
             "MIN_STRIDE": 1,
         },
         question: {"LEAST_ITERATIONS_SAVED": 0, "MAX_STRETCH": 500},
-        discords: {"MAX_SCANNED": 1},
+        discords: {"MAX_SCANNED": 1, "SCAN_SHARE": 1e9},
         ceilings: {"MOST_SHARE": 1e9},
         within: {"MAX_SIDE": 600},
     }.items():
         for name, value in values.items():
             monkeypatch.setattr(module, name, value)
-    monkeypatch.setattr(discords._InTasks, "share", 1e9)
     return searches

@@ -174,3 +174,18 @@ def test_a_scan_has_them_too(seed):
     scan, limit = dmp.scan(given, matrices, **keywords), [np.inf, 3.0][seed // 3]
     assert_greedy_motifs(scan.motifs(4, max_distance=limit), matrices, 4, None, limit)
     assert_greedy_discords(scan.discords(4), matrices, 4, None)
+
+
+@pytest.mark.parametrize("level", [0.0, 7.0, 5e-324])
+@pytest.mark.parametrize("by_cores", [False, True])
+def test_a_ceiling_of_zero_lets_copies_in(level, by_cores, pruned, monkeypatch):
+    monkeypatch.setattr(pruning, "MIN_PAIRS", 0 if by_cores else math.inf)
+    series = np.append(walk(802), np.full(1700, level))
+    profile = dmp.join(series, 50, normalize=False, engine=dmp.Exact(tile=401))
+    Oracle(series, 50, normalize=False).check(profile.distance, profile.index, rows=range(0, 2453, 7))
+
+
+def test_a_copy_is_listed_beside_one_that_is_all_but_as_near(pruned):
+    pattern = walk(50, seed=1)
+    series = np.concatenate([3 * pattern + 1, walk(300), pattern, 0.7 * pattern, walk(300, seed=2), pattern])
+    assert [350, 750, 0] in dmp.pairs(series, 50, 0).to_numpy().tolist()

@@ -127,11 +127,11 @@ def test_the_exact_join_runs_when_it_is_sooner_and_says_so(store, caplog, target
 
 def test_trees_that_stall_give_way(store, caplog, monkeypatch):
     # As if the series were long enough for trees to be worth a try.
-    monkeypatch.setattr("dmp.graphs.shapes.tiling.Tiling.pairs", 4 * 10**8)
+    monkeypatch.setattr("dmp.graphs.shapes.tiling.Tiling.pairs", 10**9)
     noise = np.random.default_rng(0).normal(size=5000)
     profile = join(store, noise)
     assert "trees reach a recall of" in caplog.text
-    assert record(store)["history"][-2]["cost"] < 0.45 * 4 * 10**8
+    assert record(store)["history"][-2]["cost"] < 0.45 * 10**9
     Oracle(noise, WINDOW).check(profile.distance, profile.index, rows=range(0, profile.rows, 50))
 
 

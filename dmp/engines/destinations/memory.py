@@ -26,14 +26,18 @@ class InMemory(Destination):
         self._outputs = _allocate(join.layout.outputs)
         self._outputs_lock = Lock()
         self._complete = False
+        self._shared: Callable[[], Arrays] | None = None
 
     def prepare(self, executor: Executor) -> None:
         self._inputs, found = load(self._sources, self.join.layout)
         self.warnings += constant_warnings(self.join, found.constant)
 
+    def take_over(self, inputs: Mapping[str, Array], shared: Callable[[], Arrays]) -> None:
+        """In place of `prepare`, where the series are loaded and shared already."""
+        self._inputs, self._shared = dict(inputs), shared
+
     def inputs_for_tasks(self, executor: Executor) -> Callable[[], Arrays]:
-        needed = {name: array for name, array in self._inputs.items() if name not in TIME_OF.values()}
-        return executor.share(MemoryArrays(needed)).get
+        return self._shared or share(self._inputs, executor)
 
     def merger(self, block: int, position: int) -> Callable[[Partials], Partials]:
         return _to_client
@@ -90,6 +94,12 @@ def load(inputs: Mapping[str, Series], layout: Layout) -> tuple[dict[str, Array]
         part[:] = values.reshape(part.shape)
 
     return arrays, survey(inputs, layout, save)
+
+
+def share(inputs: Mapping[str, Array], executor: Executor) -> Callable[[], Arrays]:
+    """What tasks need of some loaded series."""
+    needed = {name: array for name, array in inputs.items() if name not in TIME_OF.values()}
+    return executor.share(MemoryArrays(needed)).get
 
 
 def _allocate(specs: Mapping[str, Spec]) -> dict[str, Array]:

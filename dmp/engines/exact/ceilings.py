@@ -26,8 +26,6 @@ from dmp.model.layout import Arrays
 
 # Among a stretch's own windows. It has one more with each of up to so many other stretches.
 ITERATIONS, MOST_VISITS = 2, 7
-# A stretch of so many tiles takes about the time of one tile, and its memory.
-STRETCH_TILES = 4
 # The most of a join that its first pass may cost, by the least that an iteration does. Noise gains little.
 MOST_SHARE = 0.02
 # So many neighbours are slow to collect in every tile. Their first pass is one tile, and not trees.
@@ -60,6 +58,11 @@ class Stretch(NamedTuple):
     visits: int = 0
 
 
+def stretch_rows(join: Join) -> int:
+    """So many take about the time and the memory of one tile. A short window has more landmarks."""
+    return join.tiling.side * (1 if join.rules.neighbors > 1 else 2 if join.rules.window < 256 else 4)
+
+
 def has_first_pass(join: Join) -> bool:
     """Whether trees take its rules."""
     return join.dimensions == 1 and join.rules.history is None and join.tiling.pairs > 0
@@ -75,21 +78,28 @@ def suits_ceilings(join: Join) -> bool:
     ):
         return False
     if rules.neighbors > 1:
-        return rules.neighbors >= MANY_NEIGHBORS and tiling.columns > 2 * tiling.side
+        return rules.neighbors >= MANY_NEIGHBORS and _new_pairs(join) > 1.5 * tiling.rows * tiling.side
     return _affordable_iterations(join) >= ITERATIONS
 
 
 def _affordable_iterations(join: Join) -> int:
     rules, tiling = join.rules, join.tiling
-    cost = least_iteration_cost(rules.window) * tiling.rows * (1 if rules.self_join else 2)
-    return int(MOST_SHARE * tiling.pairs / cost)
+    partners = 0 if rules.self_join else max(tiling.rows, min(stretch_rows(join), tiling.columns))
+    return int(
+        MOST_SHARE * _new_pairs(join) / (least_iteration_cost(rules.window) * (tiling.rows + partners))
+    )
+
+
+def _new_pairs(join: Join) -> int:
+    """All, but for those that a recording had before it grew."""
+    return join.tiling.pairs - join.tiling.pairs_before(0)
 
 
 def ceilings_of(join: Join, inputs: Callable[[], Arrays], executor: Executor) -> Ceilings:
     rows = join.tiling.rows
     step = max(LEAST_SHARING, -(-rows // MOST_CEILINGS))
-    stretches = cut(rows, join.tiling.side * (STRETCH_TILES if join.rules.neighbors == 1 else 1), step)
-    found = map_in_waves(executor, "first-pass", partial(_ceilings, join, inputs, step), stretches)
+    stretches = cut(rows, stretch_rows(join), step)
+    found = map_in_waves(executor, "first-pass", partial(ceilings_in, join, inputs, step), stretches)
     return Ceilings(step, np.concatenate(list(found)))
 
 
@@ -100,8 +110,8 @@ def cut(rows: int, longest: int, multiple: int = 1) -> Iterator[range]:
 
 
 def first_pass(join: Join, inputs: Callable[[], Arrays], stretch: Stretch) -> Partial:
-    """The task."""
-    own, partners = _blocks(join, inputs(), stretch.rows, STRETCH_TILES * join.tiling.side)
+    """The task of a search's first pass, for the nearest neighbour alone."""
+    own, partners = _blocks(join, inputs(), stretch.rows, stretch_rows(join))
     search = FirstPass(own, partners, join.rules)
     if stretch.neighbors is not None:
         search.follow(stretch.neighbors)
@@ -141,7 +151,8 @@ def _blocks(join: Join, arrays: Arrays, rows: range, least: int) -> tuple[Block,
     return own, join.block(arrays, "against", range(first, first + count))
 
 
-def _ceilings(join: Join, inputs: Callable[[], Arrays], step: int, rows: range) -> Floats:
+def ceilings_in(join: Join, inputs: Callable[[], Arrays], step: int, rows: range) -> Floats:
+    """The task of a join's first pass."""
     own, partners = _blocks(join, inputs(), rows, join.tiling.side)
     if join.rules.neighbors == 1:
         visits = min(_affordable_iterations(join) - ITERATIONS, MOST_VISITS)

@@ -1,4 +1,4 @@
-"""The nearest neighbours that lie within a distance, and no others, in one dimension.
+"""The nearest neighbours that lie within a distance, in one dimension.
 
 So low a ceiling rules out nearly all pairs, and a task can take a far larger tile than a join's.
 Where that fails, the tile is cut up, until its parts are small enough to sweep.
@@ -27,15 +27,15 @@ USUAL_SHARE = 0.01
 
 
 class Nearest(NamedTuple):
-    """Some rows, ascending, and the nearest neighbour of each, shaped (row, subspace size, 1)."""
+    """Some rows, ascending, and the nearest neighbour of each, shaped (row, 1, 1)."""
 
     rows: Integers
     found: Partial
 
     @classmethod
-    def among(cls, start: int, found: Partial, limit: float) -> "Nearest":
-        """Those from row `start` on that have a neighbour within `limit`."""
-        near = np.flatnonzero(((found.distance <= limit) & (found.neighbor >= 0)).any(axis=(1, 2)))
+    def among(cls, start: int, found: Partial) -> "Nearest":
+        """Those from row `start` on that have a neighbour."""
+        near = np.flatnonzero(found.neighbor[:, 0, 0] >= 0)
         return cls(start + near, Partial._make(array[near] for array in found))
 
     def profile(self, start: int, stop: int) -> tuple[Floats, Integers]:
@@ -64,7 +64,7 @@ def nearest_within(
                 Partial._make(each[rows] for each in best), found
             )
         on_pairs(tile.pairs(tiling.exclusion))
-    return Nearest.among(0, best, limit)
+    return Nearest.among(0, best)
 
 
 def task_bytes(join: Join) -> int:
@@ -94,4 +94,4 @@ def _nearest_in(
     is_small = max(map(len, tile)) <= join.tiling.side
     if not (sides := (cpu.join_tile if is_small else cpu.prune_tile)(rows, columns, rules)):
         return None
-    return [Nearest.among(own.start, found, limit) for own, found in zip(tile, sides, strict=True) if found]
+    return [Nearest.among(own.start, found) for own, found in zip(tile, sides, strict=True) if found]

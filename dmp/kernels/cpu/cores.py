@@ -50,7 +50,7 @@ class Basis(NamedTuple):
         strongest = 1 + np.argsort(-(power[varying] / squares[varying, None]).sum(axis=0), kind="stable")
         if normalize:
             return cls(length, strongest[:width], width, True)
-        unit = np.sqrt(np.median(squares[varying])) if varying.any() else abs(some).max() or 1.0
+        unit = np.sqrt(np.median(squares[varying])) if varying.any() else max(abs(some).max(), FLAT_NORM)
         return cls(
             length, np.append(0, strongest[: width - 1]), width, False, float(np.median(some)), float(unit)
         )

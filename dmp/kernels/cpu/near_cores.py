@@ -1,14 +1,14 @@
 """The kernel that finds the near pairs of cores, and offers the pairs of windows that they stand for.
 
-Each test is dearer than the last, and takes what that left: boxes around leaves of cores, then 15 features,
-then all the features, then the cores' points, and then each pair of windows.
+Each test is dearer than the last, and takes what that left: boxes around leaves of cores, a matrix product
+of their first features, all the features, the cores' points, and then each pair of windows.
 """
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from dmp.kernels.cpu.cores import FEW_FEATURES, UNBOUNDED, Cores
+from dmp.kernels.cpu.cores import FEW_FEATURES, MANY_FEATURES, UNBOUNDED, Cores
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.distance import UNROLL, squared_difference, within
 from dmp.kernels.features import LINE
@@ -35,10 +35,10 @@ from dmp.kernels.tolerances import FLAT_NORM
 from dmp.kernels.vectors import Vector, aligned_zeros
 from dmp.kernels.windows import MARGIN
 
-# The features of the first two tests.
+# The features that boxes are drawn around.
 COARSE = LINE - 1
-# A sum of 16 terms in float32 errs by less than this share of their sizes.
-_ROUNDING = 2.0**-19
+# For each of its terms, a sum in float32 errs by well under this share of their sizes.
+_ROUNDING = 2.0**-22
 # In pairs of the sweep: a leaf against a box, and the tests of a pair of cores.
 BOX_WORK, COARSE_WORK, FINE_WORK, CORE_WORK = 500.0, 5.0, 80.0, 400.0
 # Each point of a pair of cores, and each pair of their windows.
@@ -48,7 +48,7 @@ POINT_WORK, WINDOW_WORK = 2.0, 40.0
 class Leaves(NamedTuple):
     """The cores of one side in leaves of `LANES`, with each leaf's box shaped (feature, leaf).
 
-    `panels` has their first features. In place of the next it has a little under half their squares' sum.
+    `panels` has `depth` features of each, and in place of the last a little under half their squares' sum.
     """
 
     cores: Cores
@@ -57,13 +57,16 @@ class Leaves(NamedTuple):
     high: Floats32
 
     @classmethod
-    def of(cls, cores: Cores) -> Self:
-        coarse = cores.features[:, :LINE].copy()
-        coarse[:, COARSE] = 0
-        coarse[:, COARSE] = np.einsum("ij,ij->i", coarse, coarse) * np.float32(0.5 - 2 * _ROUNDING)
+    def of(cls, cores: Cores, depth: int) -> Self:
+        coarse = cores.features[:, :depth].copy()
+        coarse[:, -1] = 0
+        coarse[:, -1] = np.einsum("ij,ij->i", coarse, coarse) * np.float32(0.5 - depth * _ROUNDING)
         # Copies of the last core fill its leaf, and so leave its box as it is.
         panels = as_panels(np.pad(coarse, ((0, -len(coarse) % LANES), (0, 0)), "edge"))
-        low, high = (np.ascontiguousarray(padded(ends(panels, axis=2), LANES).T) for ends in (np.min, np.max))
+        low, high = (
+            np.ascontiguousarray(padded(ends(panels[:, :COARSE], axis=2), LANES).T)
+            for ends in (np.min, np.max)
+        )
         return cls(cores, panels, low, high)
 
 
@@ -76,7 +79,9 @@ class Radii(NamedTuple):
     @classmethod
     def of(cls, radii: Floats32) -> Self:
         filled = np.pad(
-            radii * np.float32(1 + 8 * _ROUNDING), (0, -len(radii) % LANES**2), constant_values=-np.inf
+            radii * np.float32(1 + MANY_FEATURES * _ROUNDING),
+            (0, -len(radii) % LANES**2),
+            constant_values=-np.inf,
         )
         return cls(filled, filled.reshape(-1, LANES).max(axis=1))
 
@@ -93,12 +98,12 @@ class Queue(NamedTuple):
     scores: Floats32
 
     @classmethod
-    def empty(cls) -> Self:
+    def empty(cls, depth: int) -> Self:
         room = LANES**2 + ROWS
         half, radius, scores = np.zeros((3, room), np.float32)
         return cls(
             np.zeros(room, np.int64),
-            aligned_zeros(room * LINE, np.float32).reshape(room, LINE),
+            aligned_zeros(room * depth, np.float32).reshape(room, depth),
             half,
             radius,
             scores,
@@ -180,24 +185,19 @@ def _queue_near(
     radius: float,
 ) -> int:
     """Add the rows of a leaf that are near a panel's box to the first `count`."""
-    squares = full(rows.low, 0, REGISTERS)
+    squares, depth = full(rows.low, 0, REGISTERS), queue.coarse.shape[1]
     for k in range(COARSE):
-        feature = load(rows.panels, (leaf * LINE + k) * LANES, REGISTERS)
+        feature = load(rows.panels, (leaf * depth + k) * LANES, REGISTERS)
         gap = _gap(columns, k, panel, feature, feature)
         squares = fma(gap, gap, squares)
     near = lanes_below(squares, at_least(load(radii.of_core, leaf * LANES, REGISTERS), radius))
     while near and leaf * LANES + first_lane(near) < len(rows.cores.place):
         lane, near = first_lane(near), near & (near - 1)
         row = leaf * LANES + lane
-        store(
-            queue.coarse,
-            count * LINE,
-            load(rows.cores.features, row * rows.cores.features.shape[1], lanes(LINE)),
-        )
-        queue.coarse[count, COARSE], queue.half[count] = (
-            -1,
-            at(rows.panels, (leaf * LINE + COARSE) * LANES + lane),
-        )
+        for k in range(0, depth, LINE):
+            features = load(rows.cores.features, row * rows.cores.features.shape[1] + k, lanes(LINE))
+            store(queue.coarse, count * depth + k, features)
+        queue.coarse[count, depth - 1], queue.half[count] = -1, rows.panels[leaf, depth - 1, lane]
         queue.row[count], queue.radius[count], count = row, at(radii.of_core, row), count + 1
     return count
 
@@ -206,7 +206,7 @@ def _queue_near(
 def _search_queue(
     search: Search, count: int, rows: Cores, columns: Leaves, radii: Radii, panel: int
 ) -> float:
-    queue, work = search.queue, COARSE_WORK * count * LANES
+    queue, work = search.queue, COARSE_WORK * count * LANES * search.queue.coarse.shape[1] / LINE
     for first in range(0, count, ROWS):
         scores = product(queue.coarse, first, columns.panels, panel)
         reach = at_least(
@@ -224,7 +224,7 @@ def _search_queue(
                 work += FINE_WORK
                 if _squared_distance(rows.features, row, columns.cores.features, column) < radius:
                     work += _search_cores(search, rows, row, columns.cores, column, radius)
-    return work
+    return float(work)
 
 
 @inlined

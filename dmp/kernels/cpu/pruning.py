@@ -15,6 +15,7 @@ from dmp.kernels.cpu.cores import FEW_FEATURES, MANY_FEATURES, Basis, Cores, Nee
 from dmp.kernels.cpu.kdtree import leaf_order
 from dmp.kernels.cpu.near_cores import COARSE, Leaves, Queue, Radii, Search, Side, search_leaves
 from dmp.kernels.cpu.shortlist import Shortlists
+from dmp.kernels.features import LINE
 from dmp.kernels.product import LANES
 from dmp.kernels.region import Region
 from dmp.kernels.rules import Integers, Rules
@@ -37,11 +38,15 @@ _WEAKNESSES = (1.5, 4.0)
 
 
 class Strides(NamedTuple):
-    """Between the cores of the rows, and those of the columns, with no common factor. Each has `features`."""
+    """Between the cores of the rows, and those of the columns, with no common factor.
+
+    A core has so many `features`, and the first `depth` of them enter the matrix product.
+    """
 
     rows: int
     columns: int
     features: int = MANY_FEATURES
+    depth: int = LINE
 
     @property
     def hop(self) -> int:
@@ -152,10 +157,12 @@ class CoreSearch:
         basis = Basis.of(
             self._sides[0].values, places[0], rules.window - hop + 1, strides.features, rules.normalize
         )
-        how = self._region, rules.window, hop, rules.normalize, 1 / basis.unit, offers
-        search = Search(*self._sides, *how, np.zeros(hop + LANES), Queue.empty(), self._excluded)
+        search = Search(
+            *self._sides, self._region, rules.window, hop, rules.normalize, 1 / basis.unit, offers,
+            np.zeros(hop + LANES), Queue.empty(strides.depth), self._excluded,
+        )  # fmt: skip
         work = 0.0
-        for rows, columns in product(*(self._groups(n, places[n], hop, basis) for n in range(2))):
+        for rows, columns in product(*(self._groups(n, places[n], strides, basis) for n in range(2))):
             down = rows.needs.radii(rows.leaves.cores, basis, columns.needs.weakness.max())
             across = columns.needs.radii(columns.leaves.cores, basis, rows.needs.weakness.max())
             work += search_leaves(
@@ -170,9 +177,9 @@ class CoreSearch:
                 break
         return work
 
-    def _groups(self, side: int, places: Integers, hop: int, basis: Basis) -> Iterator[_Group]:
+    def _groups(self, side: int, places: Integers, strides: Strides, basis: Basis) -> Iterator[_Group]:
         cores = Cores.of(self._sides[side].values, places, basis)
-        needs = self._needs[side].of_cores(cores, hop, basis.normalize)
+        needs = self._needs[side].of_cores(cores, strides.hop, basis.normalize)
         # A leaf is searched as far as its widest core needs, so the radius is one more coordinate.
         points = cores.features[:, : COARSE + 1].copy()
         points[:, COARSE] = np.minimum(2 * np.sqrt(needs.radii(cores, basis, 1e30)), 4)
@@ -180,7 +187,7 @@ class CoreSearch:
         for kind in np.flatnonzero(np.bincount(kinds)):
             own = np.flatnonzero(kinds == kind)
             own = own[leaf_order(points.take(own, axis=0), LANES)]
-            yield _Group(Leaves.of(cores.take(own)), Needs._make(each[own] for each in needs))
+            yield _Group(Leaves.of(cores.take(own), strides.depth), Needs._make(each[own] for each in needs))
 
 
 def _side(windows: Windows, lists: Shortlists, rules: Rules) -> Side:

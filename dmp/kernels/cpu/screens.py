@@ -133,7 +133,8 @@ class DifferenceScreen(NamedTuple):
             pivot = typical(metric.rows.values).item()
             peak = max(abs(terms.values - pivot).max() for terms in (metric.rows, metric.columns))
             scale = fp32_scale(peak, peak) or 1.0
-            point_error = 6 * rounding * np.sqrt(metric.window) * peak * scale
+            # Never 0, or the threshold of a tiny ceiling would underflow, and shut out even a copy.
+            point_error = 6 * rounding * np.sqrt(metric.window) * peak * scale + 2.0**-60
 
         def scaled(terms: DifferenceTerms) -> ScreenTerms:
             points, factor = ((terms.values[0] - pivot) * scale).astype(dtype), terms.present[0].astype(dtype)

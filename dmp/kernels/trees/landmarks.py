@@ -36,7 +36,8 @@ class LandmarkFilter(NamedTuple):
 
     def landmarks(self, values: Floats, usable: Flags) -> Integers:
         """Among the `usable` windows of `values`."""
-        response = self._response(values[self.offset :][: len(usable) + self._reach])
+        with np.errstate(invalid="ignore"):  # Infinities are missing points.
+            response = self._response(values[self.offset :][: len(usable) + self._reach])
         chosen = np.zeros(len(usable), np.bool_)
         _peaks(np.where(usable, response, -np.inf), self.spacing, chosen)
         return np.flatnonzero(chosen)
@@ -45,7 +46,7 @@ class LandmarkFilter(NamedTuple):
         """Of the `spacing` windows from each of `starts`, the one that is most like a landmark."""
         places = self.offset + np.arange(self.spacing + self._reach)[:, None]
         batches = np.array_split(starts, len(starts) * len(places) // _BATCH_POINTS + 1)
-        with np.errstate(invalid="ignore"):  # Infinities are missing points.
+        with np.errstate(invalid="ignore"):
             peaks = [self._response(values[batch + places]).argmax(axis=0) for batch in batches]
         rows: Integers = starts + np.concatenate(peaks)
         return rows

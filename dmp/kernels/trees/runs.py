@@ -67,7 +67,9 @@ def _bound_runs(
                     distance = true_distance(own.values, i + n, other.values, j + n, window, normalize)
                 else:
                     distance = np.sqrt(2 * window * (key + rounding) if normalize else key * (1 + rounding))
-                insert(gained, i + n, distance, j + n)
+                # Walks take a partner that is all but flat, even where flat ones are missing.
+                if other.varying[j + n] or other.flat[j + n]:
+                    insert(gained, i + n, distance, j + n)
         i += count
 
 

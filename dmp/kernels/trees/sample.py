@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from dmp.kernels.block import Block
+from dmp.kernels.cpu.cores import FEW_FEATURES, MANY_FEATURES
 from dmp.kernels.cpu.pruning import CoreSearch, Strides, core_work
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.measure import Measurable, measure
@@ -68,9 +69,12 @@ def _by_cores(
     search = CoreSearch(
         down, across, Region(len(valid), columns, -len(valid), columns), rules, (lists, None), excluded
     )
-    strides = Strides(1, min(max(window // _STRIDES_IN_WINDOW, 1), _LONGEST_STRIDE))
-    cores, budget = search.places(strides), costs.SCANNED * len(points) * columns
-    if search.foretold(strides, cores, budget) > budget:
+    shallow = Strides(1, min(max(window // _STRIDES_IN_WINDOW, 1), _LONGEST_STRIDE))
+    cores, budget = search.places(shallow), costs.SCANNED * len(points) * columns
+    # A row's neighbour is often far, and then the first features alone rule little out.
+    tried = (shallow._replace(depth=depth) for depth in (shallow.depth, FEW_FEATURES, MANY_FEATURES))
+    foretold, strides = min((search.foretold(each, cores, budget), each) for each in tried)
+    if foretold > budget:
         return None, 0.0
     if (work := search.search(strides, cores, 2 * budget)) > 2 * budget:
         return None, work

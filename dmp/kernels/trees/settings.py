@@ -143,7 +143,7 @@ def _units(sizes: Floats) -> Units:
     """Those of the quiet windows, whose neighbours are nearest and so need the most digits."""
     mean, norm = sizes.T
     if not (moves := norm >= FLAT_NORM).any():
-        return Units(0.0, float(abs(mean).max(initial=0)) or 1.0)
+        return Units(0.0, float(abs(mean).max(initial=FLAT_NORM)))
     quiet = moves & (norm <= np.quantile(norm[moves], 0.25))
     return Units(float(np.median(mean[quiet])), float(np.median(norm[quiet])))
 
