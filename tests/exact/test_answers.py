@@ -17,7 +17,7 @@ from tests.support import walk
 
 pytestmark = pytest.mark.filterwarnings("ignore::dmp.DataWarning")
 
-SEEDS = range(int(os.environ.get("DMP_EXAMPLES", 30)))
+SEEDS = range(int(os.environ.get("DMP_EXAMPLES", 20)))
 
 
 class Matrix:

@@ -12,7 +12,12 @@ WIDTHS = {"NEON": 16, "AVX2": 32, "AVX-512": 64}
 OTHERS = [name for name, width in WIDTHS.items() if width != REGISTER_BYTES]
 
 ONE_DIMENSION = ["kernels/test_tiles.py::test_one_dimension[True]"]
-ALL_ANSWERS = ["kernels/test_tiles.py", "stream/test_answers.py", "trees/test_tree_answers.py"]
+ALL_ANSWERS = [
+    "kernels/test_tiles.py",
+    "exact/test_answers.py",
+    "stream/test_answers.py",
+    "trees/test_tree_answers.py",
+]
 
 
 @pytest.mark.timeout(1800)
