@@ -140,7 +140,8 @@ def test_only_a_huge_tile_is_refused():
 
 
 def cupy_that_counts(count):
-    return SimpleNamespace(cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=count)))
+    runtime = SimpleNamespace(getDeviceCount=count, driverGetVersion=int, runtimeGetVersion=lambda: 13000)
+    return SimpleNamespace(cuda=SimpleNamespace(runtime=runtime))
 
 
 def no_driver():

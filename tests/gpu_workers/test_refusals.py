@@ -1,5 +1,6 @@
 """A job that needs a GPU and cannot have one."""
 
+import re
 import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
@@ -10,7 +11,7 @@ from distributed import Worker
 import dmp
 from dmp.cli import main
 from dmp.engines import devices
-from tests.gpu_workers.support import GPU, JOB, SERIES, cluster_of, spec
+from tests.gpu_workers.support import GPU, JOB, SERIES, check, cluster_of, spec
 from tests.support import contents
 
 pytestmark = pytest.mark.usefixtures("no_card")
@@ -38,13 +39,26 @@ def test_no_cupy_is_named_before_a_store_is_overwritten(store):
     assert contents(store) == before
 
 
-def test_no_driver_is_named(monkeypatch):
+@pytest.mark.parametrize(
+    ("version", "message"),
+    [
+        (0, "no NVIDIA driver"),
+        (12080, "for CUDA 12.*extra gpu-cu12"),
+        (11040, "for CUDA 11.*update the driver"),
+    ],
+)
+def test_a_driver_that_is_missing_or_old_is_named(monkeypatch, logged, version, message):
     def count():
         raise RuntimeError("cudaErrorInsufficientDriver")
 
-    runtime = SimpleNamespace(getDeviceCount=count)
+    runtime = SimpleNamespace(
+        getDeviceCount=count, driverGetVersion=lambda: version, runtimeGetVersion=lambda: 13000
+    )
     monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace(cuda=SimpleNamespace(runtime=runtime)))
-    with pytest.raises(dmp.ClusterError, match="no NVIDIA driver"):
+    monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
+    check(dmp.join(**JOB))
+    assert bool(re.search(f"GPUs are left out.*{message}", logged())) == bool(version)
+    with pytest.raises(dmp.ClusterError, match=message):
         dmp.join(**JOB, device="gpu")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import logging
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -19,6 +20,10 @@ _OUT_OF_MEMORY = 2
 
 class NoDeviceError(RuntimeError):
     """CuPy, the NVIDIA driver or the GPU is missing, or they cannot run a kernel."""
+
+
+class _OldDriverError(NoDeviceError):
+    """There is a GPU, which this build of CuPy cannot use."""
 
 
 class DeviceBuffer(Protocol):
@@ -69,6 +74,9 @@ def device_count() -> int:
     """How many GPUs this process can use: 0 with no CuPy or no driver."""
     try:
         return int(_cupy().cuda.runtime.getDeviceCount())
+    except _OldDriverError as error:
+        logging.getLogger("dmp").warning("This machine's GPUs are left out, since %s.", error)
+        return 0
     except NoDeviceError:
         return 0
 
@@ -84,6 +92,16 @@ def _cupy() -> Any:
     try:
         cupy.cuda.runtime.getDeviceCount()
     except RuntimeError as error:
+        # CUDA gives one error for a driver that is too old and for none, whose version is 0.
+        driver, needed = (
+            cupy.cuda.runtime.driverGetVersion() // 1000,
+            cupy.cuda.runtime.runtimeGetVersion() // 1000,
+        )
+        if 0 < driver < needed:
+            advice = "install the extra gpu-cu12 in place of gpu" if driver == 12 else "update the driver"
+            raise _OldDriverError(
+                f"the NVIDIA driver is for CUDA {driver}, and this CuPy for {needed}; {advice}"
+            ) from error
         raise NoDeviceError(f"CuPy finds no NVIDIA driver or no GPU ({error})") from error
     return cupy
 
@@ -105,7 +123,8 @@ class CupyBackend:
         except Exception as error:  # CuPy's errors have no narrower base.
             raise NoDeviceError(
                 f"CuPy cannot load a kernel on GPU {number} ({_first_line(error)}); that takes NVRTC, "
-                "CUDA's headers and a free GPU of compute capability 7.5 or later"
+                "CUDA's headers and a free GPU of compute capability 7.5 or later, "
+                "or of 7.0 with the extra gpu-cu12"
             ) from error
 
     @contextlib.contextmanager
