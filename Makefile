@@ -7,7 +7,7 @@ MARKS ?= not slow
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --constraint $(CONSTRAINTS) --editable
 
-.PHONY: demo test test-all test-oldest test-newest test-dask-cuda lint format docs bench
+.PHONY: demo test test-all test-oldest test-newest test-gpu test-gpu-cu12 lint format docs bench
 
 demo: $(VENV)/has-dmp
 	$(BIN)/dmp demo
@@ -19,7 +19,7 @@ test: $(VENV)/has-dev
 test-all:
 	$(MAKE) test MARKS=
 
-test-oldest test-newest test-dask-cuda: test-%: $(VENV)/has-dev
+test-oldest test-newest test-gpu test-gpu-cu12: test-%: $(VENV)/has-dev
 	.ci/check-versions $* $(ARGS)
 
 lint: $(VENV)/has-dev

@@ -5,7 +5,9 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-PARTS = ("checks", "speed", "accuracy", "trees", "instructions")
+PARTS = ("checks", "speed", "accuracy", "trees", "instructions", "settling")
+# These are counted on the host, whatever the machine has.
+COUNTS = PARTS[-2:]
 
 
 def import_from_checkout() -> None:
@@ -21,10 +23,10 @@ def import_from_checkout() -> None:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all but the last)"
+        "parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)} (default: all but the last two)"
     )
     parser.add_argument(
-        "--shim", action="store_true", help="check on the host, with no GPU, and time nothing"
+        "--shim", action="store_true", help="run on the host, with no GPU; its times say nothing of a card"
     )
     parser.add_argument(
         "--length", type=int, help="of the accuracy study (default: 16384, or 2048 on the shim)"
@@ -32,42 +34,43 @@ def parse() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"no part is named {', '.join(sorted(unknown))}")
-    if arguments.shim and "speed" in arguments.parts:
-        parser.error("the shim says nothing of speed")
     if arguments.length is not None and arguments.length < 256:
         parser.error("--length must be at least 256")
-    arguments.parts = arguments.parts or (["checks", "accuracy", "trees"] if arguments.shim else PARTS[:-1])
+    arguments.parts = arguments.parts or PARTS[:-2]
     return arguments
 
 
 def main() -> int:
     arguments = parse()
     import_from_checkout()
-    from benchmarks.cuda import accuracy, checks, instructions, speed, trees
+    from benchmarks.cuda import accuracy, checks, instructions, settling, speed, trees
     from dmp.kernels.cuda import Gpu, NoDeviceError
     from dmp.kernels.cuda.backend import CupyBackend
     from tests.cuda.shim import Shim
 
     if "instructions" in arguments.parts:
         instructions.report()
-    if set(arguments.parts) == {"instructions"}:
+    if "settling" in arguments.parts:
+        settling.report(2**14)
+    if set(arguments.parts) <= set(COUNTS):
         return 0
     try:
-        gpu = None if arguments.shim else CupyBackend()
+        backend = Shim() if arguments.shim else CupyBackend()
     except NoDeviceError as error:
         print(error, file=sys.stderr)
         return 2
-    where = gpu.cupy.cuda.runtime.getDeviceProperties(0)["name"].decode() if gpu else "the host shim (no GPU)"
+    where = "the host shim (no GPU)" if arguments.shim else backend.name
     print(f"# dmp on {where}")
-    backend = gpu or Shim()
+    # On the shim, timed work is a few hundred times shorter, and only shows that every line runs.
+    shrink = 2**8 if arguments.shim else 1
     if "checks" in arguments.parts and not checks.report(backend):
         return 1
-    if "trees" in arguments.parts and not trees.report(backend, timed=gpu is not None):
+    if "trees" in arguments.parts and not trees.report(backend, shrink):
         return 1
     if "accuracy" in arguments.parts:
-        accuracy.report(Gpu(backend), arguments.length or (2**14 if gpu else 2**11), where)
-    if gpu and "speed" in arguments.parts:
-        speed.report(gpu)
+        accuracy.report(Gpu(backend), arguments.length or (2**11 if arguments.shim else 2**14), where)
+    if "speed" in arguments.parts:
+        speed.report(backend, shrink)
     return 0
 
 

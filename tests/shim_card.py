@@ -28,7 +28,7 @@ class Spy:
             return join_tile(*arguments)
 
         def on_card(device, pairs, *arguments):
-            self._enter("gpu", len(pairs))
+            self._enter("gpu", len(pairs) * (arguments[1] is not None))  # A card's own check has no job.
             return join_tiles(device, pairs, *arguments)
 
         def read(join, arrays, name, rows):

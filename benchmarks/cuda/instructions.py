@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from benchmarks.cuda import table
 from dmp.kernels.cuda.variant import LaunchShape, Variant
-from dmp.kernels.rules import Precision, Rules
+from dmp.kernels.rules import Rules
 from tests.cuda import nvrtc
 
 ARCHITECTURE, _INSTRUCTION_BYTES = "sm_90", 16
-MODES: list[tuple[Precision, bool]] = [("fp64", True), ("fp32", True), ("mixed", True), ("fp64", False)]
+MODES = [*(Rules(3, 1, precision=mode) for mode in ("fp64", "fp32", "mixed")), Rules(3, 1, normalize=False)]
 KINDS = {
     "Arithmetic": r"[DFH](FMA|ADD|MUL)|MUFU",
     "Min, max, compare": r"[FH]MNMX|[DF]SETP|F?SEL",
@@ -38,11 +38,11 @@ def _instruction(number: int, predicate: str, name: str, operands: str) -> Instr
     return Instruction(name, [] if leaves else [number + 1])
 
 
-def disassembled(cubin: bytes) -> list[Instruction]:
+def disassembled(cubin: bytes, kernel: str = "walk") -> list[Instruction]:
     with tempfile.TemporaryDirectory() as folder:
         path, tools = Path(folder, "dmp.cubin"), nvrtc.TOOLKIT / "bin"
         path.write_bytes(cubin)
-        command = [str(tools / "cuobjdump"), "-sass", "-fun", "walk", str(path)]
+        command = [str(tools / "cuobjdump"), "-sass", "-fun", kernel, str(path)]
         text = subprocess.check_output(command, text=True, env={"PATH": str(tools)})
     lines = re.findall(r"^\s+/\*\w+\*/\s+(@\S+ )?([\w.]+)([^;]*);", text, re.MULTILINE)
     return [_instruction(number, *line) for number, line in enumerate(lines)]
@@ -66,20 +66,22 @@ def _shortest_cycle(code: list[Instruction], start: int) -> list[Instruction]:
     return []
 
 
+def mode_of(variant: Variant) -> str:
+    carried = "half" if variant.half else variant.precision
+    return "screened" if variant.screened else carried if variant.normalize else "raw"
+
+
 def _rows() -> Iterator[list[object]]:
     for dimensions in (1, 4, 64):
-        for precision, normalize in MODES:
-            variant = Variant.of(
-                Rules(3, 1, normalize=normalize, precision=precision), dimensions, LaunchShape()
-            )
+        variants = [Variant.of(rules, dimensions, LaunchShape()) for rules in MODES]
+        for variant in dict.fromkeys([variants[0], variants[0].with_screen(), *variants]):
             built = nvrtc.compiled(variant.source(), ARCHITECTURE)
-            marker = "LDS.128" if variant.single else "MUFU.SQRT" if normalize else "MUFU.RSQ64H"
+            marker = "LDS.128" if variant.single else "MUFU.SQRT" if variant.normalize else "MUFU.RSQ64H"
             path = usual_path(disassembled(built.cubin), marker)
             pairs = variant.diagonals**2 if variant.single else variant.diagonals * variant.wires
             counts = [sum(bool(re.match(kind, step.name)) for step in path) for kind in KINDS.values()]
             shares = [f"{count / pairs:.1f}" for count in (len(path), *counts)]
-            mode = {"mixed": "half"}.get(precision, precision) if normalize else "raw"
-            yield [dimensions, mode, *shares, built.walk_registers]
+            yield [dimensions, mode_of(variant), *shares, built.walk_registers]
 
 
 def report() -> None:

@@ -26,7 +26,7 @@ ROWS, ITERATIONS = 2**19, 8
 WINDOWS_AND_NEIGHBORS = [(128, 1), (1000, 1), (128, 4)]
 
 
-def report(backend: Backend, *, timed: bool) -> bool:
+def report(backend: Backend, shrink: int) -> bool:
     """Whether every case passed."""
     gpu, cases, failed = GpuContext(backend), [*leaf_cases(), *walk_cases()], []
     for case in cases:
@@ -36,11 +36,12 @@ def report(backend: Backend, *, timed: bool) -> bool:
             print(f"{case.name}: {error}", flush=True)
             failed.append(case.name)
     table.show("Trees against brute force", ["Cases", "Failed"], [[len(cases), ", ".join(failed) or "none"]])
-    if timed and not failed:
+    if not failed:
+        rows = max(ROWS // shrink, 2**13)
         table.show(
-            f"Trees: seconds for {ITERATIONS} iterations over a random walk of {ROWS:,} rows, with copies",
+            f"Trees: seconds for {ITERATIONS} iterations over a random walk of {rows:,} rows, with copies",
             ["Window", "Neighbours", "Where", "Leaves", "Walks", "The rest, on the host", "Mean distance"],
-            (row for options in WINDOWS_AND_NEIGHBORS for row in timings(gpu, ROWS, *options)),
+            (row for options in WINDOWS_AND_NEIGHBORS for row in timings(gpu, rows, *options)),
         )
     return not failed
 

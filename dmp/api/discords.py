@@ -52,7 +52,11 @@ def discords(
     distant, widest = apart(separation, first), first.join.dimensions
     size = None if dimensions is None else whole_number("dimensions", dimensions, 1, widest)
     with asking("Discords", list(requests.values())) as question:
-        searched = [join for join in reversed(joins.values()) if count and question.is_worth_searching(join)]
+        # The search has no GPU kernels, and a card's exact join should be as soon.
+        may_search = count and first.device != "gpu"
+        searched = [
+            join for join in reversed(joins.values()) if may_search and question.is_worth_searching(join)
+        ]
         rough = {
             each.rules.window: each for each in question.first_passes(searched, ITERATIONS, visits=VISITS)
         }

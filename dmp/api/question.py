@@ -113,7 +113,7 @@ class Question:
         """Otherwise the exact join is all there is, or is as soon."""
         iteration = least_iteration_cost(join.rules.window) * (join.tiling.rows + join.tiling.columns) / 2
         is_long = join.tiling.pairs >= LEAST_ITERATIONS_SAVED * iteration
-        return is_long and has_first_pass(join) and self.asked.device != "gpu"
+        return is_long and has_first_pass(join)
 
     def joined(self, join: Join) -> Joined:
         """With no profile yet."""
@@ -162,7 +162,8 @@ class Question:
         if limit == np.inf or not self.is_worth_searching(join):
             return self.exactly(join)
         self.tracker.begin("Searching", join.tiling.pairs, cost=within.USUAL_SHARE * join.tiling.pairs)
-        nearest = within.nearest_within(join, self.inputs, limit, self.executor, self.tracker.add)
+        devices = Devices(self.asked.device, join, self.executor)
+        nearest = within.nearest_within(join, self.inputs, limit, devices, self.tracker.add)
         return replace(self.joined(join), profile=nearest.profile)
 
     def matches(self, name: str, found: Sequence[Found], joins: Mapping[int, Join]) -> Matches:

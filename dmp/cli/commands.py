@@ -9,6 +9,7 @@ import dmp
 from dmp.cli import exact, findings
 from dmp.cli.cluster import Cluster, cluster
 from dmp.cli.demo import demo
+from dmp.cli.doctor import doctor
 from dmp.cli.export import export
 from dmp.cli.groups import with_groups
 from dmp.cli.messages import one_line_each
@@ -92,6 +93,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         export,
         plot,
         cluster,
+        doctor,
         demo,
     ):
         app.command()(with_groups(command))

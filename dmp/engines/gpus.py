@@ -28,4 +28,4 @@ def device_of(ordinal: int) -> cuda.Gpu:
 
 @cache
 def _open(ordinal: int) -> cuda.Gpu:
-    return cuda.Gpu(cuda.backend.CupyBackend(ordinal), idle_seconds=IDLE_SECONDS)
+    return cuda.Gpu(cuda.backend.CupyBackend(ordinal), proves=True, idle_seconds=IDLE_SECONDS)

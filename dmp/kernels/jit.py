@@ -67,6 +67,12 @@ def with_methods(cls: Class) -> Class:
     return cls
 
 
+def cache_folder() -> str | None:
+    """Where the kernels of this folder are kept, or None if no place is writable."""
+    folder: str | None = _compile(cast(FunctionType, cache_folder), "").stats.cache_path
+    return folder
+
+
 def _register_method(kind: type, name: str, method: FunctionType) -> None:
     @overload_method(kind, name, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
     @functools.wraps(method)

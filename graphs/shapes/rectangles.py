@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import product
 from typing import NamedTuple, TypeVar
 
-from ..executors import Executor
+from ..executors import Executor, Worker
 from .waves import map_in_waves
 
 R = TypeVar("R")
@@ -44,12 +44,13 @@ def map_rectangles(
     task: Callable[[Rectangle], R | None],
     rectangles: Iterable[Rectangle],
     exclusion: int | None,
+    only: Callable[[], list[Worker]] | None = None,
 ) -> Iterator[tuple[Rectangle, R]]:
     """The result of each that has pairs. A task that returns None is run again on its rectangle's parts."""
     pending = list(rectangles)
     while current := [each for each in pending if each.pairs(exclusion)]:
         pending = []
-        results = map_in_waves(executor, action, task, current, TASKS_PER_THREAD)
+        results = map_in_waves(executor, action, task, current, TASKS_PER_THREAD, only)
         for rectangle, result in zip(current, results, strict=True):
             if result is None:
                 pending += rectangle.parts()

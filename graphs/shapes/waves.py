@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 from threading import Condition, Event, Thread
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -219,14 +219,28 @@ class _WaveLoop(Generic[P]):
 
 
 def map_in_waves(
-    executor: Executor, action: str, function: Callable[[T], R], items: Iterable[T], per_thread: int = 16
+    executor: Executor,
+    action: str,
+    function: Callable[[T], R],
+    items: Iterable[T],
+    per_thread: int = 16,
+    only: Callable[[], list[Worker]] | None = None,
 ) -> Iterator[R]:
-    """Like `map`, in tasks named for `action`, with a bounded number of them on the scheduler."""
+    """Like `map`, in tasks named for `action`, with a bounded number of them on the scheduler.
+
+    They run on any worker, or on the `only` ones that may have them.
+    """
     remaining = iter(items)
 
     def draw(wave: list[T], label: int) -> Graph:
         tasks = [Task(executor.key(action, label, n), function, item) for n, item in enumerate(wave)]
-        return Graph(tasks, [task.key for task in tasks])
+        keys = [task.key for task in tasks]
+        if only is None:
+            return Graph(tasks, keys)
+        workers = executor.wait_for(only)
+        return Graph(
+            tasks, keys, placement={key: [each] for key, each in zip(keys, cycle(workers))}, strict=True
+        )
 
     while wave := list(islice(remaining, per_thread * max(executor.threads(), MIN_THREADS))):
         yield from executor.compute_again_if_lost(action, partial(draw, wave))

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
+from dmp.kernels.cuda import Gpu
 from dmp.kernels.cuda.variant import LaunchShape, Variant
 from dmp.kernels.rules import HALF_PRECISIONS, Precision
+from dmp.kernels.tolerances import within_limit
 from tests.cuda.joins import gathered, rules_of, tiles_of
+from tests.hostile import hostile
 from tests.oracle import Oracle, as_columns
 
+# Beside these, the mode "screened" is fp64 by the screened kernel.
 EVERY_MODE = get_args(Precision)
 # How far above the nearest a lower mode may land, in units of sqrt(2m): the root of a key's error.
 LOOSENESS = {"fp32": 3e-3, "fp16": 0.2, "mixed": 0.2, "fp16c": 0.2}
@@ -44,6 +48,7 @@ def edited(series, *edits):
 def case(name, series, window, *, tile=2**17, precisions=None, **keywords):
     if precisions is None:
         precisions = ("fp64",) if keywords.get("normalize") is False else EVERY_MODE
+        precisions += ("screened",) * (precisions == EVERY_MODE and np.ndim(series) == 1)
     return Case(name, series, window, keywords, tile, precisions)
 
 
@@ -123,6 +128,8 @@ def _all():
     yield case("many walks", edited(walk(2600), (1200, 1e7)), 9)
     yield case("raw many walks", edited(walk(2600), (1200, 1e7)), 9, normalize=False, neighbors=2)
     yield case("long window", walk(1000), 601)
+    yield case("faint noise on a ramp", np.arange(700) + 1e-2 * noise(700), 40)
+    yield case("past two floats", 1e15 + 100 * walk(500), 16)
     yield case("3d many walks", edited(walk(1100, 3), ((600, 1), 1e7)), 9, neighbors=2)
 
     mixed = edited(walk(150, 11), (np.s_[:, 2], 4), ((70, 5), np.nan), ((30, 9), 1e12), (np.s_[90:120, 0], 1))
@@ -147,7 +154,7 @@ def _every_variant():
         series = edited(walk(60, dimensions), ((20, -1), 1e9), ((40, 0), np.nan), (np.s_[45:56, 0], 1))
         for normalize in (True, False):
             name = f"{dimensions}d layout{'' if normalize else ', raw'}"
-            yield case(name, series, 8, normalize=normalize, neighbors=2)
+            yield case(name, series if dimensions > 1 else series[:, 0], 8, normalize=normalize, neighbors=2)
 
 
 LAYOUTS = [*range(1, 9), *(2**power - 1 for power in range(4, 11))]
@@ -156,18 +163,29 @@ CASES, VARIANT_CASES = list(_all()), list(_every_variant())
 EXHAUSTIVE = bool(os.environ.get("DMP_EXHAUSTIVE"))
 
 
+# Under the thread sanitizer, each shuffle of the screened kernel is slow. These cases show its races.
+SCREENED_RACES = ("spike", "neighbors", "against", "history")
+
+
 def run_under(sanitizer):
-    """Each case and mode. Modes differ only in a thread's own arithmetic, so one shows their races."""
-    skipped = (
-        ("fp16", "fp16c", *(("fp32", "mixed") if sanitizer == "thread" else ())) if not EXHAUSTIVE else ()
-    )
+    """Each case and mode. Other modes differ only in a thread's own arithmetic, so one shows their races."""
+
+    def is_run(case, mode):
+        if sanitizer == "thread":
+            return mode == "fp64" or (mode == "screened" and case.name in SCREENED_RACES)
+        return mode not in ("fp16", "fp16c")
+
     cases = CASES + VARIANT_CASES if EXHAUSTIVE else CASES
-    return [(case, mode) for case in cases for mode in case.precisions if mode not in skipped]
+    return [(case, mode) for case in cases for mode in case.precisions if EXHAUSTIVE or is_run(case, mode)]
 
 
-def variant_of(case, precision):
-    rules = rules_of(case.window, precision=precision, **case.keywords)
-    return Variant.of(rules, as_columns(case.series).shape[1], LaunchShape())
+def _rules(case, mode):
+    return rules_of(case.window, precision="fp64" if mode == "screened" else mode, **case.keywords)
+
+
+def variant_of(case, mode):
+    variant = Variant.of(_rules(case, mode), as_columns(case.series).shape[1], LaunchShape())
+    return variant.with_screen() if mode == "screened" else variant
 
 
 def _tiles(case):
@@ -175,9 +193,13 @@ def _tiles(case):
     return tiles_of(case.series, case.window, case.tile, *inputs)
 
 
-def run(device, case, precision):
-    rules = rules_of(case.window, precision=precision, **case.keywords)
-    return device.join_tiles(_tiles(case), rules, object())
+@functools.cache
+def _forced(device, screens):
+    return Gpu(device.backend, shape=device.shape, screens=screens)
+
+
+def run(device, case, mode):
+    return _forced(device, mode == "screened").join_tiles(_tiles(case), _rules(case, mode), object())
 
 
 @functools.lru_cache(maxsize=1)
@@ -193,10 +215,27 @@ def check(case, precision, results):
     """Assert the answers contract, for each side too, and that a lower mode lands near the nearest."""
     tiles = _tiles(case)
     oracle, profile = copy.copy(_oracle(case.name)), gathered(tiles, results)
-    if precision != "fp64":
+    is_exact = precision in ("fp64", "screened")
+    if not is_exact:
         oracle.allowed = lambda nearest: nearest + LOOSENESS[precision] * np.sqrt(2 * case.window)
-    stride = (1 + len(profile.distance) // 450) * (1 if precision == "fp64" else 5)
+    stride = (1 + len(profile.distance) // 450) * (1 if is_exact else 5)
     rows = range(0, len(profile.distance), stride)
     oracle.check(*profile, rows=rows)
     for side in ("left", "right") if oracle.self_join else ():
         oracle.check(*gathered(tiles, results, side).nearest(1), rows=rows[::7], side=side)
+
+
+def check_bound_on_cores(device, seed):
+    """A hostile series under a ceiling: each row that has a neighbour within it must get its nearest."""
+    rng = np.random.default_rng(seed)
+    window, length = int(rng.choice([24, 33, 64, 130, 200])), int(rng.integers(300, 800))
+    both = hostile(rng, length + 400)
+    series, against = both[:length], both[length:] if rng.random() < 0.3 else None
+    keywords = {"against": against} if against is not None else {"history": rng.choice([None, None, 150])}
+    oracle, rules = Oracle(series, window, **keywords), rules_of(window, **keywords)
+    nearest = np.array([oracle.row(row).min() for row in range(length - window + 1)])
+    limit = np.quantile(np.append(nearest[nearest < np.inf], 0), rng.choice([0.02, 0.3, 0.9]))
+    tiles = tiles_of(series, window, int(rng.choice([250, 1000])), against)
+    limited = [tuple(within_limit(block, limit, rules) for block in tile) for tile in tiles]
+    found = gathered(tiles, device.join_tiles(limited, rules, object()))
+    oracle.check(*found, rows=np.flatnonzero(nearest <= limit))

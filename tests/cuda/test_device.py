@@ -144,6 +144,25 @@ def cupy_that_counts(count):
     return SimpleNamespace(cuda=SimpleNamespace(runtime=runtime))
 
 
+def cupy_with_card(major, minor):
+    cupy = cupy_that_counts(lambda: 1)
+    vars(cupy.cuda.runtime).update(
+        getDeviceProperties=lambda _: {"name": b"Card", "major": major, "minor": minor},
+        cudaDevAttrSingleToDoublePrecisionPerfRatio=87,
+        deviceGetAttribute=lambda *_: 2,
+    )
+    return cupy
+
+
+@pytest.mark.parametrize(
+    ("capability", "message"), [((7, 0), "install the extra gpu-cu12"), ((6, 1), "older than 7.0")]
+)
+def test_a_card_that_is_too_old_is_named(monkeypatch, capability, message):
+    monkeypatch.setitem(sys.modules, "cupy", cupy_with_card(*capability))
+    with pytest.raises(NoDeviceError, match=message):
+        Gpu()
+
+
 def no_driver():
     raise RuntimeError("cudaErrorInsufficientDriver")
 
@@ -167,7 +186,7 @@ def test_what_is_missing_is_named(monkeypatch, cupy, message):
 def test_of_cuda_errors_only_a_lack_of_memory_is_a_memory_error(monkeypatch, status, raised):
     cupy = MagicMock(cuda=MagicMock(["Device", "MemoryPool", "PinnedMemoryPool", "Stream", "runtime"]))
     cupy.cuda.Device, cupy.cuda.Stream = MagicMock(), MagicMock()
-    cupy.cuda.runtime.getDeviceCount.return_value = 1
+    cupy.cuda.runtime = cupy_with_card(9, 0).cuda.runtime
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     backend, error = CupyBackend(), RuntimeError()
     error.status, module, stream = status, cupy.RawModule(), backend.stream()

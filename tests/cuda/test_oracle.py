@@ -64,7 +64,7 @@ def test_every_case_passes_and_nothing_is_reported(passed, sanitizer):
         (
             "thread",
             "raw walk",
-            ("        atomicMin(place, word);", "*place = min(*place, word);"),
+            ("        atomicMin(place, word);\n    }", "*place = min(*place, word); }"),
             "data race",
         ),
     ],

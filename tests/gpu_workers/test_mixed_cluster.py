@@ -12,6 +12,8 @@ from dask.utils import key_split
 from distributed import Client, Nanny, Worker, get_task_stream
 
 import dmp
+from dmp.api import question
+from dmp.cli import main
 from dmp.engines.exact import groups
 from tests.gpu_workers.support import GPU, JOB, SERIES, TILES, check, cluster_of, needs_shim, spec
 from tests.oracle import Oracle
@@ -180,3 +182,22 @@ def test_a_killed_gpu_worker_costs_its_results_and_no_bit(mixed, store, monkeypa
     wait_until(lambda: job.progress.fraction < 0.5)
     ask(mixed, lambda spy: spy.held.clear(), "dask-cuda")
     assert_same_bits(job.result(timeout=60), expected)
+
+
+def test_a_search_for_motifs_keeps_its_tiles_on_the_gpu_workers(processes, monkeypatch):
+    monkeypatch.setattr(question, "LEAST_ITERATIONS_SAVED", 0)
+    series = walk(1500)
+    series[1200:1300] = series[100:200]
+    with tasks_of(processes) as ran:
+        (found,) = dmp.motifs(series, 100, 1, device="gpu", client=processes)
+    assert (found.row, found.neighbor, found.distance) == (100, 1200, 0)
+    assert set(ran["prune-tile"]) <= {"dask-cuda", "resource"}
+
+
+def test_the_doctor_reports_each_gpu_worker(processes, capsys):
+    with pytest.raises(SystemExit) as ended:
+        main(["doctor", "--scheduler", processes.scheduler.address])
+    report = capsys.readouterr().out
+    assert ended.value.code == 0, report
+    assert "Workers: 3, with 3 threads" in report
+    assert report.count("GPU 0, fp64, screened in fp32: right") == 2

@@ -11,6 +11,7 @@ from distributed import Worker
 import dmp
 from dmp.cli import main
 from dmp.engines import devices
+from tests.cuda.test_device import cupy_with_card
 from tests.gpu_workers.support import GPU, JOB, SERIES, check, cluster_of, spec
 from tests.support import contents
 
@@ -74,7 +75,8 @@ def test_a_card_that_cannot_load_a_kernel_is_named(monkeypatch, device, advice):
         if selected[-1] == 1:
             raise Exception("invalid value for --gpu-architecture\nand the rest of the log")
 
-    runtime = SimpleNamespace(getDeviceCount=lambda: 2, memGetInfo=lambda: (2**30, 2**30))
+    runtime = cupy_with_card(9, 0).cuda.runtime
+    vars(runtime).update(getDeviceCount=lambda: 2, memGetInfo=lambda: (2**30, 2**30))
     cupy = SimpleNamespace(
         cuda=SimpleNamespace(
             runtime=runtime, Device=select, MemoryPool=dict, PinnedMemoryPool=dict, Stream=dict
@@ -83,7 +85,7 @@ def test_a_card_that_cannot_load_a_kernel_is_named(monkeypatch, device, advice):
     )
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.setattr(devices, "WORTH_A_GPU", 0)
-    with pytest.raises(dmp.ClusterError, match=rf"{advice}.* GPU 1 \(invalid value for \S+\); .*7\.5"):
+    with pytest.raises(dmp.ClusterError, match=rf"{advice}.* GPU 1 \(invalid value for \S+\); .*NVRTC"):
         dmp.join(**JOB, device=device)
 
 

@@ -70,11 +70,15 @@ class Blocks:
 def join_group(shared: Callable[[], Blocks], gpu: int, tiles: Sequence[Tile]) -> dict[int, Partials]:
     """The task: run tiles on a GPU, and return one set of partials for each block."""
     blocks = shared()
+    # A row's best neighbour says nothing of the best on its other side.
+    join, carries = blocks.join, not blocks.join.layout.sides
     best: dict[int, Partials] = {}
     for first in range(0, len(tiles), TILES_PER_TURN):
         turn = tiles[first : first + TILES_PER_TURN]
-        results = device_of(gpu).join_tiles([blocks.of(tile) for tile in turn], blocks.join.rules, blocks.job)
+        results = device_of(gpu).join_tiles(
+            [blocks.of(tile) for tile in turn], join.rules, blocks.job, carries
+        )
         for tile, result in zip(turn, results, strict=True):
-            for block, partials in by_block(blocks.join, tile, *result).items():
+            for block, partials in by_block(join, tile, *result).items():
                 best[block] = merge_partials(best[block], partials) if block in best else partials
     return best

@@ -1,7 +1,7 @@
 """The nearest neighbours that lie within a distance, in one dimension.
 
 So low a ceiling rules out nearly all pairs, and a task can take a far larger tile than a join's.
-Where that fails, the tile is cut up, until its parts are small enough to sweep.
+Where that fails, a GPU sweeps it, and a CPU cuts it up until its parts are small enough to sweep.
 """
 
 from collections.abc import Callable, Iterator
@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dmp.engines.devices import Devices
 from dmp.engines.exact.ceilings import cut
-from dmp.graphs.executors import Executor
+from dmp.engines.gpus import device_of
 from dmp.graphs.shapes.rectangles import Rectangle, map_rectangles
 from dmp.kernels import cpu
 from dmp.kernels.cpu.pruning import MAX_CORES, strides_for
+from dmp.kernels.members import Sides
 from dmp.kernels.partial import Partial, merge
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.tolerances import within_limit
@@ -51,14 +53,14 @@ def nearest_within(
     join: Join,
     inputs: Callable[[], Arrays],
     limit: float,
-    executor: Executor,
+    devices: Devices,
     on_pairs: Callable[[int], None],
 ) -> Nearest:
     tiling, best = join.tiling, Partial.empty(join.tiling.rows, 1, 1)
-    task = partial(_nearest_in, join, inputs, limit)
-    for tile, sides in map_rectangles(
-        executor, "prune-tile", task, _tiles(join, executor.threads()), tiling.exclusion
-    ):
+    executor, only = devices.executor, devices.workers if devices.gpus_only else None
+    task = partial(_nearest_in, join, inputs, limit, devices.gpu_of_task(), executor.token)
+    tiles = _tiles(join, executor.threads())
+    for tile, sides in map_rectangles(executor, "prune-tile", task, tiles, tiling.exclusion, only):
         for rows, found in sides:
             best.distance[rows], best.neighbor[rows] = merge(
                 Partial._make(each[rows] for each in best), found
@@ -85,13 +87,23 @@ def _tiles(join: Join, threads: int) -> Iterator[Rectangle]:
 
 
 def _nearest_in(
-    join: Join, inputs: Callable[[], Arrays], limit: float, tile: Rectangle
+    join: Join,
+    inputs: Callable[[], Arrays],
+    limit: float,
+    gpu_of: Callable[[int], int | None],
+    job: str,
+    tile: Rectangle,
 ) -> list[Nearest] | None:
     arrays, rules = inputs(), join.rules
     rows = columns = within_limit(join.block(arrays, "series", tile.rows), limit, rules)
     if not rules.self_join or tile.columns != tile.rows:
         columns = within_limit(join.block(arrays, join.layout.partner, tile.columns), limit, rules)
-    is_small = max(map(len, tile)) <= join.tiling.side
-    if not (sides := (cpu.join_tile if is_small else cpu.prune_tile)(rows, columns, rules)):
+    sides: Sides | None
+    if (gpu := gpu_of(sum(each.start // len(each) for each in tile))) is not None:
+        (sides,) = device_of(gpu).join_tiles([(rows, columns)], rules, job)
+    else:
+        is_small = max(map(len, tile)) <= join.tiling.side
+        sides = (cpu.join_tile if is_small else cpu.prune_tile)(rows, columns, rules)
+    if not sides:
         return None
     return [Nearest.among(own.start, found) for own, found in zip(tile, sides, strict=True) if found]

@@ -41,10 +41,10 @@ class Basis(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, places: Integers, length: int, width: int, normalize: bool) -> Self:
-        from scipy.fft import dct
-
         some = sliding_window_view(values, length)[places[:: len(places) // _SURVEYED + 1]]
-        power = dct(some - some[:, :1], norm="ortho")[:, 1:] ** 2
+        # The spectrum of a core and its mirror image has the sizes of its cosine components.
+        mirrored = np.hstack([some, some[:, ::-1]]) - some[:, :1]
+        power = abs(np.fft.rfft(mirrored)[:, 1:length]) ** 2 / (2 * length)
         squares = power.sum(axis=1)
         varying = squares > FLAT_NORM**2
         strongest = 1 + np.argsort(-(power[varying] / squares[varying, None]).sum(axis=0), kind="stable")

@@ -4,7 +4,7 @@ import contextlib
 import importlib
 import logging
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,18 @@ class DeviceBuffer(Protocol):
     def ptr(self) -> int: ...
 
 
+class Matrix(NamedTuple):
+    """Rows of floats on the device, from the `first` in a buffer on."""
+
+    buffer: Any
+    shape: tuple[int, int]
+    first: int = 0
+
+    @property
+    def offset(self) -> int:
+        return 4 * self.first * self.shape[1]
+
+
 class CudaStream(Protocol):
     """A queue of work. Calls return at once, and their buffers must outlive the work.
 
@@ -48,6 +60,9 @@ class CudaStream(Protocol):
 
     def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None: ...
 
+    def multiply(self, left: Matrix, right: Matrix, out: Matrix) -> None:
+        """The product of each row of `left` with each row of `right`, in fp32."""
+
     def record(self) -> object:
         """An event that passes once the work queued so far is done."""
 
@@ -58,6 +73,10 @@ class CudaStream(Protocol):
 
 class Backend(Protocol):
     """One GPU, through CuPy or through the tests' shim."""
+
+    name: str
+    # How many times as fast it is in fp32 as in fp64.
+    fp64_ratio: int
 
     def free_memory(self) -> int: ...
 
@@ -106,6 +125,13 @@ def _cupy() -> Any:
     return cupy
 
 
+def _check_capability(name: str, capability: tuple[int, int], cuda: int) -> None:
+    if capability < (7, 0):
+        raise NoDeviceError(f"the {name} is older than 7.0, which even the extra gpu-cu12 needs")
+    if capability < (7, 5) and cuda >= 13:
+        raise NoDeviceError(f"CUDA {cuda} has dropped the {name}; install the extra gpu-cu12 in place of gpu")
+
+
 def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0]
 
@@ -117,14 +143,20 @@ class CupyBackend:
         self.cupy, self.number = _cupy(), number
         if not 0 <= number < device_count():
             raise NoDeviceError(f"there is no GPU {number}: this process sees {device_count()}")
+        runtime = self.cupy.cuda.runtime
+        card = runtime.getDeviceProperties(number)
+        self.name = f"{card['name'].decode()} (compute capability {card['major']}.{card['minor']})"
+        self.fp64_ratio = int(
+            runtime.deviceGetAttribute(runtime.cudaDevAttrSingleToDoublePrecisionPerfRatio, number)
+        )
+        _check_capability(self.name, (card["major"], card["minor"]), runtime.runtimeGetVersion() // 1000)
         self.pool, self.pinned_pool = self.cupy.cuda.MemoryPool(), self.cupy.cuda.PinnedMemoryPool()
         try:
             self.compile(PROBE, OPTIONS)
         except Exception as error:  # CuPy's errors have no narrower base.
             raise NoDeviceError(
                 f"CuPy cannot load a kernel on GPU {number} ({_first_line(error)}); that takes NVRTC, "
-                "CUDA's headers and a free GPU of compute capability 7.5 or later, "
-                "or of 7.0 with the extra gpu-cu12"
+                "CUDA's headers and a GPU that is free"
             ) from error
 
     @contextlib.contextmanager
@@ -192,6 +224,14 @@ class _CupyStream:
     def launch(self, module: Any, kernel: str, blocks: int, threads: int, argument: Struct) -> None:
         with self.backend.selected(), self.stream:
             module.get_function(kernel)((blocks,), (threads,), (argument,))
+
+    def multiply(self, left: Matrix, right: Matrix, out: Matrix) -> None:
+        cupy = self.backend.cupy
+        with self.backend.selected(), self.stream, self.cuda.using_allocator(self.backend.pool.malloc):
+            a, b, product = (
+                cupy.ndarray(each.shape, np.float32, each.buffer + each.offset) for each in (left, right, out)
+            )
+            cupy.dot(a, b.T, out=product)
 
     def record(self) -> object:
         with self.backend.selected():

@@ -34,7 +34,7 @@ class GpuContext:
     def __init__(
         self, backend: Backend | None = None, *, budget: int | None = None, idle_seconds: float | None = None
     ) -> None:
-        self._backend = backend = backend or CupyBackend()
+        self.backend = backend = backend or CupyBackend()
         self.budget = backend.free_memory() // 4 if budget is None else budget
         self.streams = [backend.stream() for _ in range(STREAMS)]
         self.module: Callable[[str], object] = cache(lambda source: backend.compile(source, OPTIONS))
@@ -81,4 +81,4 @@ class GpuContext:
     def make_room(self, keep: Sequence[Hashable] = ()) -> None:
         self.evict(0, keep)
         # A module, and a kernel's local memory, come from the driver and not from the pool.
-        self._backend.trim()
+        self.backend.trim()

@@ -4,6 +4,7 @@ A `MemoryError` can leave work queued. Its buffers live as long as the error, so
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -32,8 +33,12 @@ class Program(NamedTuple):
         stream.launch(self.module, kernel, math.ceil(threads / size), size, argument)
 
 
-class DeviceBlock(NamedTuple):
-    """A block's terms on the device, which are there once `ready` has passed."""
+@dataclass
+class DeviceBlock:
+    """A block's terms on the device, which are there once `ready` has passed.
+
+    It `is_known` once a tile that carries thresholds has been queued for it.
+    """
 
     struct: Struct
     rows: int
@@ -42,6 +47,7 @@ class DeviceBlock(NamedTuple):
     buffers: dict[str, DeviceBuffer]
     size: int
     ready: object
+    is_known: bool = False
 
 
 def describe(program: Program, stream: CudaStream, block: Block, rules: Rules) -> DeviceBlock:
@@ -99,12 +105,27 @@ class RunningTile:
 
     stream: CudaStream
     sides: list[_TileSide]
-    in_use: tuple[DeviceBlock, DeviceBlock, DeviceBuffer]
+    in_use: list[object]
 
     def finish(self) -> tuple[Partial, Partial | None]:
         self.stream.synchronize()
         by_row, *by_column = (side.partial() for side in self.sides)
         return by_row, by_column[0] if by_column else None
+
+
+class Thresholds(NamedTuple):
+    """No pair beyond `ceiling` is wanted. A tile that `carries` wants none that an earlier one beat."""
+
+    ceiling: float = math.inf
+    carries: bool = False
+
+    def key(self, rules: Rules) -> float:
+        """A word cuts a little off it, which a ceiling's own slack allows."""
+        return self.ceiling * self.ceiling / (2 * rules.window if rules.normalize else 1)
+
+
+# Queues a search of a tile, and returns the buffers that it uses; or returns None, to leave it to the walks.
+Pruner = Callable[[Struct], list[DeviceBuffer] | None]
 
 
 def start(
@@ -113,39 +134,54 @@ def start(
     blocks: tuple[DeviceBlock, DeviceBlock],
     region: Region,
     rules: Rules,
+    thresholds: Thresholds,
+    prune: Pruner | None = None,
 ) -> RunningTile:
-    variant, height = program.variant, walks.height(program.variant, rules.window)
+    variant = program.variant
     if not region.diagonals:  # Its bounds can lie further off than 32 bits reach.
         region = region._replace(lowest=region.columns, highest=-region.rows)
-    table = walks.walks_of(region, height, variant.width)
     sides = [_TileSide(stream, block, rules.neighbors) for block in blocks[: 1 + rules.self_join]]
-    on_device = stream.allocate(max(table.nbytes, 1))
     tile = struct(
         layout.TILE,
         rows=blocks[0].struct,
         columns=blocks[1].struct,
         by_row=sides[0].shortlists.ptr,
         by_column=sides[1].shortlists.ptr if rules.self_join else 0,
+        ceiling=thresholds.key(rules),
         lowest=region.lowest,
         highest=region.highest,
+        carries=thresholds.carries,
         rules=layout.rules_struct(rules, blocks[0].dimensions),
         **walks.error_budget(variant, rules.window)._asdict(),
     )
     views = list(zip(sides, (tile, _transposed(tile)), strict=False))
-    if len(table):
-        stream.upload(table, on_device)
     for block in blocks:
         stream.wait(block.ready)
     for side, view in views:
         program.run(stream, "clear_shortlists", side.words, view)
         if variant.single and variant.normalize:
             program.run(stream, "pair_flats", side.block.rows, view)
-    for batch in walks.launches(len(table), math.ceil(region.rows / height)):
-        tile["walks"] = on_device.ptr + batch.start * table[0].nbytes
-        program.run(stream, "walk", len(batch) * variant.shape.threads, tile)
+    is_cold = not (thresholds.carries and all(side.block.is_known for side in sides))
+    buffers = prune(tile) if prune else None
+    if buffers is None:
+        height = walks.height(variant, rules.window)
+        table = walks.walks_of(region, height, variant.width)
+        buffers = [stream.allocate(max(table.nbytes, 1))]
+        if len(table):
+            stream.upload(table, buffers[0])
+        batches = walks.launches(len(table), math.ceil(region.rows / height))
+        # With no thresholds yet, to settle all of the first launches would cost more than the rest.
+        seeding = batches[:-1] if variant.screened and is_cold else []
+        for number, batch in enumerate(seeding + batches):
+            tile["walks"] = buffers[0].ptr + batch.start * table[0].nbytes
+            tile["seeding"] = number < len(seeding)
+            program.run(stream, "walk", len(batch) * variant.shape.threads, tile)
     for side, view in views:
+        if thresholds.carries:
+            program.run(stream, "record_known", side.block.rows, view)
+            side.block.is_known = True
         side.measure(program, stream, view)
-    return RunningTile(stream, sides, (*blocks, on_device))
+    return RunningTile(stream, sides, [*blocks, *buffers])
 
 
 def _transposed(tile: Struct) -> Struct:

@@ -32,7 +32,13 @@ struct Rise {
     float from_previous, from_mean;
 };
 
-// A described block. `terms`, `legs` and `rises` are scaled to suit the mode. In fp64, `terms` is `exact`.
+// A point as the sum of two floats, so that two points' difference is good to a float's last digit.
+struct Split {
+    float high, low;
+};
+
+// A described block. `terms`, `legs`, `rises` and `splits` are scaled to suit the mode. In fp64, `terms` is
+// `exact`. `known` has, for each window, the last word of the best shortlist that any tile has given it.
 struct Block {
     double* values;
     Moments* moments;
@@ -44,6 +50,8 @@ struct Block {
     Term<Real>* terms;
     Leg* legs;
     Rise* rises;
+    Split* splits;
+    Word* known;
     long long start;
     int rows, places;
 
@@ -72,11 +80,13 @@ struct Walk {
 
 // Two blocks. Pairs count where lowest <= column - row <= highest. `by_column` is null in an AB-join.
 // Errors are in units of one step's rounding: a direct sum errs by `fresh`, and a key may by `budget`.
+// No key above `ceiling` is wanted, nor any above what is known if the tile `carries` that from others.
+// While it is `seeding`, a launch may leave pairs out.
 struct Tile {
     Block rows, columns;
     Word *by_row, *by_column;
     const Walk* walks;
-    double fresh, budget;
-    int lowest, highest;
+    double fresh, budget, ceiling;
+    int lowest, highest, carries, seeding;
     Rules rules;
 };

@@ -16,7 +16,7 @@ def struct_type(*fields: tuple[Any, str]) -> np.dtype[np.void]:
 
 
 BLOCK = struct_type(
-    (np.uint64, "values moments kinds kinds_by_chunk exponents exact weights terms legs rises"),
+    (np.uint64, "values moments kinds kinds_by_chunk exponents exact weights terms legs rises splits known"),
     (np.int64, "start"),
     (np.int32, "rows places"),
 )
@@ -27,11 +27,20 @@ BLOCK_INPUT = struct_type((BLOCK, "block"), (np.uint64, "points valid"), (RULES,
 TILE = struct_type(
     (BLOCK, "rows columns"),
     (np.uint64, "by_row by_column walks"),
-    (np.float64, "fresh budget"),
-    (np.int32, "lowest highest"),
+    (np.float64, "fresh budget ceiling"),
+    (np.int32, "lowest highest carries seeding"),
     (RULES, "rules"),
 )
 MEASUREMENT = struct_type((TILE, "tile"), (np.uint64, "distance neighbor"))
+CORES = struct_type(
+    (BLOCK, "block"),
+    (np.uint64, "cosines features reach"),
+    (np.float64, "sine error"),
+    (np.int32, "count stride hop window is_columns"),
+)
+PANEL = struct_type(
+    (TILE, "tile"), (CORES, "rows columns"), (np.uint64, "products near"), (np.int32, "top left height width")
+)
 # The values of `Summation`, which only the half modes read.
 _SUMMATIONS = {"fp16": 0, "mixed": 1, "fp16c": 2}
 
@@ -65,5 +74,9 @@ def array_bytes(variant: Variant, rows: int, entries: int) -> dict[str, int]:
         each |= {"weights": 8, "legs": 12, "rises": 8, "terms": 8 if variant.half else 16}
     elif variant.normalize:
         each |= {"weights": 8, "legs": 24}
+    if variant.screened:
+        each["splits"] = 8
+    if variant.takes_ceilings:
+        each["known"] = 8
     summaries = {"kinds_by_chunk": 4 * (rows // CHUNK + 1), "exponents": 8 * variant.wires * variant.lanes}
     return summaries | {name: size * entries for name, size in each.items()}

@@ -37,9 +37,8 @@ KERNEL measure(ARGUMENT Measurement out) {
     const int n = place / tile.rows.rows / dimensions;
     if (n >= neighbors) return;
     const auto partner_at = [&](int k) {
-        return partner_of(
-            tile.by_row[n * of_rows(tile).entries + tile.rows.entry(k % WIRES, row, k / WIRES)]
-        );
+        const int entry = tile.rows.entry(k % WIRES, row, k / WIRES);
+        return partner_of(tile.by_row[n * of_rows(tile).entries + entry], tile.columns);
     };
     const int partner = partner_at(size);
     for (int k = size - 1; k >= 0; --k) {

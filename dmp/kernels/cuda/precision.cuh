@@ -7,6 +7,8 @@
 #define FP64 0
 #define FP32 1
 #define FP16 2
+// Whether keys keep the fp64 promise. A `SCREENED` variant's main loop is in fp32, and only rules pairs out.
+#define EXACT_KEYS (PRECISION == FP64 || SCREENED)
 
 INLINE float infinity() { return __uint_as_float(0x7f800000u); }
 
@@ -58,7 +60,7 @@ using Real = Wide;
 using Pack = Wide;
 constexpr int PACKED = 1;
 // In fp32, a product of two norms and an error budget stays normal. fp64 is never scaled.
-constexpr double MAX_NORM = 0x1p40, MIN_NORM = 0x1p-40;
+[[maybe_unused]] constexpr double MAX_NORM = 0x1p40, MIN_NORM = 0x1p-40;
 
 INLINE Pack packed(Real low, Real) { return low; }
 INLINE Real rounded(double x) { return Real(x); }

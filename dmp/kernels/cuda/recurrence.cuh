@@ -87,6 +87,10 @@ struct PointReader {
     INLINE Wide next() {
         const int entry = first + LANES * read++;
         if (PRECISION == FP64) return Wide(block.values[entry] - block.values[first]);
+        if (SCREENED) {
+            const Split now = block.splits[entry], start = block.splits[first];
+            return (now.high - start.high) + (now.low - start.low);
+        }
         return entry == first ? point : point += block.rises[entry].from_previous;
     }
     // The n-th point less the mean of the window that it starts.

@@ -3,9 +3,8 @@
 //     cov[i+1, j+1] = cov[i, j] + df[i]·dg[j] + dg[i]·df[j]
 //     d²[i+1, j+1] = d²[i, j] + (a[i+m] - b[j+m])² - (a[i] - b[j])²         (raw distance)
 //
-// A thread follows `DIAGONALS` neighbouring diagonals, so a step reads one new row and one new column
-// from shared memory, and finds its other columns in registers. There is no argmin in the loop,
-// only the sign tests of stage.cuh. A pair that passes one gets a key and an atomic.
+// There is no argmin in the loop, only the sign tests of stage.cuh. A pair that passes one gets a key
+// and an atomic.
 #include "flats.cuh"
 #include "measure.cuh"
 #include "recurrence.cuh"
@@ -41,33 +40,18 @@ RARE void offer_open_pairs(const Tile& tile, int i, int j, int step, Packs packs
     if (by_row.length == 1 && nearest != EMPTY) by_row.insert(MARGIN + own, nearest);
 }
 
-// The hot loop.
 template <class ThreadDiagonals>
 INLINE void run_leg(const Tile& tile, int i, int j, int first_step, ThreadDiagonals& diagonals) {
-    const ColumnRun* run = staged_runs + threadIdx.x + first_step / DIAGONALS;
-    Staged columns[PACKS];
+    for_each_step(first_step, [&](int step, const Staged& row, auto column) {
+        const Packs packs = diagonals.at(tile, MARGIN + i + step, MARGIN + j + threadIdx.x * DIAGONALS + step);
+        unsigned open = 0;
 #pragma unroll
-    for (int p = 0; p < PACKS - 1; ++p) columns[p] = run->columns[p];
-#pragma unroll 1
-    for (int step = first_step; step < first_step + LEG; step += DIAGONALS, ++run) {
+        for (int p = 0; p < PACKS; ++p)
+            open |= signs(packs.value[p], row, column(p)) | signs(packs.value[p], column(p), row);
+        if (__builtin_expect((open & SIGNS) != 0, 0)) offer_open_pairs(tile, i, j, step, packs);
 #pragma unroll
-        for (int s = 0; s < DIAGONALS; ++s) {
-            const int newest = s + PACKS - 1;
-            columns[newest % PACKS] = run[newest / DIAGONALS].columns[newest % DIAGONALS];
-            const Staged row = staged_rows[step + s];
-            const Packs packs =
-                diagonals.at(tile, MARGIN + i + step + s, MARGIN + j + threadIdx.x * DIAGONALS + step + s);
-            unsigned open = 0;
-#pragma unroll
-            for (int p = 0; p < PACKS; ++p) {
-                const Staged& column = columns[(s + p) % PACKS];
-                open |= signs(packs.value[p], row, column) | signs(packs.value[p], column, row);
-            }
-            if (__builtin_expect((open & SIGNS) != 0, 0)) offer_open_pairs(tile, i, j, step + s, packs);
-#pragma unroll
-            for (int p = 0; p < PACKS; ++p) diagonals.advance(p, row, columns[(s + p) % PACKS]);
-        }
-    }
+        for (int p = 0; p < PACKS; ++p) diagonals.advance(p, row, column(p));
+    });
 }
 
 #if NORMALIZE
@@ -130,13 +114,4 @@ struct ThreadDiagonals {
 };
 #endif
 
-KERNEL walk(ARGUMENT Tile tile) {
-    const auto [top, stop, diagonal] = tile.walks[blockIdx.x];
-    ThreadDiagonals diagonals(tile, MARGIN + top, MARGIN + top + diagonal + threadIdx.x * DIAGONALS);
-    for (int i = top; i < stop; i += STAGE) {
-        stage(tile, i, i + diagonal);
-        for (int step = 0; step < min(STAGE, stop - i); step += LEG) {
-            diagonals.leg(tile, i, i + diagonal, step);
-        }
-    }
-}
+KERNEL walk(ARGUMENT Tile tile) { run_walk<ThreadDiagonals>(tile); }

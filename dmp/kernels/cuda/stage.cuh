@@ -7,13 +7,9 @@
 // Nothing in it is ever NaN, whose sign is unreliable.
 #include "shortlist.cuh"
 
-// Z-normalised keys under this are 0, so that exact repeats tie, and a window that has one can close.
-constexpr Key NEGLIGIBLE = PRECISION == FP64 ? 0x1p-36 : 0x1p-22;
-// They end at 2. Those that rounding takes far beyond stop here.
-constexpr Key FARTHEST = 3;
 // More than a word cuts from a key, and than the sign test can differ from the key by rounding.
-constexpr Key KEY_SLACK = PRECISION == FP64 ? 0x1p-30 : 0x1p-19;
-constexpr unsigned SIGNS = PACKED == 2 ? 0x80008000u : 0x80000000u;
+constexpr Wide KEY_SLACK = PRECISION == FP64 ? 0x1p-30 : 0x1p-19;
+[[maybe_unused]] constexpr unsigned SIGNS = PACKED == 2 ? 0x80008000u : 0x80000000u;
 
 // A pack of windows in shared memory. `factor` is a term's `inverse`, negated.
 struct alignas(16) Staged {
@@ -32,8 +28,6 @@ __shared__ ColumnRun staged_runs[RUNS];
 
 INLINE Staged& staged_column(unsigned n) { return staged_runs[n / DIAGONALS].columns[n % DIAGONALS]; }
 
-INLINE Key clamped(Key key) { return key < NEGLIGIBLE ? 0 : lesser(key, FARTHEST); }
-
 INLINE unsigned signs(Pack value, const Staged& own, const Staged& partner) {
     return high_bits(NORMALIZE ? fused(value, partner.factor, own.threshold) : value + own.threshold);
 }
@@ -43,7 +37,8 @@ INLINE Real threshold_of(const Shortlists& lists, int entry, Wide inverse, int f
     const Word best = lists.words ? __ldcg(lists.last() + entry) : 0;
     if (inverse == 0 || best <= word_of(0, max(first_partner, 0))) return rounded_down(infinity());
 #if NORMALIZE
-    return rounded_down(key_of(best) < FARTHEST ? (1 - KEY_SLACK - key_of(best)) / inverse : -infinity());
+    const Wide key = Wide(key_of(best));
+    return rounded_down(key < Wide(FARTHEST) ? (1 - KEY_SLACK - key) / inverse : -infinity());
 #else
     return -fma(key_of(best), 1 + KEY_SLACK, 0x1p-1022);  // The least normal number lets a 0 tie with a 0.
 #endif
@@ -72,4 +67,35 @@ INLINE void stage(const Tile& tile, int i, int j) {
         staged_column(n) = staged(tile.columns, of_columns(tile), j + n, DIAGONALS - PACKS, i);
     }
     __syncthreads();
+}
+
+// The hot loop: `visit(step, row, column)` for each step of a leg, where `column(p)` is that of pack p.
+// A step reads one new row and one new column from shared memory, and finds its other columns in registers.
+template <class Visit> INLINE void for_each_step(int first_step, Visit visit) {
+    const ColumnRun* run = staged_runs + threadIdx.x + first_step / DIAGONALS;
+    Staged columns[PACKS];
+#pragma unroll
+    for (int p = 0; p < PACKS - 1; ++p) columns[p] = run->columns[p];
+#pragma unroll 1
+    for (int step = first_step; step < first_step + LEG; step += DIAGONALS, ++run) {
+#pragma unroll
+        for (int s = 0; s < DIAGONALS; ++s) {
+            const int newest = s + PACKS - 1;
+            columns[newest % PACKS] = run[newest / DIAGONALS].columns[newest % DIAGONALS];
+            const Staged row = staged_rows[step + s];
+            visit(step + s, row, [&](int p) -> const Staged& { return columns[(s + p) % PACKS]; });
+        }
+    }
+}
+
+// One thread block's walk. A thread follows `DIAGONALS` neighbouring diagonals, a leg at a time.
+template <class ThreadDiagonals> INLINE void run_walk(const Tile& tile) {
+    const auto [top, stop, diagonal] = tile.walks[blockIdx.x];
+    ThreadDiagonals diagonals(tile, MARGIN + top, MARGIN + top + diagonal + threadIdx.x * DIAGONALS);
+    for (int i = top; i < stop; i += STAGE) {
+        stage(tile, i, i + diagonal);
+        for (int step = 0; step < min(STAGE, stop - i); step += LEG) {
+            diagonals.leg(tile, i, i + diagonal, step);
+        }
+    }
 }

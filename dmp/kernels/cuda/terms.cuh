@@ -39,11 +39,24 @@ INLINE Term<Pack> terms_at(const Block& block, int entry, int apart) {
 #if STAGED
 // A leg's rows, and then the columns that they meet.
 constexpr int COLUMNS = THREADS * PACKED + LEG, SLOTS = LEG + COLUMNS;
+// What one load takes. The two pieces of a term in fp64 lie apart, or neighbouring threads would share banks.
+struct alignas(16) Piece {
+    Pack part[16 / sizeof(Pack)];
+};
+constexpr int PIECES = sizeof(Term<Pack>) / sizeof(Piece);
 struct Stage {
-    Term<Pack> terms[WIRES][SLOTS];
+    Piece terms[WIRES][PIECES][SLOTS];
     Thresholds thresholds[WIRES][SLOTS];
 };
 __shared__ Stage staged;
+
+INLINE Pack& staged_part(int wire, unsigned slot, int n) {
+    return staged.terms[wire][n * PIECES / 4][slot].part[n % (4 / PIECES)];
+}
+INLINE Term<Pack> staged_term(int wire, unsigned slot) {
+    const Piece low = staged.terms[wire][0][slot], high = staged.terms[wire][PIECES - 1][slot];
+    return {low.part[0], low.part[1], high.part[4 / PIECES - 2], high.part[4 / PIECES - 1]};
+}
 
 // Threads are `PACKED` columns apart, and must read neighbouring slots to keep to different banks.
 INLINE unsigned slot_of(unsigned column) {
@@ -54,7 +67,9 @@ INLINE void stage(const Block& block, const Shortlists& lists, int window, int a
 #pragma unroll
     for (int w = 0; w < WIRES; ++w) {
         const int entry = block.entry(w, window, 0);
-        staged.terms[w][slot] = terms_at(block, entry, apart);
+        const auto [first, second, inverse, base] = terms_at(block, entry, apart);
+        staged_part(w, slot, 0) = first, staged_part(w, slot, 1) = second;
+        staged_part(w, slot, 2) = inverse, staged_part(w, slot, 3) = base;
         staged.thresholds[w][slot] = lists.words ? threshold_at(lists.last() + entry) : Thresholds{};
     }
 }
@@ -82,8 +97,8 @@ struct TermReader {
     }
 
     INLINE unsigned column_slot() const { return slot_of(steps) + threadIdx.x; }
-    INLINE Term<Pack> row(const Cursor&, int wire) const { return staged.terms[wire][steps]; }
-    INLINE Term<Pack> column(const Cursor&, int wire) const { return staged.terms[wire][column_slot()]; }
+    INLINE Term<Pack> row(const Cursor&, int wire) const { return staged_term(wire, steps); }
+    INLINE Term<Pack> column(const Cursor&, int wire) const { return staged_term(wire, column_slot()); }
     INLINE unsigned row_threshold(int wire) const { return staged.thresholds[wire][steps].part[0]; }
     INLINE Thresholds column_threshold(int wire) const { return staged.thresholds[wire][column_slot()]; }
 };

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self, get_args
 
 from dmp.kernels import recurrence
 from dmp.kernels.rules import HALF_PRECISIONS, Precision, Rules
-from dmp.kernels.tolerances import FLAT_NORM, KEY_ERROR
+from dmp.kernels.tolerances import FLAT_NORM, KEY_ERROR, PROMISE, STEP_ERROR
 
 # Rounding is accounted for in legs of so many steps. A longer one restarts further from a large value.
 LEG = 32
@@ -26,7 +26,7 @@ _REGISTERS = 2**16
 # Shared memory for a block of several dimensions. Four such blocks fit on a multiprocessor of an A100.
 _MAX_STAGED_BYTES = 2**15
 # The constants that every source shares with the CPU's kernels.
-_SHARED = {"FLAT_NORM": FLAT_NORM, "KEY_ERROR": KEY_ERROR} | {
+_SHARED = {"FLAT_NORM": FLAT_NORM, "KEY_ERROR": KEY_ERROR, "PROMISE": PROMISE, "STEP_ERROR": STEP_ERROR} | {
     name: getattr(recurrence, name) for name in ("FLAT_KEY", "NORM_WEIGHT", "DF_WEIGHT", "DG_WEIGHT")
 }
 
@@ -56,6 +56,7 @@ class Variant(NamedTuple):
     """One build: all that is fixed when the source is compiled. Every other option is a value at run time.
 
     `precision` is that of the main loop, which is "fp16" in all three half modes.
+    A `screened` variant keeps the fp64 promise, with a main loop in fp32.
     """
 
     precision: Precision
@@ -63,6 +64,7 @@ class Variant(NamedTuple):
     wires: int
     lanes: int
     shape: LaunchShape
+    screened: bool = False
 
     @classmethod
     def of(cls, rules: Rules, dimensions: int, shape: LaunchShape) -> Self:
@@ -77,6 +79,19 @@ class Variant(NamedTuple):
             lanes=lanes,
             shape=shape,
         )
+
+    def with_screen(self) -> Self:
+        """The screened variant that can take this one's place, or else this one."""
+        has_one = self.precision == "fp64" and self.single and self.normalize
+        return self._replace(precision="fp32", screened=True) if has_one else self
+
+    @property
+    def exact_keys(self) -> bool:
+        return self.precision == "fp64" or self.screened
+
+    @property
+    def takes_ceilings(self) -> bool:
+        return self.exact_keys and self.single
 
     @property
     def single(self) -> bool:
@@ -122,7 +137,12 @@ class Variant(NamedTuple):
         return 168 if self.precision == "fp64" or self.wires == _WIRES else 128
 
     def source(self) -> str:
-        macros = {
+        name = "screened.cu" if self.screened else "single.cu" if self.single else "multi.cu"
+        return source_of(name, self.macros())
+
+    def macros(self) -> dict[str, int]:
+        return {
+            "SCREENED": self.screened,
             "PRECISION": get_args(Precision).index(self.precision),
             "NORMALIZE": self.normalize,
             "SINGLE": self.single,
@@ -138,7 +158,6 @@ class Variant(NamedTuple):
             "CHUNK": CHUNK,
             "PARTNER_BITS": PARTNER_BITS,
         }
-        return source_of("single.cu" if self.single else "multi.cu", macros)
 
 
 def source_of(name: str, macros: Mapping[str, float]) -> str:

@@ -13,6 +13,8 @@ from dmp.kernels.tolerances import KEY_ERROR, STEP_ERROR
 
 # Lower modes restart early once their error is so many times that of a whole walk through steady data.
 _FP32_HEADROOM, _HALF_HEADROOM = 256, 64
+# By then even steady data has used up fp64's error budget, and would restart anyway.
+_MAX_HEIGHT = 2**16
 # Each launch has so many times the walks of those before it, until they fill any GPU many times over.
 _LAUNCH_GROWTH, _SEEDING_LAUNCHES = 4, 3
 
@@ -30,13 +32,13 @@ def height(variant: Variant, window: int) -> int:
         # Shorter walks drift less, but their direct sums then take all that half precision saves.
         steps = min(max(4 * window, 128), 1024)
     else:
-        steps = min(max(8 * window, 1024 if variant.single else 512), 8192)
+        steps = min(max(8 * window, 1024 if variant.single else 512), _MAX_HEIGHT if variant.single else 8192)
     return math.ceil(steps / LEG) * LEG
 
 
 def error_budget(variant: Variant, window: int) -> ErrorBudget:
     fresh = 8 + window / 8 + math.sqrt(window)
-    if variant.precision == "fp64":
+    if variant.exact_keys:
         # Twice this, and the 2.4e-10 that a word cuts off, are inside the promise. Roots need a closer key.
         budget = KEY_ERROR / (1 if variant.single else 2) / STEP_ERROR
         # A direct sum is the best there is, so even the longest must leave room for steps.

@@ -2,7 +2,8 @@
 //
 // A window's sums are direct. That is O(window) where a tile is O(rows) for each window, and it
 // rounds a window alike wherever it lies, so that a window and its copy are at exactly 0.
-#include "layout.cuh"
+#include "moments.cuh"
+#include "shortlist.cuh"
 
 // One window in so many has a say in the scale, which keeps the atomics on its tally few.
 constexpr int TALLY_EVERY = 16;
@@ -34,6 +35,7 @@ KERNEL arrange_points(ARGUMENT BlockInput given) {
     const auto& [block, points, valid, rules] = given;
     const Place at(block, 0);
     if (!at.exists) return;
+    if (EXACT_KEYS && SINGLE) block.known[at.entry] = EMPTY;
     if (at.entry < WIRES * LANES) block.exponents[at.entry] = 0;
     if (at.entry <= block.rows / CHUNK) block.kinds_by_chunk[at.entry] = 0;
     const auto point = [&](int t) {
@@ -46,22 +48,6 @@ KERNEL arrange_points(ARGUMENT BlockInput given) {
         value = isfinite(point(at.window - t)) ? point(at.window - t) : point(at.window + t);
     }
     block.values[at.entry] = isfinite(value) ? value : 0;
-}
-
-INLINE Moments moments_of(const double* values, int window) {
-    double sum = 0, lost = 0, squares = 0;
-    for (int t = 0; t < window; ++t) {  // Knuth's two-sum, since a mean's error enters every step.
-        const double rise = values[t * LANES] - values[0], before = sum;
-        sum += rise;
-        const double taken = sum - before;
-        lost += (before - (sum - taken)) + (rise - taken);
-    }
-    const double offset = (sum + lost) / window;
-    for (int t = 0; t < window; ++t) {
-        const double centred = values[t * LANES] - values[0] - offset;
-        squares = fma(centred, centred, squares);
-    }
-    return {offset, sqrt(squares)};
 }
 
 KERNEL describe_windows(ARGUMENT BlockInput given) {
@@ -107,7 +93,8 @@ INLINE Leg leg_from(const Block& block, int entry, double scale) {
     double squares = 0, peak = 0, inverse = 0;
     for (int t = entry; t <= entry + (LEG + DIAGONALS) * LANES; t += LANES) {
         squares = fma(block.weights[t], block.weights[t], squares);
-        peak = greater(peak, block.moments[t].norm);
+        // What two floats lose of a point's level counts as norm.
+        peak = greater(peak, block.moments[t].norm + (SCREENED ? 0x1p-24 * fabs(block.values[t]) : 0));
         inverse = greater(inverse, block.exact[t].inverse);
     }
     peak *= scale;
@@ -117,7 +104,9 @@ INLINE Leg leg_from(const Block& block, int entry, double scale) {
         // Even flat windows must not inherit a value that overflowed.
         inverse = greater(inverse, 1 / MAX_NORM);
     }
-    return {Wide(sqrt(squares) * scale), Wide(peak), Wide(inverse)};
+    // With this floor, a proven bound also covers the terms that are flushed to zero.
+    const double least = SCREENED ? MIN_NORM : 0;
+    return {Wide(greater(sqrt(squares) * scale, least)), Wide(greater(peak, least)), Wide(inverse)};
 }
 
 KERNEL round_terms(ARGUMENT BlockInput given) {
@@ -130,6 +119,10 @@ KERNEL round_terms(ARGUMENT BlockInput given) {
     if (PRECISION == FP64) return;
     const double rise = at.window > -MARGIN ? block.values[entry] - block.values[entry - LANES] : 0;
     block.rises[entry].from_previous = float(rise * scale);
+    if (SCREENED) {
+        const double point = block.values[entry] * scale;
+        block.splits[entry] = {float(point), float(point - float(point))};
+    }
     if (at.window >= described) return;
     block.rises[entry].from_mean = float(-block.moments[entry].offset * scale);
     const Term<double> term = block.exact[entry];

@@ -1,6 +1,6 @@
 """A backend that runs the CUDA source on the host. Nothing that it gives is a GPU result.
 
-`Device(Shim())` takes the place of a card. It needs g++ on x86-64 Linux.
+`Gpu(Shim())` takes the place of a card. It needs g++ on x86-64 Linux.
 """
 
 import ctypes
@@ -75,19 +75,31 @@ def library(source, sanitizer=None):
 class Shim:
     """A device of `memory` bytes. Each `seed` runs blocks and threads in another order.
 
-    `edit` is an (old, new) to replace in the source, for tests that plant a fault or lift a shortcut.
+    `edit` is an (old, new, ...) to replace in the source, for tests that plant a fault or lift a shortcut.
     `fill` is the byte that new memory holds. The default makes NaN, which a comparison can swallow.
     As in CuPy, a freed buffer stays in a pool until `trim`. Modules and launches need `reserve` bytes
     outside it, and copies in flight share `pinned` bytes of the host.
     """
 
+    name = "host shim"
+
     def __init__(
-        self, *, memory=2**32, seed=0, sanitizer=None, edit=("", ""), fill=0xFF, reserve=0, pinned=2**32
+        self,
+        *,
+        memory=2**32,
+        seed=0,
+        sanitizer=None,
+        edit=("", ""),
+        fill=0xFF,
+        reserve=0,
+        pinned=2**32,
+        fp64_ratio=2,
     ):
+        self.fp64_ratio = fp64_ratio
         self.memory, self.seed, self.sanitizer, self.edit = memory, seed, sanitizer, edit
         self.fill, self.reserve, self.pinned = fill, reserve, pinned
         self.used = self.peak = self.pooled = self.pinned_peak = 0
-        self.launches, self.streams = Counter(), []
+        self.launches, self.streams, self.sources = Counter(), [], []
 
     def free_memory(self):
         return self.memory - self.pooled
@@ -101,8 +113,15 @@ class Shim:
 
     def compile(self, source, options):
         self.need_reserve()
-        assert self.edit[0] in source
-        return ctypes.CDLL(str(library(source.replace(*self.edit), self.sanitizer)))
+        self.sources.append(source)
+        for old, new in zip(self.edit[::2], self.edit[1::2], strict=True):
+            assert old in source
+            source = source.replace(old, new)
+        return ctypes.CDLL(str(library(source, self.sanitizer)))
+
+    def counter(self, source):
+        """The `shim_counter` of a build, which an edit may add to."""
+        return ctypes.c_longlong.in_dll(self.compile(source, ()), "shim_counter")
 
     def stream(self):
         self.streams.append(_Stream(self))
@@ -164,6 +183,16 @@ class _Stream:
         self.queue.append(
             functools.partial(self._run, module[f"launch_{kernel}"], blocks, threads, argument.tobytes())
         )
+
+    def multiply(self, left, right, out):
+        self.shim.launches["multiply"] += 1
+        a, b, product = (
+            np.ctypeslib.as_array(
+                ctypes.cast(each.buffer.ptr + each.offset, ctypes.POINTER(ctypes.c_float)), each.shape
+            )
+            for each in (left, right, out)
+        )
+        self.queue.append(functools.partial(np.einsum, "ik,jk->ij", a, b, out=product))
 
     def _run(self, function, blocks, threads, argument):
         with _LAUNCHING:

@@ -8,6 +8,8 @@
 #define __launch_bounds__(...)
 #define __forceinline__ inline
 #define __noinline__ __attribute__((noinline))
+#define __builtin_assume(fact)
+#define __ffs __builtin_ffs
 #define __shared__ static PER_PROCESSOR
 
 // The standard headers would take longer to parse than a kernel takes to build.
@@ -50,7 +52,8 @@ template <class T> T atomicMin(T* at, T x) {
 }
 
 inline void __syncthreads() { shim::barrier(); }
-inline bool __any_sync(unsigned mask, bool vote) { return shim::any(mask, vote); }
+inline unsigned __ballot_sync(unsigned mask, bool vote) { return shim::ballot(mask, vote); }
+inline bool __any_sync(unsigned mask, bool vote) { return shim::ballot(mask, vote); }
 
 template <class T> T from_lane(unsigned mask, T value, unsigned lane) {
     unsigned long long bits = 0;
@@ -59,11 +62,16 @@ template <class T> T from_lane(unsigned mask, T value, unsigned lane) {
     memcpy(&value, &bits, sizeof value);
     return value;
 }
+template <class T> T __shfl_sync(unsigned mask, T value, unsigned lane) { return from_lane(mask, value, lane); }
 template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned flip) {
     return from_lane(mask, value, (threadIdx.x % 32) ^ flip);
 }
 template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned gap, unsigned width) {
     return from_lane(mask, value, threadIdx.x % 32 - (threadIdx.x % width < gap ? 0 : gap));
+}
+
+extern "C" {
+__attribute__((visibility("default"))) long long shim_counter;
 }
 
 // A processor's shared memory is allocated when it is first touched. Done by a fiber, that looks like a race.

@@ -161,10 +161,11 @@ void barrier() {
     TSAN(__tsan_acquire(order));
 }
 
-bool any(unsigned mask, bool vote) {
+unsigned ballot(unsigned mask, bool vote) {
     const unsigned long long* votes = exchange(mask, vote);
-    for (unsigned lane = 0; lane < 32; ++lane) vote |= mask >> lane & votes[lane];
-    return vote;
+    unsigned lanes = 0;
+    for (unsigned lane = 0; lane < 32; ++lane) lanes |= unsigned(votes[lane] & 1) << lane;
+    return lanes & mask;
 }
 
 unsigned long long shuffle(unsigned mask, unsigned long long bits, unsigned lane) {

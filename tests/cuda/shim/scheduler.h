@@ -19,7 +19,7 @@ unsigned thread();
 unsigned block();
 void maybe_yield();
 void barrier();
-bool any(unsigned mask, bool vote);
+unsigned ballot(unsigned mask, bool vote);
 unsigned long long shuffle(unsigned mask, unsigned long long bits, unsigned lane);
 }  // namespace shim
 #pragma GCC visibility pop
