@@ -176,19 +176,25 @@ def _shapes(backend: Backend, shrink: int) -> Iterator[list[object]]:
         yield [*shape, *(f"{rate_at(backend, *join, shape):.2e}" for join in joins)]
 
 
+def _with_repeat(length: int, window: int) -> Floats:
+    series = walk(length, 1)
+    series[-window:] = series[:window] + 0.01 * walk(window, 1)[::-1]
+    return series
+
+
 def _bounded(backend: Backend, shrink: int) -> Iterator[list[object]]:
     """The three must find the same rows."""
     for work in BOUNDED:
         length, rules = work.shrunk(shrink).longest, rules_of(work.window, exclusion=work.window)
         limit = math.sqrt(2 * work.window * (1 - LEAST_CORRELATION))
-        block, taken, near = within_limit(block_of(walk(length, 1), work.window), limit, rules), [], set()
+        block, taken, near = within_limit(block_of(_with_repeat(length, work.window), work.window), limit, rules), [], set()
         for prunes in (False, True, None):
             device = Gpu(backend, prunes=prunes, budget=0)
             run = partial(device.join_tiles, [(block, block)], rules, "bounded")
             near.add(tuple(np.flatnonzero(run()[0][0].distance <= limit)))
             taken.append(f"{seconds(run):.3f}")
             device.release()
-        assert len(near) == 1, "the bound on cores and the walks differ"
+        assert len(near) == 1 and all(near), "the bound on cores and the walks differ"
         yield [length, work.window, len(near.pop()), *taken]
 
 
