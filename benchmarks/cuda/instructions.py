@@ -21,6 +21,8 @@ KINDS = {
     "Loads": r"LD[SG]",
     "Shuffles": r"SHFL",
 }
+# Turing marks it as uniform.
+STAGED_LOAD = r"LDS(\.U)?\.128"
 
 
 class Instruction(NamedTuple):
@@ -50,7 +52,7 @@ def disassembled(cubin: bytes, kernel: str = "walk") -> list[Instruction]:
 
 def usual_path(code: list[Instruction], marker: str) -> list[Instruction]:
     """The shortest way round any loop that holds `marker`: one turn of it in which no pair is open."""
-    starts = (number for number, instruction in enumerate(code) if instruction.name.startswith(marker))
+    starts = (number for number, instruction in enumerate(code) if re.match(marker, instruction.name))
     return min(filter(None, (_shortest_cycle(code, start) for start in starts)), key=len)
 
 
@@ -76,7 +78,7 @@ def _rows() -> Iterator[list[object]]:
         variants = [Variant.of(rules, dimensions, LaunchShape()) for rules in MODES]
         for variant in dict.fromkeys([variants[0], variants[0].with_screen(), *variants]):
             built = nvrtc.compiled(variant.source(), ARCHITECTURE)
-            marker = "LDS.128" if variant.single else "MUFU.SQRT" if variant.normalize else "MUFU.RSQ64H"
+            marker = STAGED_LOAD if variant.single else "MUFU.SQRT" if variant.normalize else "MUFU.RSQ64H"
             path = usual_path(disassembled(built.cubin), marker)
             pairs = variant.diagonals**2 if variant.single else variant.diagonals * variant.wires
             counts = [sum(bool(re.match(kind, step.name)) for step in path) for kind in KINDS.values()]

@@ -187,14 +187,19 @@ def _bounded(backend: Backend, shrink: int) -> Iterator[list[object]]:
     for work in BOUNDED:
         length, rules = work.shrunk(shrink).longest, rules_of(work.window, exclusion=work.window)
         limit = math.sqrt(2 * work.window * (1 - LEAST_CORRELATION))
-        block, taken, near = within_limit(block_of(_with_repeat(length, work.window), work.window), limit, rules), [], set()
+        block, taken, near = (
+            within_limit(block_of(_with_repeat(length, work.window), work.window), limit, rules),
+            [],
+            set(),
+        )
         for prunes in (False, True, None):
             device = Gpu(backend, prunes=prunes, budget=0)
             run = partial(device.join_tiles, [(block, block)], rules, "bounded")
             near.add(tuple(np.flatnonzero(run()[0][0].distance <= limit)))
             taken.append(f"{seconds(run):.3f}")
             device.release()
-        assert len(near) == 1 and all(near), "the bound on cores and the walks differ"
+        assert len(near) == 1, "the bound on cores and the walks differ"
+        assert all(near), "the planted repeat was not found"
         yield [length, work.window, len(near.pop()), *taken]
 
 

@@ -77,7 +77,7 @@ def test_a_spill_would_be_seen():
 def test_the_hot_loop_stays_short(precision, most):
     variant = Variant.of(Rules(3, 1, precision=precision), 1, LaunchShape())
     code = instructions.disassembled(nvrtc.compiled(variant.source(), "sm_90", optimized=True).cubin)
-    path, pairs = instructions.usual_path(code, "LDS.128"), variant.diagonals**2
+    path, pairs = instructions.usual_path(code, instructions.STAGED_LOAD), variant.diagonals**2
     assert sum("FMA" in step.name for step in path) >= 4 * variant.diagonals * variant.packs
     assert len(path) / pairs < most
 
@@ -85,7 +85,7 @@ def test_the_hot_loop_stays_short(precision, most):
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_86", "sm_89"])
 def test_the_screened_loop_is_short_and_has_no_fp64(architecture):
     built = nvrtc.compiled(SCREENED.source(), architecture)
-    path = instructions.usual_path(instructions.disassembled(built.cubin), "LDS.128")
+    path = instructions.usual_path(instructions.disassembled(built.cubin), instructions.STAGED_LOAD)
     assert sum(step.name.startswith("FFMA") for step in path) == 4 * 64
     assert not [step.name for step in path if re.match(r"D[A-Z]+|.*F64", step.name)]
     assert len(path) / 64 < 6
