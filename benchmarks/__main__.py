@@ -17,7 +17,7 @@ ENVIRONMENT = {
     "NUMBA_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    "RAYON_NUM_THREADS": "1",
+    "RAYON_NUM_THREADS": "2",  # With one, pyattimo waits for ever. They share the case's core.
     "PYTHONWARNINGS": "ignore::UserWarning",  # Some workloads are chosen for what dmp and STUMPY warn of.
 }
 

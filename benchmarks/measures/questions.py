@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import psutil
 
 import dmp
 from benchmarks import agreement, brute, ours
@@ -166,7 +167,10 @@ def _beside_peer(
         pass
     taken, _ = timed(lambda: process.join(PEER_PATIENCE * seconds))
     is_stopped = process.is_alive()
+    is_stuck = is_stopped and psutil.Process(process.pid).cpu_percent(1) < 50
     process.kill()
+    if is_stuck:
+        raise RuntimeError(f"{name} had stopped computing.")
     if not is_stopped and process.exitcode:
         raise RuntimeError(f"{name} failed.")
     theirs = f"{name}, stopped unfinished after {taken:.0f} s" if is_stopped else f"{name} {taken:.3g} s"
@@ -184,8 +188,8 @@ def _run_peer(peer: Callable[..., None], series: Floats, window: Any, is_warm: A
 def _attimo(series: Floats, window: int) -> None:
     import pyattimo
 
-    count = COUNT if len(series) > 100 * window else 1
-    list(pyattimo.MotifsIterator(series, w=window, top_k=count, max_memory="8GB"))
+    if len(series) > 100 * window:  # It has nothing to compile, and on a short series it may not end.
+        list(pyattimo.MotifsIterator(series, w=window, top_k=COUNT, max_memory="8GB"))
 
 
 def _madrid(series: Floats, windows: list[int]) -> None:
