@@ -29,6 +29,7 @@ nav:
       - Finding patterns: guide/analysis.md
       - Motifs of long series: guide/exact.md
       - Plots: guide/plots.md
+      - The explorer: guide/explorer.md
       - Trees: guide/trees.md
       - Streams: guide/streams.md
       - Clusters: guide/clusters.md
@@ -66,5 +67,6 @@ nav:
           - Recordings: internals/benchmarks/recordings.md
           - Reading files: internals/benchmarks/files.md
           - Stores: internals/benchmarks/stores.md
+          - The explorer: internals/benchmarks/explorer.md
           - Large clusters: internals/benchmarks/scale.md
           - Faults: internals/benchmarks/faults.md

@@ -1,8 +1,10 @@
 """Matrix profiles of long time series, on Dask."""
 
 from dmp.api.anomalies import Anomalies, anomalies
+from dmp.api.cluster import start_cluster
 from dmp.api.compare import Comparison, Consensus, Outlier, compare
 from dmp.api.discords import discords
+from dmp.api.explorer import Explorer
 from dmp.api.job import Job
 from dmp.api.join import join, open, plan, resume, submit
 from dmp.api.matches import Matches
@@ -19,7 +21,6 @@ from dmp.api.search import search
 from dmp.api.snippets import Snippet, snippets
 from dmp.api.stream import Stream, Update
 from dmp.api.suggest_window import suggest_window
-from dmp.cluster import start_cluster
 from dmp.engines.exact.options import Exact
 from dmp.engines.trees.options import Trees
 from dmp.errors import ClusterError, DataWarning, InputError, StoreError
@@ -35,6 +36,7 @@ __all__ = [
     "Consensus",
     "DataWarning",
     "Exact",
+    "Explorer",
     "Family",
     "InputError",
     "Job",

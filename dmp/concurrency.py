@@ -2,7 +2,11 @@
 
 import os
 from collections.abc import Callable
-from threading import Lock
+from concurrent.futures import Executor, Future
+from threading import Lock, Semaphore, Thread
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # NumPy reads a .npy header with `ast`, which in Python 3.11 can fail if two threads use it at once.
 NPY_HEADER_LOCK = Lock()
@@ -28,3 +32,24 @@ class Owner:
         """Call it, unless this is a forked child."""
         if not self.is_elsewhere:
             clean_up()
+
+
+class DaemonPool(Executor):
+    """Runs so many calls at once, on threads that never keep the process from ending."""
+
+    def __init__(self, threads: int) -> None:
+        self._turns = Semaphore(threads)
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any, **keywords: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            with self._turns:
+                if future.set_running_or_notify_cancel():
+                    try:
+                        future.set_result(function(*arguments, **keywords))
+                    except Exception as error:
+                        future.set_exception(error)
+
+        Thread(target=run, name="dmp-pool", daemon=True).start()
+        return future

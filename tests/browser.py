@@ -6,15 +6,18 @@ A test fails if its page logs an error, or asks for anything that is neither a f
 """
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 from importlib.util import find_spec
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE_MILLISECONDS = 120_000
+LOST = "ERR_CONNECTION|[Ww]eb[Ss]ocket|Lost connection"
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +47,7 @@ def launched(program):
 
 
 @contextmanager
-def watched_page(browser, width=1280, height=900):
+def watched_page(browser, width=1280, height=900, *, loses_server=False):
     faults = []
 
     def is_foreign(url):
@@ -59,10 +62,13 @@ def watched_page(browser, width=1280, height=900):
         context.route(is_foreign, stop)
         context.route_web_socket(is_foreign, lambda socket: faults.append(f"socket to {socket.url}"))
         page = context.new_page()
-        page.on("pageerror", lambda error: faults.append(f"exception: {error}"))
-        page.on("console", lambda line: line.type == "error" and faults.append(f"console: {line.text}"))
+        page.on("pageerror", lambda error: faults.append(f"exception: {error.stack}"))
+        page.on(
+            "console",
+            lambda line: line.type == "error" and faults.append(f"console: {line.text} {line.location}"),
+        )
         yield page
-    assert not faults, faults
+    assert not [each for each in faults if not (loses_server and re.search(LOST, each))], faults
 
 
 def show(page, url):
@@ -79,4 +85,93 @@ def column(page, name, field):
             return found ? Array.from(found.data_source.data[field]) : null
         }""",
         [name, field],
+    )
+
+
+PANELS = """[...Bokeh.index.all_views()]
+    .filter(({model}) => model.type == "Figure" && model.visible)
+    .filter(({model}) => model.renderers.some(({name}) => NAMES.includes(name)))
+    .sort((a, b) => a.el.getBoundingClientRect().top - b.el.getBoundingClientRect().top)
+""".replace("NAMES", '["value", "distance", "score"]')
+# Every string that the page draws on a canvas.
+SPY = """window.drawn = []
+const fill = CanvasRenderingContext2D.prototype.fillText
+CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
+    drawn.push(text)
+    fill.call(this, text, ...rest)
+}"""
+
+
+def lines(page):
+    """The panels of lines from the top down, with the points in view and their height in pixels."""
+    found = page.evaluate(
+        PANELS
+        + """.map(({model, frame}) => {
+            const source = (...names) =>
+                model.renderers.find(({name}) => names.includes(name)).data_source.data
+            const {x, y, row} = source("value", "distance", "score")
+            const inside = (_, at) => model.x_range.start <= x[at] && x[at] <= model.x_range.end
+            const pixels = frame.y_scale.v_compute([...y].filter(inside).filter(Number.isFinite))
+            return {
+                title: model.title.text.text,
+                y: [...y].filter(inside),
+                row: [...row].filter(inside),
+                marked: [...source("marked").x0],
+                tall: Math.max(...pixels) - Math.min(...pixels),
+            }
+        })"""
+    )
+    return [SimpleNamespace(**each) for each in found]
+
+
+def pixel_of(page, x, panel=0):
+    """Where the mouse points at `x`, in the middle of a panel's height."""
+    return page.evaluate(
+        f"""([x, panel]) => {{
+            const {{el, frame}} = {PANELS}.at(panel)
+            const {{left, top}} = el.getBoundingClientRect()
+            return [left + frame.x_scale.compute(x), top + frame.bbox.vcenter]
+        }}""",
+        [x, panel],
+    )
+
+
+def drag(page, start, end):
+    page.mouse.move(*pixel_of(page, start))
+    page.mouse.down()
+    page.mouse.move(*pixel_of(page, end), steps=4)
+    page.mouse.up()
+
+
+def view_of(page):
+    return page.evaluate("[Bokeh.documents[0].get_model_by_name('view')].flatMap((v) => [v.start, v.end])")
+
+
+def zoom(page, start, end):
+    page.evaluate(
+        "([start, end]) => Bokeh.documents[0].get_model_by_name('view').setv({start, end})", [start, end]
+    )
+
+
+def captions(page):
+    return page.evaluate(
+        """[...Bokeh.index.all_views()].filter(({model}) => model.name == "caption")
+            .map(({model}) => model.text.replace(/<[^>]*>/g, " ").replace(/ +/g, " ").trim())"""
+    )
+
+
+def sensors(page):
+    """Of each card, the words on its lanes."""
+    return page.evaluate(
+        """[...Bokeh.index.all_views()].filter(({model}) => model.name == "sensors")
+            .map(({model}) => [...model.data_source.data.text])"""
+    )
+
+
+def fits_its_width(page):
+    """No figure is cut off, or squeezed to a sliver."""
+    return page.evaluate(
+        """[...Bokeh.index.all_views()].filter(({model}) => model.type == "Figure" && model.visible)
+            .map(({el}) => el.getBoundingClientRect())
+            .every(({width, right}) => width > 250 && right <= innerWidth + 1)"""
     )

@@ -38,7 +38,7 @@ SLOW = re.compile(
         | store/test_(faults|file_systems|forks|growth|released)
         | test_(clusters|jobs|platforms)
         | analysis/test_(compare|examples|motifs|verify) | cli/test_(findings|process) | findings/test_monitor
-        | io/test_limits | manual/test_code | plot/test_pages | recordings/test_engines
+        | io/test_limits | manual/test_code | plot/test_(drawn|explorer|live|pages) | recordings/test_engines
     )""",
     re.VERBOSE,
 )

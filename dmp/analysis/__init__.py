@@ -2,7 +2,7 @@
 
 from dmp.analysis.chains import anchored_chain, chains
 from dmp.analysis.classify import classify
-from dmp.analysis.discords import discords
+from dmp.analysis.discords import corrected_discords, discords
 from dmp.analysis.families import families
 from dmp.analysis.joined import Finding, Joined
 from dmp.analysis.motifs import motifs
@@ -18,6 +18,7 @@ __all__ = [
     "boundaries",
     "chains",
     "classify",
+    "corrected_discords",
     "discords",
     "families",
     "motifs",

@@ -18,7 +18,7 @@ from dmp.analysis import work
 from dmp.analysis.coverage import missing_windows
 from dmp.analysis.excerpt import Excerpt
 from dmp.analysis.greedy import Candidate, farthest_rows, findings
-from dmp.analysis.joined import Joined, rounded
+from dmp.analysis.joined import Finding, Joined, rounded
 from dmp.analysis.lengths import Choice, Found, rank_of
 from dmp.analysis.rejoin import rejoin
 from dmp.analysis.scanner import Partner, Scanner, Sought
@@ -68,6 +68,21 @@ def verified_discords(
     profiles: Sequence[Joined], count: int, separation: int | None, size: int, searches: Searches
 ) -> list[Found]:
     """Among profiles at several windows, of which any may be exact already."""
+    return _verified(profiles, count, separation, size, searches)[0]
+
+
+def discords_and_profile(
+    joined: Joined, count: int, separation: int, size: int
+) -> tuple[list[Finding], Joined]:
+    """The discords, and the profile as their check has corrected it."""
+    found, (length,) = _verified([joined], count, separation, size, Searches())
+    corrected = replace(joined, profile=length.bounds.known) if length.joined.approximate else length.joined
+    return [each for each, _ in found], corrected
+
+
+def _verified(
+    profiles: Sequence[Joined], count: int, separation: int | None, size: int, searches: Searches
+) -> tuple[list[Found], list["_Length"]]:
     choice, found = Choice(separation), list[Found]()
     lengths = [_Length(joined, size, choice, searches, count) for joined in profiles]
     while len(found) < count and (left := [each for each in lengths if each.leaders]):
@@ -83,7 +98,7 @@ def verified_discords(
             for each in left:
                 each.is_stale |= each is not best or len(each.leaders) == 1
             best.leaders = best.leaders[1:] or best.leaders
-    return found
+    return found, lengths
 
 
 def _floor(lengths: Sequence["_Length"], choice: Choice, count: int) -> float:
@@ -194,6 +209,11 @@ class _Bounds:
             if start <= row < stop:
                 distance[row - start], neighbor[row - start] = nearest.distance, nearest.row
         return distance[:, None], neighbor[:, None]
+
+    def known(self, start: int, stop: int) -> tuple[Floats, Integers]:
+        """The same, with inf again where a row has no neighbour."""
+        distance, neighbor = self.profile(start, stop)
+        return np.where(neighbor < 0, np.inf, distance), neighbor
 
     def lower_around(self, row: int, neighbor: int) -> None:
         """Windows that overlap a pair are nearly as close."""

@@ -1,6 +1,6 @@
 """`dmp.anomalies`: the stretches of a series that are unlike what is usual."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from dmp.analysis.scoring import model
@@ -11,9 +11,11 @@ from dmp.api.findings import Findings
 from dmp.api.records import Anomaly, Subspace, times_of
 from dmp.api.request import Column
 from dmp.api.sensors import open_reference, open_sensors, recorded
+from dmp.api.watching import as_one_job
 from dmp.arguments import at_least_zero, whole_number
 from dmp.errors import InputError, warn_caller
 from dmp.io import ColumnNames, Length, Series, check_read, window_points
+from dmp.progress.tracker import CallTracker
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -61,6 +63,7 @@ def anomalies(
     mask: Any = None,
     reference_mask: Any = None,
     client: "Client | None" = None,
+    progress: bool | None = None,
 ) -> Anomalies:
     """Find the stretches that are unlike the rest of a series, or a reference, and the sensors to blame.
 
@@ -96,11 +99,13 @@ def anomalies(
     if usual is not opened:
         known = recorded(usual, "reference", judges_gaps=gaps is None)
     channels = channels_of(known.values)
-    if usual is opened:
-        scored = model.score_alone(own, channels, views, compute)
-    else:
-        scored = model.score_against(own, channels, model.learn(known, channels, views, compute), compute)
-    curves = Curves(opened.points, channels, views, scored)
+    with as_one_job("Anomalies", "View", len(channels) * len(views), progress) as tracker:
+        tracker.has_done(0)
+        if usual is opened:
+            scored = model.score_alone(own, channels, views, compute)
+        else:
+            scored = model.score_against(own, channels, model.learn(known, channels, views, compute), compute)
+        curves = Curves(opened.points, channels, views, _counted(scored, views, tracker))
     warn_of_unscored(opened, [at for at in range(opened.dimensions) if not curves.is_scored[at]])
     found, members = curves.stretches(threshold, count), opened.members
     records = [
@@ -118,6 +123,16 @@ def anomalies(
         )
     ]
     return Anomalies(records, curves.curve, threshold, (view.span for view in views), opened, own.values)
+
+
+def _counted(
+    scored: Iterable[model.Scored], views: list[View], tracker: CallTracker
+) -> Iterator[model.Scored]:
+    for each in scored:
+        tracker.has_done(
+            each.channel * len(views) + (views.index(each.view) + 1 if each.view in views else 0)
+        )
+        yield each
 
 
 def checked_views(window: int | None, usual: Series, is_reference: bool) -> list[View]:

@@ -16,6 +16,7 @@ from dmp.api.pairwise import Collection, check_keywords
 from dmp.api.reading import Reading
 from dmp.api.records import Match
 from dmp.api.request import request
+from dmp.api.watching import as_one_job
 from dmp.arguments import share, whole_number
 from dmp.errors import InputError, warn_caller
 from dmp.io import Length
@@ -145,7 +146,7 @@ def compare(collection: Any, window: Length, *, fraction: float = 0.05, **keywor
         collection: A dict or list of series, files that are each a member, or a table with `by`.
         window: A count of points, or a duration.
         fraction: That of `mpdist`.
-        keywords: Those of `join` from `columns` to `mask`, and `normalize`, `flat` and `client`.
+        keywords: Those of `join` from `columns` to `mask`, and `normalize`, `flat`, `client` and `progress`.
     """
     fraction = share("fraction", fraction)
     check_keywords("compare", keywords)
@@ -167,17 +168,20 @@ def compare(collection: Any, window: Length, *, fraction: float = 0.05, **keywor
     mpdists = np.full((len(members), len(members)), np.inf)
     nearest, radius = np.full((2, asked.join.layout.rows), [[np.inf], [-np.inf]])
     pairs = list(combinations_with_replacement(loaded.groups(), 2))
-    for (a, b), (found, reaches) in zip(pairs, loaded.compared(pairs, fraction, asked.client), strict=True):
-        mpdists[a.start : a.stop, b.start : b.stop], mpdists[b.start : b.stop, a.start : a.stop] = (
-            found,
-            found.T,
-        )
-        for reach in reaches:
-            rows = slice(reach.start, reach.start + len(reach.nearest))
-            nearest[rows], radius[rows] = (
-                np.minimum(nearest[rows], reach.nearest),
-                np.maximum(radius[rows], reach.radius),
+    with as_one_job("Comparison", "Comparing", 1, asked.progress):
+        for (a, b), (found, reaches) in zip(
+            pairs, loaded.compared(pairs, fraction, asked.client), strict=True
+        ):
+            mpdists[a.start : a.stop, b.start : b.stop], mpdists[b.start : b.stop, a.start : a.stop] = (
+                found,
+                found.T,
             )
+            for reach in reaches:
+                rows = slice(reach.start, reach.start + len(reach.nearest))
+                nearest[rows], radius[rows] = (
+                    np.minimum(nearest[rows], reach.nearest),
+                    np.maximum(radius[rows], reach.radius),
+                )
     _warn_of_unmatched(mpdists, loaded)
     np.fill_diagonal(mpdists, 0)
     # As among motifs, a flat window is no pattern.

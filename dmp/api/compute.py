@@ -9,6 +9,7 @@ import numpy as np
 
 from dmp.analysis.scoring.distances import nearest
 from dmp.api.join import join
+from dmp.api.watching import watch_step
 from dmp.cluster import executor_for
 from dmp.engines.trees.options import Trees
 from dmp.errors import DataWarning
@@ -37,6 +38,7 @@ class OnClient:
         tracker.start(0, pairs)
         with executor_for(self.client) as executor:
             executor.work_left = tracker.work_left
+            watch_step(tracker, executor)
             for result in map_in_waves(executor, "score-windows", function, tasks):
                 tracker.add(1)
                 found.append(result)

@@ -1,7 +1,5 @@
 """A running job, and the thread that drives it."""
 
-import sys
-from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from functools import partial
@@ -9,7 +7,7 @@ from threading import Event, Thread
 from time import monotonic
 
 from dmp.api.profile import Profile
-from dmp.arguments import flag
+from dmp.api.watching import wants_progress, watch
 from dmp.concurrency import Owner
 from dmp.engines.base import Engine
 from dmp.engines.destinations.base import Destination
@@ -19,10 +17,8 @@ from dmp.graphs.executors import POLL_SECONDS, Executor
 from dmp.kernels.rules import Floats
 from dmp.plot.subject import CHUNK_VALUES, describe
 from dmp.progress import Progress, Tracker
-from dmp.progress.bar import Bar
 from dmp.progress.dashboard.envelope import EnvelopeReader
-from dmp.progress.dashboard.publisher import Publisher
-from dmp.progress.notebook import Card, in_notebook
+from dmp.progress.notebook import Card
 
 
 class Job:
@@ -36,7 +32,7 @@ class Job:
         device: Device,
         progress: bool | None,
     ) -> None:
-        join, progress = destination.join, _wants_progress(progress)
+        join, progress = destination.join, wants_progress(progress)
         self._destination, self._executor, self._devices = (
             destination,
             executor,
@@ -120,6 +116,7 @@ class Job:
                 with self._cleanup:
                     self._run()
                 profile = self.snapshot()
+                self._tracker.has_recall(profile.recall)
         except BaseException as error:
             self._outcome.set_exception(error)
         else:
@@ -142,25 +139,6 @@ class Job:
         for message in self._destination.warnings[self._warned :]:
             self._warned += 1
             warn_caller(message)
-
-
-def watch(
-    tracker: Tracker,
-    executor: Executor,
-    progress: bool | None,
-    reader: Callable[[], EnvelopeReader] | None = None,
-) -> None:
-    """Show a job in a bar or a card, if `progress` wants one, and on its cluster's dashboard."""
-    if _wants_progress(progress):
-        tracker.subscribe(Card(tracker.snapshot()) if in_notebook() else Bar())
-    if not executor.shares_memory:
-        tracker.subscribe(Publisher(executor, reader))
-
-
-def _wants_progress(progress: bool | None) -> bool:
-    if progress is not None:
-        return flag("progress", progress)
-    return in_notebook() or (sys.stderr is not None and sys.stderr.isatty())
 
 
 def _envelope_reader(destination: Destination) -> EnvelopeReader:

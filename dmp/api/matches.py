@@ -60,7 +60,7 @@ def marks_of(
             row,
             row + (each.window or 1),
             f"distance {each.distance:.3g}",
-            tuple(map(known.index, each.dimensions or known[:1])),
+            tuple(map(known.index, each.culprits or each.dimensions or known[:1])),
             colors.DISCORD if letter == "D" else colors.of_motif(rank - 1),
         )
         for rank, each in enumerate(matches, 1)

@@ -18,6 +18,7 @@ from dmp.api.records import Anomaly, times_at
 from dmp.api.request import Column, Store, metadata_of
 from dmp.api.sensors import open_sensors, recorded
 from dmp.api.stream import Stream
+from dmp.api.watching import as_one_job
 from dmp.arguments import at_least_zero
 from dmp.engines.stream.segments import open_segment
 from dmp.errors import InputError, StoreError, warn_caller
@@ -27,6 +28,8 @@ from dmp.store.fingerprint import digest
 
 if TYPE_CHECKING:
     from distributed import Client
+
+    from dmp.api.live import RecentAlerts
 
 # The points that are scored at once, and the most that are scored again after a kill.
 BATCH = 2**14
@@ -59,6 +62,7 @@ class Monitor:
         store: Store | None = None,
         overwrite: bool = False,
         client: "Client | None" = None,
+        progress: bool | None = None,
     ) -> None:
         from dmp.analysis.scoring.alerts import Alerter, AlertState  # SciPy's filters are slow to import.
 
@@ -76,11 +80,15 @@ class Monitor:
         views = checked_views(None if window is None else window_points(window, usual), usual, True)
         known = recorded(usual, "reference", judges_gaps=gaps is None)
         channels = channels_of(known.values)
-        if not (learnt := model.learn(known, channels, views, compute)):
+        with as_one_job("Monitor", "Learning", None, progress):
+            learnt = model.learn(known, channels, views, compute)
+        if not learnt:
             raise InputError("The reference has too few stretches with no missing value to learn from.")
         warn_of_unscored(usual, sorted({*range(usual.dimensions)} - {each.channel for each in learnt}))
         self._alerter, self._metadata = Alerter(channels, learnt, threshold, compute), metadata_of(usual)
         self._windows = tuple(sorted({each.view.span for each in learnt}))
+        self._threshold, self._pages = threshold, ExitStack()
+        self._recent: RecentAlerts | None = None
         self._time, self._read, self._judges_gaps = time, read, gaps is None
         self._pace = usual.clock.pace if usual.time else None
         self._is_pace_checked, self._pending = False, deque[Anomaly]()
@@ -166,8 +174,18 @@ class Monitor:
             for _ in updates:
                 yield from self._alerts()
 
+    def serve(self, port: int = 0) -> str:
+        """Show the points that come from now on, with their scores and alerts, as `Stream.serve` does."""
+        from dmp.api import live
+
+        recent = self._recent or live.RecentAlerts(self._metadata, self._windows[0], self._threshold)
+        url = self._pages.enter_context(live.serve("Monitor", lambda: recent.points, recent.glance, port))
+        self._recent = recent
+        return url
+
     def close(self) -> None:
         """Let another writer have the store. Nothing is lost if this is never called."""
+        self._pages.close()
         self._stream.close()
 
     def __enter__(self) -> Self:
@@ -208,7 +226,7 @@ class Monitor:
             self._check_pace()
         yield from self._given()
         while metadata and self._state.points < settled:
-            found, self._state = self._alerter.advance(
+            found, scores, self._state = self._alerter.advance(
                 self._state, min(self._state.points + BATCH, settled), self._recorded
             )
             starts = np.array([each.start for each in found], np.int64)
@@ -217,8 +235,14 @@ class Monitor:
                 if metadata.time_dtype
                 else [None] * len(found)
             )
-            for (start, stop, score, kind, sensors), when in zip(found, times, strict=True):
-                self._pending.append(Anomaly(start, stop, when, score, kind, named(sensors, self.columns)))
+            alerts = [
+                (Anomaly(start, stop, when, score, kind, named(sensors, self.columns)), tuple(sensors))
+                for (start, stop, score, kind, sensors), when in zip(found, times, strict=True)
+            ]
+            self._pending.extend(alert for alert, _ in alerts)
+            if self._recent:
+                end = self._state.points
+                self._recent.add(end, self._open.read("series", end - len(scores), end), scores, alerts)
             yield from self._given()
 
     def _given(self) -> Iterator[Anomaly]:

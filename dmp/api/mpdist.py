@@ -9,6 +9,7 @@ from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.rank import kth_smallest
 from dmp.api.join import join
 from dmp.api.request import Store, request
+from dmp.api.watching import as_one_job
 from dmp.arguments import share
 from dmp.errors import DataWarning, InputError
 from dmp.kernels.rules import Floats
@@ -39,7 +40,7 @@ def mpdist(
         "against_mask": None,
         "include": asked.join.rules.include or None,
     }
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), as_one_job("MPdist", "Join", 2, asked.progress):
         # The cap that flat windows put on distances hides discords, but none are sought here.
         warnings.filterwarnings("ignore", "Flat windows", DataWarning)
         joins = [

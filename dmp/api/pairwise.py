@@ -8,6 +8,7 @@ from typing import Any, Self
 from dmp.analysis.comparison import Compared, compare_groups, groups_of
 from dmp.api.plan import check_memory, plan_for
 from dmp.api.request import Request
+from dmp.api.watching import watch_step
 from dmp.cluster import executor_for
 from dmp.engines.destinations.memory import load
 from dmp.errors import InputError
@@ -18,7 +19,19 @@ from dmp.model.memory import MemoryArrays
 from dmp.progress import Tracker
 
 # The keywords of `join` that say what the series is and how two windows compare.
-KEYWORDS = {"columns", "time", "read", "by", "gaps", "fill", "mask", "normalize", "flat", "client"}
+KEYWORDS = {
+    "columns",
+    "time",
+    "read",
+    "by",
+    "gaps",
+    "fill",
+    "mask",
+    "normalize",
+    "flat",
+    "client",
+    "progress",
+}
 
 
 def check_keywords(call: str, keywords: Mapping[str, Any]) -> None:
@@ -57,12 +70,15 @@ class Collection:
         self, pairs: Sequence[tuple[range, range]], fraction: float, client: object
     ) -> Iterator[Compared]:
         """A task for each pair of groups."""
-        tracker = Tracker("Comparison", "", len(pairs))
+        tracker = Tracker(
+            "Comparison", f"Of {len(self.members):,} series, window {self.join.rules.window:,}.", len(pairs)
+        )
         tracker.start(
             0, sum(len(self.rows_of(a)) * len(self.rows_of(b)) for a, b in pairs) * self.join.dimensions
         )
         with executor_for(client) as executor:
             executor.work_left = tracker.work_left
+            watch_step(tracker, executor)
             task = partial(_compare, executor.share(self).get, fraction)
             for result in map_in_waves(executor, "compare-members", task, pairs):
                 tracker.add(1)

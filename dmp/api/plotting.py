@@ -11,9 +11,18 @@ from dmp.plot.subject import Mark, Subject
 from dmp.plot.view import View
 
 
-def marked_page(joined: analysis.Joined, subject: Subject, view: View, *, complete: bool) -> Column:
+def caveats(joined: analysis.Joined, recall: float | None, *, complete: bool) -> list[str]:
+    """What a page must say of a profile that is not the exact one."""
     notes = [] if complete else ["The join is unfinished, so distances may still fall."]
+    if joined.approximate and recall is not None:
+        notes.append(
+            f"Approximate, with an estimated recall of {recall:.1%}: some distances are too high, "
+            "but those of the discords are checked."
+        )
+    return notes
 
+
+def marked_page(joined: analysis.Joined, subject: Subject, view: View, notes: list[str]) -> Column:
     def warn(message: str) -> None:
         """The page says it too, since its readers may never see the warning."""
         if message not in notes:
@@ -31,5 +40,7 @@ def marked_page(joined: analysis.Joined, subject: Subject, view: View, *, comple
     motifs = [
         mark(found, view.occurrences) for found in analysis.motifs(joined, view.motifs, dimensions=view.size)
     ]
-    discords = [mark(found) for found in analysis.discords(joined, view.discords, dimensions=view.size)]
-    return page(subject, view, motifs, discords, notes=notes)
+    discords, corrected = analysis.corrected_discords(joined, view.discords, dimensions=view.size)
+    if joined.approximate:
+        subject = replace(subject, corrected=corrected.profile)
+    return page(subject, view, motifs, list(map(mark, discords)), notes=notes)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from bokeh.models import Column
     from numpy.typing import ArrayLike
 
+    from dmp.api.explorer import Explorer
+
 
 class Profile:
     """For each row, the distance to its nearest neighbour and that neighbour's index.
@@ -176,8 +178,8 @@ class Profile:
         )
         joined = self._joined()
         if weights is None or (steering := checked_weights(joined, weights)).min(initial=1) == 1:
-            return self._reading.matches(choose(joined))
-        return self._reading.matches(steered(joined, steering, choose, limit=None))
+            return self._reading.discords(choose(joined))
+        return self._reading.discords(steered(joined, steering, choose, limit=None))
 
     def regimes(
         self, count: int = 2, *, separation: Length | None = None, dimensions: int | None = None
@@ -255,14 +257,26 @@ class Profile:
         `rows` is a slice or a pair (start, stop), of rows or times, to look at closely.
         `panels` chooses among "series", "profile", "dimensions", "arcs", "motifs", "discords" and "matrix".
         """
-        from dmp.api.plotting import marked_page
+        from dmp.api.plotting import caveats, marked_page
         from dmp.plot.subject import Subject
         from dmp.plot.view import View
 
         subject = Subject(self._join.rules, self._join.layout, self._arrays)
         shown = {"rows": self._span(rows), "columns": columns, "dimensions": dimensions, "panels": panels}
         view = View.checked(subject, count=count, occurrences=occurrences, title=title, out=out, **shown)
-        return marked_page(self._joined(), subject, view, complete=self._complete)
+        joined = self._joined()
+        return marked_page(joined, subject, view, caveats(joined, self.recall, complete=self._complete))
+
+    def view(
+        self, port: int = 0, *, title: str = "Matrix profile", progress: bool | None = None
+    ) -> "Explorer":
+        """Serve a page on 127.0.0.1 in which to zoom, compare windows and search. Port 0 is any.
+
+        It reads the profile once, and follows a store that is still being written.
+        """
+        from dmp.api.explorer import Explorer
+
+        return Explorer([self], port, title, progress)
 
     def to_xarray(self) -> "xr.Dataset":
         """The profile with its series. A complete store's is lazy: the way to read part of a long one."""

@@ -11,11 +11,11 @@ import numpy as np
 from dmp.analysis import Joined
 from dmp.analysis.lengths import Found
 from dmp.analysis.rejoin import Rejoined
-from dmp.api.job import watch
 from dmp.api.matches import Matches
 from dmp.api.plan import plan_of
 from dmp.api.reading import Reading
 from dmp.api.request import Request
+from dmp.api.watching import watch
 from dmp.api.windows import is_several, requests_by_window
 from dmp.cluster import executor_for
 from dmp.engines.destinations.counts import constant_warnings
@@ -167,7 +167,8 @@ class Question:
         return replace(self.joined(join), profile=nearest.profile)
 
     def matches(self, name: str, found: Sequence[Found], joins: Mapping[int, Join]) -> Matches:
-        records = [reading_of(joins[window], self.arrays).matches([each])[0] for each, window in found]
+        record = Reading.discords if name == "Discords" else Reading.matches
+        records = [record(reading_of(joins[window], self.arrays), [each])[0] for each, window in found]
         return Matches(
             records,
             self.asked.inputs["series"],

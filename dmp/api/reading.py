@@ -1,7 +1,7 @@
 """A profile's arrays as the analyses read them, and their findings as users receive them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -18,6 +18,7 @@ from dmp.arguments import whole_number
 from dmp.engines.exact.sizes import tile_side
 from dmp.errors import InputError
 from dmp.io import Clock
+from dmp.kernels.distance import culprits
 from dmp.kernels.rules import Floats, Integers
 from dmp.model.join import Join
 from dmp.model.layout import TIME_OF, Array, Arrays
@@ -85,6 +86,14 @@ class Reading:
             )
             for found, time, neighbor_time in zip(findings, times, neighbor_times, strict=True)
         ]
+
+    def discords(self, findings: Sequence[Finding]) -> list[Match]:
+        """As `matches`, with the dimensions to blame."""
+        matches, joined = self.matches(findings), self.joined
+        if self.join.layout.series.ndim == 1:
+            return matches
+        blamed = (culprits(*joined.windows(*each[:2]), each.dimensions, joined.rules) for each in findings)
+        return [replace(each, culprits=self.named(own)) for each, own in zip(matches, blamed, strict=True)]
 
     def finding(self, match: object) -> Finding:
         """The inverse of `matches`, for a record that a user hands back."""

@@ -26,7 +26,8 @@ class Match:
     In an AB-join, `neighbor` and `neighbor_time` are of the second series.
     `dimensions` is the subspace of the match, and None for a series shaped (point,).
     In a collection, `member` and `neighbor_member` name those that the two windows lie in.
-    `window` is the length of each, in points.
+    `window` is the length of each, in points. A discord's `culprits` are those of its `dimensions` that
+    keep it from its neighbour, worst first.
     """
 
     row: int
@@ -38,6 +39,7 @@ class Match:
     member: Name | None = field(default=None, compare=False)
     neighbor_member: Name | None = field(default=None, compare=False)
     window: int | None = field(default=None, compare=False)
+    culprits: Subspace | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from dmp.api.records import Regime, times_of
 from dmp.api.request import Column
 from dmp.api.sensors import open_sensors, recorded
 from dmp.api.stream import Stream
+from dmp.api.watching import as_one_job
 from dmp.arguments import at_least_zero, whole_number
 from dmp.errors import DataWarning, InputError, warn_caller
 from dmp.io import Length, Series, check_read, window_points
@@ -62,6 +63,7 @@ def regimes(
     fill: Length = 0,
     mask: Any = None,
     client: "Client | None" = None,
+    progress: bool | None = None,
 ) -> Regimes:
     """Cut a series wherever its shape, amplitude, noise or level changes.
 
@@ -98,7 +100,8 @@ def regimes(
     _warn_if_unjudged(averaged, scale)
     cuts, curve = list[Cut](), np.zeros(len(averaged))
     if averaged.shape[1]:
-        search = CutSearch(averaged, scale, partial(_neighbors, client=client))
+        with as_one_job("Regimes", "Join", 2 * len(scale.windows) * averaged.shape[1], progress):
+            search = CutSearch(averaged, scale, partial(_neighbors, client=client))
         curve = search.curve(cuts := search.cuts(count, threshold))
     starts, members = [0, *(cut.point * scale.stride for cut in cuts)], opened.members
     scores = [None, *(cut.score for cut in cuts)]

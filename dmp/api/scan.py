@@ -13,11 +13,14 @@ from dmp.analysis.lengths import Found, motifs_of_lengths, size_for
 from dmp.analysis.options import distance_limit
 from dmp.analysis.verify import Searches, verified_discords
 from dmp.api import join as jobs
+from dmp.api.explorer import Explorer
 from dmp.api.matches import marks_of
 from dmp.api.plan import check_memory, plan_for, store_fault
 from dmp.api.profile import Profile
+from dmp.api.reading import Reading
 from dmp.api.records import Match
 from dmp.api.request import Store, request
+from dmp.api.watching import as_one_job
 from dmp.api.windows import requests_by_window
 from dmp.arguments import whole_number
 from dmp.errors import InputError, StoreError
@@ -87,13 +90,15 @@ class Scan(Mapping[int, Profile]):
     ) -> list[Match]:
         """The nearest pairs of any of its windows, by distance over √window. By default, none overlap."""
         limit = distance_limit(max_distance)
-        return self._best(partial(motifs_of_lengths, limit=lambda _: limit), count, separation, dimensions)
+        choose = partial(motifs_of_lengths, limit=lambda _: limit)
+        return self._best(choose, Reading.matches, count, separation, dimensions)
 
     def discords(
         self, count: int = 10, *, separation: Length | None = None, dimensions: int | None = None
     ) -> list[Match]:
         """The oddest stretches of any of its windows, by distance over √window. By default, none overlap."""
-        return self._best(partial(verified_discords, searches=Searches()), count, separation, dimensions)
+        choose = partial(verified_discords, searches=Searches())
+        return self._best(choose, Reading.discords, count, separation, dimensions)
 
     def plot(
         self, count: int = 3, *, title: str = "Scan", out: "str | PathLike[str] | None" = None
@@ -111,9 +116,16 @@ class Scan(Mapping[int, Profile]):
         motifs = marks(self.motifs(count), "M", paired=subjects[0].rules.self_join)
         return pan_page(subjects, [*motifs, *marks(self.discords(count), "D", paired=False)], title, path)
 
+    def view(self, port: int = 0, *, title: str = "Scan", progress: bool | None = None) -> Explorer:
+        """As `Profile.view`, with a choice of window."""
+        if not self:
+            raise InputError("The scan has finished no window yet, so there is nothing to show.")
+        return Explorer(list(self.values()), port, title, progress)
+
     def _best(
         self,
         choose: Callable[..., list[Found]],
+        record: Callable[..., list[Match]],
         count: int,
         separation: Length | None,
         dimensions: int | None,
@@ -123,7 +135,7 @@ class Scan(Mapping[int, Profile]):
             return []
         apart, size = self[min(self)]._apart(separation), size_for(profiles, dimensions)
         return [
-            self[window]._reading.matches([each])[0] for each, window in choose(profiles, count, apart, size)
+            record(self[window]._reading, [each])[0] for each, window in choose(profiles, count, apart, size)
         ]
 
     def to_xarray(self) -> "xr.Dataset":
@@ -174,11 +186,13 @@ def scan(
     def join(window: int, store: str | None = None) -> Profile:
         return jobs.join(inputs["series"], window, store=store, overwrite=overwrite, **keywords)
 
+    as_one = as_one_job("Scan", "Window", len(lengths), keywords.get("progress"))
     if store is None:
         plans = [plan_for(each) for each in asked.values()]
         in_all = replace(plans[0], client_bytes=sum(plan.client_bytes for plan in plans))
         check_memory(in_all, runs_tiles_here=False)
-        return Scan({window: join(window) for window in lengths})
+        with as_one:
+            return Scan({window: join(window) for window in lengths})
     from dmp.store.location import folder_at
     from dmp.store.scans import member
 
@@ -187,7 +201,8 @@ def scan(
         raise StoreError(fault)
     if overwrite:
         _check_outside(inputs.values(), folder)
-    return Scan(_scan_into(folder, join, _coarse_to_fine(lengths), overwrite))
+    with as_one:
+        return Scan(_scan_into(folder, join, _coarse_to_fine(lengths), overwrite))
 
 
 def _scan_into(

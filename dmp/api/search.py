@@ -14,6 +14,7 @@ from dmp.api.files import workers_of
 from dmp.api.matches import Matches
 from dmp.api.records import Match, times_of
 from dmp.api.request import Column
+from dmp.api.watching import as_one_job, watch_step
 from dmp.arguments import flag, one_of
 from dmp.cluster import executor_for
 from dmp.errors import InputError, warn_caller
@@ -60,6 +61,7 @@ def search(
     normalize: bool = True,
     flat: Literal["match", "missing"] = "match",
     client: "Client | None" = None,
+    progress: bool | None = None,
 ) -> Any:
     """A list of the windows of `series` that are nearest to `query`, nearest first, with true distances.
 
@@ -93,7 +95,7 @@ def search(
         except InputError as error:
             raise InputError(f"In the query {name!r}: {error}") if is_dict(query) else error from None
         asked.append(Search.checked(points, rules, count, max_distance, apart, searched.members))
-    with executor_for(client) as executor:
+    with as_one_job("Search", "Searching", 1, progress), executor_for(client) as executor:
         found, largest, lost = _run(asked, searched, executor)
     check_magnitudes("series", largest)
     rules = _shortest(asked)
@@ -199,9 +201,10 @@ def _run(asked: list[Search], series: Series, executor: Executor) -> _Part:
 
 
 def _in_tasks(asked: list[Search], series: Series, blocks: list[range], executor: Executor) -> _Part:
-    tracker = Tracker("Search", "", len(blocks))
+    tracker = Tracker("Search", f"Of {series.points:,} points.", len(blocks))
     tracker.start(0, PAIRS_PER_VALUE * series.points * series.dimensions * len(asked))
     executor.work_left = tracker.work_left
+    watch_step(tracker, executor)
     found, largest = [Scored.none()] * len(asked), np.zeros(series.dimensions)
     lost = Lost(*np.zeros((2, series.dimensions), np.int64))
     task = partial(_search_block, asked, executor.share(series).get)

@@ -10,6 +10,7 @@ from dmp.analysis.comparison import GROUP_MEMBERS, covering
 from dmp.api.pairwise import Collection, check_keywords
 from dmp.api.records import times_of
 from dmp.api.request import request
+from dmp.api.watching import as_one_job
 from dmp.arguments import whole_number
 from dmp.errors import InputError
 from dmp.io import Length, Series
@@ -43,7 +44,7 @@ def snippets(series: Any, window: Length, count: int = 3, **keywords: Any) -> li
         series: Whatever `join` takes.
         window: A count of points, or a duration: one period of the patterns, or a few.
         count: The most snippets to return.
-        keywords: Those of `join` from `columns` to `mask`, and `normalize`, `flat` and `client`.
+        keywords: Those of `join` from `columns` to `mask`, and `normalize`, `flat`, `client` and `progress`.
     """
     count = whole_number("count", count, 0)
     check_keywords("snippets", keywords)
@@ -61,9 +62,10 @@ def snippets(series: Any, window: Length, count: int = 3, **keywords: Any) -> li
     candidates = np.concatenate(chosen)
     mpdists = np.full((len(candidates), len(pieces)), np.inf)
     pairs = [(a, b) for a in chosen for b in groups if b not in chosen or a.start <= b.start]
-    for (a, b), (found, _) in zip(pairs, loaded.compared(pairs, FRACTION, asked.client), strict=True):
-        for own, other, distances in [(a, b, found), (b, a, found.T)][: 1 + (b in chosen)]:
-            mpdists[candidates.searchsorted(own), other.start : other.stop] = distances
+    with as_one_job("Snippets", "Comparing", 1, asked.progress):
+        for (a, b), (found, _) in zip(pairs, loaded.compared(pairs, FRACTION, asked.client), strict=True):
+            for own, other, distances in [(a, b, found), (b, a, found.T)][: 1 + (b in chosen)]:
+                mpdists[candidates.searchsorted(own), other.start : other.stop] = distances
     is_matched = np.isfinite(mpdists).any(axis=1)
     mpdists[np.flatnonzero(is_matched), candidates[is_matched]] = 0
     mpdists[np.diff(pieces.bounds)[candidates] < points] = np.inf

@@ -41,8 +41,6 @@ from dmp.model.layout import Array
 if TYPE_CHECKING:
     from distributed import Client
 
-    from dmp.plot.stream import Glance
-
 # What stands in for a duration, while a stream's arguments are checked before it has any times.
 _UNTIMED: dict[str, Any] = {"window": MIN_WINDOW, "exclusion": 0, "history": 0, "gaps": "ignore", "fill": 0}
 
@@ -224,10 +222,10 @@ class Stream:
 
     def serve(self, port: int = 0) -> str:
         """Show a live page on 127.0.0.1 until the stream is closed, and return its URL. Port 0 is any."""
-        from dmp.plot.stream import serving
+        from dmp.api import live
 
-        look = partial(_glance, self._stream)
-        return self._cleanup.enter_context(serving(look, whole_number("port", port, 0, 2**16 - 1)))
+        points, look = partial(live.settled_points, self._stream), partial(live.glance_at, self._stream)
+        return self._cleanup.enter_context(live.serve("Stream", points, look, port))
 
     def close(self) -> None:
         """Let another writer have the store. Nothing is lost if this is never called."""
@@ -360,18 +358,3 @@ def _as_match(pair: TopPair, join: Join) -> Match:
 
 def _index(times: Array, join: Join) -> Any:
     return in_zone(times.copy(), join.layout.series.time_zone).rename("time")
-
-
-def _glance(stream: OpenStream) -> "Glance | None":
-    """For the page's thread, which must not wait for an append. A row may be one append ahead."""
-    from dmp.plot.stream import Glance, Pair
-
-    if not stream.appender:
-        return None
-    join, (buffer, points, top) = stream.appender.join, stream.appender.settled
-    rows = max(points - join.rules.window + 1, 0)
-    first = 0 if join.rules.history is None else max(rows - join.rules.history, 0)
-    distance = buffer.partials[0].distance[first - buffer.first_row : rows - buffer.first_row, -1, 0]
-    motif, discord = (pair and Pair(*pair[:5], time=_as_match(pair, join).time) for pair in top)
-    values = buffer.values_from(first)[: points - first]
-    return Glance(join.rules, join.layout.series.columns, first, values, distance, motif, discord)

@@ -63,6 +63,7 @@ def cluster(
         lines = [f"Scheduler: {started.scheduler_address}", f"Dashboard: {started.dashboard_link}"]
         if folder := getattr(started, "dask_config", None):
             lines.append(f"Keys:      export DASK_CONFIG={shlex.quote(str(folder))}")
+        lines.append(f"Jobs:      {started.dashboard_link.removesuffix('status')}dmp")
         print(*lines, sep="\n", flush=True)
         while started.scheduler.status.name == "running":  # type: ignore[attr-defined]
             time.sleep(0.2)

@@ -13,7 +13,7 @@ from dmp.cli.doctor import doctor
 from dmp.cli.export import export
 from dmp.cli.groups import with_groups
 from dmp.cli.messages import one_line_each
-from dmp.cli.plot import plot
+from dmp.cli.plot import plot, view
 from dmp.cli.recording import source
 from dmp.cli.report import Report
 from dmp.cli.request import Device, JoinOptions
@@ -92,6 +92,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         show,
         export,
         plot,
+        view,
         cluster,
         doctor,
         demo,

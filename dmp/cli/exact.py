@@ -106,6 +106,6 @@ def _windows(text: str) -> Any:
 
 
 def _report(name: str, found: dmp.Matches, files: list[str], output: Output) -> None:
-    records = [record(each) | {"window": each.window} for each in found]
+    records = [record(each, is_printed=not output.as_json) | {"window": each.window} for each in found]
     output.print(f"{len(found):,} exact {name}.", {}, {name: records})
     output.draw(found, files)

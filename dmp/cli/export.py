@@ -12,13 +12,12 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import dmp
+from dmp.io.escaping import as_csv_text
 
 if TYPE_CHECKING:
     from dmp.cli.lines import Lines
 
 STANDARD_OUTPUT = "-"
-# A spreadsheet runs a cell that starts with one of these.
-_FORMULA = ("=", "+", "-", "@")
 
 
 def export(
@@ -86,10 +85,10 @@ def _located(path: str) -> str:
 
 def _write_csv(lines: "Lines", file: IO[str]) -> None:
     # Quoted, since a spreadsheet may split a line at semicolons or tabs as well.
-    csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(map(_as_text, lines.names))
+    csv.writer(file, quoting=csv.QUOTE_ALL, lineterminator="\n").writerow(map(as_csv_text, lines.names))
     for frame in lines:
         for name in (labels := frame.select_dtypes("category").columns):
-            frame[name] = frame[name].map(_as_text)
+            frame[name] = frame[name].map(as_csv_text)
         quoting: Any = csv.QUOTE_NONNUMERIC if len(labels) else csv.QUOTE_MINIMAL
         frame.to_csv(
             file,
@@ -99,10 +98,6 @@ def _write_csv(lines: "Lines", file: IO[str]) -> None:
             date_format=lines.date_format,
             quoting=quoting,
         )
-
-
-def _as_text(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA) else cell
 
 
 def _write_parquet(lines: "Lines", path: Path) -> None:

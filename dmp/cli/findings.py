@@ -12,6 +12,7 @@ from typer import Argument, Option
 import dmp
 from dmp.cli.cluster import Cluster
 from dmp.cli.messages import printable, tell
+from dmp.cli.plot import Port, Serve, keep_page
 from dmp.cli.recording import Files, Recording, Window, number_or_text, source
 from dmp.cli.report import Record, plain_time, print_table, record
 from dmp.cli.request import Flat, Normalize
@@ -99,6 +100,8 @@ def watch(
     follow: Annotated[bool, Option("--follow", "-f", help="Wait for the file to grow.")] = False,
     batch: Annotated[int, Option(metavar="N", min=1, help="The most points that are taken at once.")] = 2**14,
     seconds: Annotated[float, Option(metavar="S", min=0, help="The longest wait for a full batch.")] = 1.0,
+    serve: Serve = False,
+    port: Port = 0,
     _: Annotated[bool, Option("--json", hidden=True)] = False,
 ) -> None:
     """Score points as they arrive, and print a line of JSON for each alert."""
@@ -110,12 +113,16 @@ def watch(
     ) as monitor:
         known = f" The store has {monitor.points:,} points." if monitor.points else ""
         tell(f"Watching {', '.join(monitor.columns or ['the series'])}.{known}")
+        if serve:
+            tell(f"Live page: {monitor.serve(port)}")
         alerts = monitor.feed(
             sys.stdin.buffer if file == "-" else file, follow=follow, batch=batch, seconds=seconds
         )
         with closing(alerts):
             for alert in alerts:
                 print(json.dumps(_fields(alert) | {"score": round(alert.score, 3)}), flush=True)
+        if serve:
+            keep_page()
 
 
 def regimes(

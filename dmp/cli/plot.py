@@ -1,11 +1,16 @@
-"""The command that draws a stored profile."""
+"""The commands that draw a stored profile."""
 
 from pathlib import PurePath
+from threading import Event
 from typing import Annotated
 
 from typer import Argument, Option
 
 import dmp
+from dmp.cli.messages import tell
+
+Serve = Annotated[bool, Option("--serve", help="Show a live page on 127.0.0.1, until Ctrl-C.")]
+Port = Annotated[int, Option(metavar="N", help="The page's port; by default, any that is free.")]
 
 
 def plot(
@@ -45,3 +50,31 @@ def plot(
         out=out,
     )
     print(out)
+
+
+def view(
+    store: Annotated[str, Argument(metavar="STORE", help="The path or URL of a join, a stream or a scan.")],
+    port: Port = 0,
+    title: Annotated[
+        str | None, Option(metavar="TEXT", help="The heading; by default, the store's name.")
+    ] = None,
+) -> None:
+    """Explore a stored profile of any length in a browser, on 127.0.0.1, until Ctrl-C."""
+    with _opened(store).view(port, title=PurePath(store).name if title is None else title) as explorer:
+        print(explorer.url, flush=True)
+        Event().wait()
+
+
+def keep_page() -> None:
+    tell("The input has ended. The page stays until Ctrl-C.")
+    Event().wait()
+
+
+def _opened(store: str) -> dmp.Profile | dmp.Scan:
+    try:
+        return dmp.open(store, partial=True)
+    except dmp.StoreError as error:
+        try:
+            return dmp.Scan.open(store, partial=True)
+        except dmp.StoreError:
+            raise error from None

@@ -33,7 +33,10 @@ class Report:
 
     def print(self, profile: dmp.Profile) -> None:
         motifs = [record(found) for found in profile.motifs(self.count, dimensions=self.dimensions)]
-        discords = [record(found) for found in profile.discords(self.count, dimensions=self.dimensions)]
+        discords = [
+            record(found, is_printed=not self.as_json)
+            for found in profile.discords(self.count, dimensions=self.dimensions)
+        ]
         if self.as_json:
             print(json.dumps(_summary(profile) | {"motifs": motifs, "discords": discords}, indent=2))
             return
@@ -66,14 +69,18 @@ def _summary(profile: dmp.Profile) -> Record:
     }
 
 
-def record(found: Any) -> Record:
+def record(found: Any, *, is_printed: bool = False) -> Record:
+    """In a table, a discord's culprits come first. JSON keeps the order of its subspace."""
+    culprits = found.culprits if is_printed else None
     return {
         "row": found.row,
         "time": plain_time(found.time),
         "neighbor": found.neighbor,
         "neighbor_time": plain_time(found.neighbor_time),
         "distance": found.distance,
-        "dimensions": found.dimensions,
+        "dimensions": tuple(dict.fromkeys(culprits + found.dimensions[::-1]))
+        if culprits
+        else found.dimensions,
     } | {key: name for key in ("member", "neighbor_member") if (name := getattr(found, key)) is not None}
 
 

@@ -5,7 +5,6 @@ import math
 import sys
 from contextlib import closing
 from dataclasses import asdict, field, fields, make_dataclass
-from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from typer import Argument, Option
 import dmp
 from dmp.cli.cluster import Cluster
 from dmp.cli.messages import tell
+from dmp.cli.plot import Port, Serve, keep_page
 from dmp.cli.report import plain_time, record
 from dmp.cli.request import JoinOptions
 
@@ -47,8 +47,8 @@ def stream(
     follow: Annotated[bool, Option("--follow", "-f", help="Wait for the file to grow.")] = False,
     batch: Annotated[int, Option(metavar="N", min=1, help="The most points in one update.")] = 2**14,
     seconds: Annotated[float, Option(metavar="S", min=0, help="The longest wait for a full batch.")] = 1.0,
-    serve: Annotated[bool, Option("--serve", help="Show a live page on 127.0.0.1, until Ctrl-C.")] = False,
-    port: Annotated[int, Option(metavar="N", help="The page's port; by default, any that is free.")] = 0,
+    serve: Serve = False,
+    port: Port = 0,
 ) -> None:
     """Keep a profile exact as points arrive, and print a line of JSON for each batch."""
     arguments = JoinOptions(files=[file], **asdict(join)).arguments()
@@ -66,8 +66,7 @@ def stream(
             for update in updates:
                 print(json.dumps(_line(update), allow_nan=False), flush=True)
         if serve:
-            tell("The input has ended. The page stays until Ctrl-C.")
-            Event().wait()
+            keep_page()
 
 
 def _line(update: Any) -> dict[str, Any]:

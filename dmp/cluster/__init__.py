@@ -1,6 +1,5 @@
 """Starting and checking clusters. `distributed` is imported only if the program has, or starts a cluster."""
 
 from dmp.cluster.placement import executor_for
-from dmp.cluster.start import start_cluster
 
-__all__ = ["executor_for", "start_cluster"]
+__all__ = ["executor_for"]

@@ -6,9 +6,8 @@ import signal
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any
 
-from dmp.arguments import flag
 from dmp.errors import ClusterError
 from dmp.limits import cores, memory_each
 
@@ -20,19 +19,10 @@ if TYPE_CHECKING:
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
-@overload
-def start_cluster(recipe: Source, *, dry_run: Literal[False] = False) -> "Cluster": ...
-@overload
-def start_cluster(recipe: Source, *, dry_run: Literal[True]) -> str: ...
-def start_cluster(recipe: Source, *, dry_run: bool = False) -> "Cluster | str":
-    """Start the Dask cluster that a recipe describes: a YAML file, or a dictionary of the same.
-
-    The cluster has a `scheduler_address` and a `dashboard_link`. Closing it cancels its batch jobs.
-    With `dry_run=True`, nothing is started, and the job scripts are returned as text.
-    """
+def start(recipe: Source, dry_run: bool) -> "Cluster | str":
+    """The cluster, or in a `dry_run` its job scripts."""
     from dmp.cluster.recipe import read_recipe
 
-    dry_run = flag("dry_run", dry_run)
     with _extras_named(), warnings.catch_warnings():
         # Dask then takes a free port, which `dashboard_link` gives.
         warnings.filterwarnings("ignore", r"Port \d+ is already in use")

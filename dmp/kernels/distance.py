@@ -1,5 +1,6 @@
 """The true distance of a pair, from its two windows alone. Every engine reports this and nothing else."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,14 @@ def ranked_dimensions(distances: Floats, rules: Rules) -> Integers:
     tie_break = np.arange(len(distances)) * (-1 if rules.worst_first else 1)
     ranked: Integers = _in_subspace_order(np.rec.fromarrays([distances, tie_break]), rules)["f1"]
     return np.abs(ranked)
+
+
+def culprits(a: Floats, b: Floats, dimensions: Iterable[int], rules: Rules) -> tuple[int, ...]:
+    """Those that keep two windows apart, worst first: each at least halfway from the best to the worst."""
+    distances = by_dimension(a, b, rules)
+    ranked = sorted(dimensions, key=lambda at: -distances[at])
+    least = (distances[ranked[0]] + distances[ranked[-1]]) / 2 if ranked else 0
+    return tuple(at for at in ranked if distances[at] >= least)
 
 
 def subspace_means(distances: Floats, rules: Rules) -> Floats:

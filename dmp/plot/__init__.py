@@ -1,4 +1,4 @@
-"""Pictures of a profile, in Bokeh. `dmp.plot.page` puts them together, reading a chunk at a time.
+"""Pages, in Bokeh. `page`, `findings`, `live` and `explorer` put the same `lines` together.
 
 Nothing is imported here, since `cards` and `extremes` serve programs that never load Bokeh.
 """

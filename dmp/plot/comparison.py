@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from bokeh.models import Column, FixedTicker, LinearColorMapper, PlainText, Row
+from bokeh.models import Column, FixedTicker, LinearColorMapper, PlainText
 from bokeh.palettes import Blues256
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
@@ -12,6 +12,7 @@ from scipy.spatial.distance import squareform
 from dmp.kernels.rules import Floats
 from dmp.model.members import Name
 from dmp.plot.document import document, page_path
+from dmp.plot.maps import distance_hover
 from dmp.plot.style import color_bar, panel
 
 SIDE, MAX_LABELS = 640, 50
@@ -24,21 +25,19 @@ def comparison_page(mpdists: Floats, names: Sequence[Name], window: int, title: 
     starts = np.arange(0, len(order), -(-len(order) // SIDE))
     image = np.maximum.reduceat(np.maximum.reduceat(mpdists[np.ix_(order, order)], starts), starts, axis=1)
     ends = -0.5, len(order) - 0.5
-    options = {
-        "frame_width": SIDE,
-        "sizing_mode": "fixed",
-        "tools": "box_zoom,reset",
-        "toolbar_location": "above",
-    }
+    options = {"max_width": SIDE + 200, "tools": "box_zoom,reset", "toolbar_location": "above"}
     plot = panel(None, SIDE, x_range=ends, y_range=ends[::-1], **options)
     colors = LinearColorMapper(palette=Blues256, low=0, high=farthest or 1, nan_color="#eeeeee")
     shown = np.where(np.isfinite(image), image, np.nan).astype(np.float32)
-    plot.image([shown], x=-0.5, y=-0.5, dw=len(order), dh=len(order), color_mapper=colors, name="mpdist")
+    drawn = plot.image(
+        [shown], x=-0.5, y=-0.5, dw=len(order), dh=len(order), color_mapper=colors, name="mpdist"
+    )
     plot.add_layout(color_bar(colors), "right")
+    plot.add_tools(distance_hover(drawn))
     labelled = list(range(0, len(order), -(-len(order) // MAX_LABELS)))
     for axis in plot.axis:
         axis.ticker = FixedTicker(ticks=labelled)
         axis.major_label_overrides = {at: PlainText(str(names[order[at]])) for at in labelled}
     plot.xaxis.major_label_orientation, plot.grid.visible = "vertical", False
     caption = f"MPdist between {len(order):,} members, window {window:,}. Dark is near."
-    return document(str(title), caption, [Row(plot)], path)
+    return document(str(title), caption, [plot], path)

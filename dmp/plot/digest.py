@@ -7,15 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from dmp.kernels.rules import Floats, Integers
-from dmp.plot.extremes import Extremes, Trace
+from dmp.plot.detail import MAX_VALUES
+from dmp.plot.extremes import Extremes, Trace, trace_of
 from dmp.plot.pooling import PooledMatrix
 from dmp.plot.subject import Mark, Subject
 from dmp.plot.timeline import Timeline
 
-# A bin is two points, of 32 bytes each in a page. A line has several bins to a pixel, to allow a zoom.
+# A bin is two points. A line has several bins to a pixel, to allow a zoom.
 BINS_PER_LINE, BINS_PER_PAGE = 2**13, 3 * 2**13
-# For the surroundings of all marked windows together.
-DETAIL_BINS = 2**14
+# The bins for the surroundings of all marked windows together, and the points for the windows themselves.
+DETAIL_BINS, MARKED_POINTS = 2**14, 2**18
 HEAT_BINS, HEAT_BANDS = 1024, 64
 ARCS = 600
 
@@ -34,7 +35,10 @@ class Arcs(NamedTuple):
 
 @dataclass(frozen=True)
 class Digest:
-    """`profiles` go by subspace size, and `heat` has a column for each size in `bands`."""
+    """`profiles` go by subspace size, and `heat` has a column for each size in `bands`.
+
+    `wholes` has all the points of each lane and each profile, unless they are too many for any page.
+    """
 
     rows: range
     spans: dict[str, range]
@@ -44,6 +48,7 @@ class Digest:
     bands: Integers
     arcs: Arcs
     timelines: dict[str, Timeline]
+    wholes: dict[Lane | int, Trace]
 
 
 def digest(
@@ -61,33 +66,49 @@ def digest(
     marked = [place for mark in marks for place in subject.placed(mark)]
     lines = len(spans) * len(columns) + len(sizes)
 
+    keeps_all = sum(map(len, spans.values())) * len(columns) + len(rows) * len(sizes) <= MAX_VALUES
+    wholes: dict[Lane | int, Trace] = {}
+
     def bins_for(name: str, span: range, columns: int) -> list[Extremes]:
-        """The whole span, and in finer bins what surrounds each mark in it."""
-        around = [
-            range(max(row - 2 * window, span.start), min(row + 3 * window, span.stop))
-            for where, row in marked
-            if where == name and row in span
-        ]
+        """The whole span; in finer bins, what surrounds each mark in it; and each marked window itself."""
+        starts, share = (
+            [row for where, row in marked if where == name and row in span],
+            lines * len(marked) or 1,
+        )
+        around, own = (
+            [range(max(row - margin, span.start), min(row + window + margin, span.stop)) for row in starts]
+            for margin in (2 * window, 0)
+        )
+        points = MARKED_POINTS // share
         return [
             Extremes(span, min(BINS_PER_LINE, BINS_PER_PAGE // lines), columns),
-            *(Extremes(near, max(DETAIL_BINS // (lines * len(marked)), 1), columns) for near in around),
+            *(Extremes(near, max(DETAIL_BINS // share, 1), columns) for near in around),
+            *(Extremes(each, window if window <= points else max(points // 2, 1), columns) for each in own),
         ]
+
+    def keep(keys: Sequence[Lane | int], start: int, chunks: list[Floats]) -> None:
+        for key, values in zip(keys, np.concatenate(chunks).T if chunks else (), strict=False):
+            wholes[key] = trace_of(values, start, len(values))
 
     lanes: dict[Lane, Trace] = {}
     for name, span in spans.items():
-        binned = bins_for(name, span, len(columns))
+        binned, kept = bins_for(name, span, len(columns)), []
         for chunk in subject.chunks(span, subject.dimensions):
-            _add(binned, chunk.start, subject.points(name, chunk)[:, columns])
+            _add(binned, chunk.start, points := subject.points(name, chunk)[:, columns])
+            kept += [points] * keeps_all
         lanes |= {Lane(name, column): _trace(binned, k) for k, column in enumerate(columns)}
+        keep([Lane(name, column) for column in columns], span.start, kept)
 
     binned, arcs = bins_for("series", rows, len(sizes)), []
+    kept = []
     bands = np.unique(np.linspace(1, subject.dimensions, HEAT_BANDS).round().astype(np.int64))
     heat, sampled = Extremes(rows, HEAT_BINS, len(bands)), _spread(rows, ARCS)
     for chunk in subject.chunks(rows, subject.dimensions * subject.rules.neighbors):
         distance, index = subject.nearest(chunk)
         if subject.dimensions > 1:
             heat.add(chunk.start, distance[:, bands - 1])
-        _add(binned, chunk.start, distance[:, [size - 1 for size in sizes]])
+        _add(binned, chunk.start, chosen := distance[:, [size - 1 for size in sizes]])
+        kept += [chosen] * keeps_all
         distance, index = distance[:, sizes[-1] - 1], index[:, sizes[-1] - 1]
         at = sampled[(chunk.start <= sampled) & (sampled < chunk.stop)] - chunk.start
         at = at[index[at] >= 0]
@@ -95,6 +116,7 @@ def digest(
         if pool:
             pool.add_nearest(chunk, distance, index)
     profiles = {size: _trace(binned, k) for k, size in enumerate(sizes)}
+    keep(sizes, rows.start, kept)
 
     timelines = {}
     for name, span in spans.items():
@@ -103,9 +125,14 @@ def digest(
         ends = [
             end for where, row in marked if where == name for end in (row, row + window - 1) if end in span
         ]
-        timelines[name] = Timeline(subject, name, np.unique(np.concatenate([*drawn, [*ends, *_ends(span)]])))
+        at = (
+            np.arange(span.start, span.stop)
+            if keeps_all
+            else np.unique(np.concatenate([*drawn, [*ends, *_ends(span)]]))
+        )
+        timelines[name] = Timeline(subject, name, at)
     all_arcs = Arcs(*map(np.concatenate, zip(*arcs, strict=True)))
-    return Digest(rows, spans, lanes, profiles, heat, bands, all_arcs, timelines)
+    return Digest(rows, spans, lanes, profiles, heat, bands, all_arcs, timelines, wholes)
 
 
 def _add(binned: Sequence[Extremes], start: int, values: Floats) -> None:

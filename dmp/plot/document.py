@@ -7,25 +7,29 @@ from pathlib import Path
 from typing import Any
 
 from bokeh.embed import file_html
-from bokeh.models import Column, Div
+from bokeh.models import Column
 from bokeh.resources import INLINE
 
 from dmp.errors import InputError
 from dmp.plot import colors
-from dmp.plot.style import BORDER, text
+from dmp.plot.style import text
 
-_PAGE = """{% block postamble %}
+PAGE = """{% block postamble %}
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <style>
   html, body { height: auto; }
-  body { max-width: 1400px; margin: 0 auto; padding: 0 24px 24px 0; }
+  body { max-width: 1400px; margin: 0 auto; padding: 0 min(24px, 1.5vw) 24px 0; box-sizing: border-box; }
 </style>
 {% endblock %}"""
+HEADING_MARGIN = 16, 0, 0, 16
 
 
 def document(title: str, caption: str, parts: Sequence[Any], out: Path | None) -> Column:
     """It is written to `out`, if that is given."""
-    layout = Column(children=[_heading(title, caption), *parts], sizing_mode="stretch_width")
+    layout = Column(
+        children=[text(heading(title, caption), margin=HEADING_MARGIN), *parts], sizing_mode="stretch_width"
+    )
     # Bokeh's own lists a layout's properties. This shows it in a notebook, with nothing to set up or fetch.
     layout._repr_html_ = lambda: _framed(_html(layout, title))
     if out:
@@ -46,7 +50,7 @@ def page_path(path: Any) -> Path | None:
 
 
 def _html(layout: Column, title: str) -> str:
-    html: str = file_html(layout, INLINE, title, template=_PAGE)
+    html: str = file_html(layout, INLINE, title, template=PAGE)
     return html
 
 
@@ -54,9 +58,8 @@ def _framed(document: str) -> str:
     return f'<iframe srcdoc="{escape(document)}" style="width: 100%; height: 720px; border: 0"></iframe>'
 
 
-def _heading(title: str, caption: str) -> Div:
-    return text(
+def heading(title: str, caption: str) -> str:
+    return (
         f'<div style="font-size: 20px; font-weight: 600">{escape(title)}</div>'
-        f'<div style="color: {colors.MUTED}">{escape(caption)}</div>',
-        margin=(16, 0, 0, BORDER),
+        f'<div style="color: {colors.MUTED}">{escape(caption)}</div>'
     )

@@ -1,6 +1,6 @@
 """A long series cut down to the least and the greatest value of each bin, so that no spike is lost."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,25 @@ class Trace(NamedTuple):
         """One line through the points of them all."""
         at, first = np.unique(np.concatenate([trace.at for trace in traces]), return_index=True)
         return cls(at, np.concatenate([trace.value for trace in traces])[first])
+
+    def within(self, span: range) -> "Trace":
+        """With one more point on each side, so that the line runs to the edges."""
+        first, stop = self.at.searchsorted([span.start, span.stop])
+        kept = slice(max(first - 1, 0), stop + 1)
+        return Trace(self.at[kept], self.value[kept])
+
+    def thinned(self, bins: int) -> "Trace":
+        kept, value = trace_of(self.value, 0, bins)
+        return Trace(self.at[kept], value)
+
+
+def trace_of(values: Floats, start: int, bins: int) -> Trace:
+    """Of values that begin at point `start`. All are kept if they are no more than two to a bin."""
+    if len(values) <= 2 * bins:
+        return Trace(np.arange(start, start + len(values)), np.where(np.isfinite(values), values, np.nan))
+    extremes = Extremes(range(start, start + len(values)), bins)
+    extremes.add(start, values[:, None])
+    return extremes.trace()
 
 
 class Extremes:
@@ -60,11 +79,14 @@ class Extremes:
         count, width, _ = bins.shape
         first = (start - self.span.start) // self.width
         starts = start + width * np.arange(count)[:, None]
-        finite = np.isfinite(bins)
-        for half, signed in enumerate((bins, -bins)):
-            values: NDArray[Any] = signed if finite.all() else np.where(finite, signed, np.inf)
-            offsets = values.argmin(axis=1)
-            least = np.take_along_axis(values, offsets[:, None], axis=1)[:, 0]
+        # NumPy's searches are vectorised only along a contiguous axis.
+        lines = np.ascontiguousarray(bins.swapaxes(1, 2))
+        for half, (search, sign) in enumerate([(np.argmin, 1), (np.argmax, -1)]):
+            offsets = search(lines, axis=2)
+            least = sign * np.take_along_axis(lines, offsets[..., None], axis=2)[..., 0]
+            if (spoilt := ~np.isfinite(least)).any():
+                values = np.where(np.isfinite(lines[spoilt]), sign * lines[spoilt], np.inf)
+                offsets[spoilt], least[spoilt] = values.argmin(axis=1), values.min(axis=1)
             held, at = self._least[half, first : first + count], self._at[half, first : first + count]
             better = least < held
             held[better], at[better] = least[better], (starts + offsets)[better]

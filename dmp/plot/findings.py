@@ -4,21 +4,23 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.layouts import grid
 from bokeh.models import Column
 from bokeh.plotting import figure
 
 from dmp.kernels.rules import Floats
-from dmp.plot import colors
+from dmp.plot import colors, gallery
+from dmp.plot.detail import MAX_VALUES, hold_wholes
 from dmp.plot.document import document, page_path
-from dmp.plot.extremes import Extremes, Trace
-from dmp.plot.lines import Flag, Track, linked
-from dmp.plot.style import caption
+from dmp.plot.extremes import Trace, trace_of
+from dmp.plot.lines import Stack, points_of
+from dmp.plot.page import telling_columns
 from dmp.plot.subject import Subject
 from dmp.plot.timeline import Timeline, when
+from dmp.plot.track import Flag, Track
 
 BINS, CLOSE_BINS = 2**13, 2**10
 MAX_LANES, MAX_NAMED, MAX_CLOSE, MAX_MARKED = 4, 20, 10, 500
+ADVICE = "For all of them, draw a shorter series."
 
 
 class Marked(NamedTuple):
@@ -30,6 +32,23 @@ class Marked(NamedTuple):
     words: str
     sensors: tuple[int, ...]
     color: str = colors.DISCORD
+
+    def flag(self, rank: int) -> Flag:
+        color = self.color if self.sensors else colors.of_motif(rank)
+        name = self.name if rank < MAX_NAMED else ""
+        return Flag(name, self.start, self.stop - self.start, color, self.sensors or None)
+
+    def surroundings(self, window: int, span: range) -> range:
+        """Enough on each side to show what is usual."""
+        margin = max(3 * (self.stop - self.start), 10 * window)
+        return range(max(self.start - margin, span.start), min(self.stop + margin, span.stop))
+
+    def card(self, trace: Trace, timeline: Timeline, labels: Sequence[str], place: str) -> Column:
+        """`trace` is of the sensor that is most to blame."""
+        names = [labels[sensor] for sensor in self.sensors]
+        others = f"; also {', '.join(names[1:4])}{', ...' * (len(names) > 4)}" if names[1:] else ""
+        notes = [f"{place}; {self.words}{others}"]
+        return gallery.close_look(trace, timeline, self.flag(0), f"{self.name}: {names[0]}", notes)
 
 
 def findings_page(
@@ -43,81 +62,60 @@ def findings_page(
 ) -> Column:
     """`scores` are a curve and its threshold. `under` draws one more panel on the same axis."""
     path, span, marks = page_path(out), range(subject.layout.series.points), marks[:MAX_MARKED]
-    values = subject.points("series", span)
-    # The worst sensor of each comes before the second of any.
-    blamed = [
-        sensor
-        for _, sensor in sorted(
-            ((rank, order), sensor)
-            for order, mark in enumerate(marks)
-            for rank, sensor in enumerate(mark.sensors)
-        )
-    ]
-    lanes = list(dict.fromkeys([*blamed, *range(subject.dimensions)]))[:MAX_LANES]
+    values, members = subject.points("series", span), subject.layout.series.members
+    blamed = [mark.sensors for mark in marks if mark.sensors]
+    lanes = telling_columns(blamed, subject.dimensions, MAX_LANES)
     if len(lanes) < subject.dimensions:
         words += (
             f" {len(lanes)} of the {subject.dimensions} sensors are drawn"
             + ", those to blame first" * bool(blamed)
             + "."
         )
-    traces = [_trace(each, span, BINS) for each in (*(values[:, at] for at in lanes), *(scores or ())[:1])]
-    flags = [_flag(mark, rank) for rank, mark in enumerate(marks)]
-    track = _track(subject, span, traces, flags)
-    stack = []
-    for sensor, trace in zip(lanes, traces, strict=False):
-        own = [
-            flag
-            for flag, mark in zip(flags, marks, strict=True)
-            if sensor in mark.sensors or not mark.sensors
-        ]
-        stack.append(
-            track.with_flags(own).series(subject.label("series", sensor), trace, max(220 // len(lanes), 80))
-        )
-    if scores:
-        stack.append(track.score(f"Score, and the threshold of {scores[1]:g}", traces[-1], 150, scores[1]))
-    if under:
-        stack.append(under(track))
-    track.name_flags(stack[0])
-    if members := subject.layout.series.members:
-        track.part_members(stack, members)
-    close = [
-        _close_look(subject, values, mark, flag)
-        for mark, flag in zip(marks[:MAX_CLOSE], flags, strict=False)
-        if mark.sensors
+    curves = [*(values[:, at] for at in lanes), *(scores or ())[:1]]
+    keeps_all, window = len(span) * len(curves) <= MAX_VALUES, subject.rules.window
+    near = [mark.surroundings(window, span) for mark in marks[:MAX_CLOSE] if mark.sensors]
+    traces = [
+        Trace.through(trace_of(curve, 0, BINS), *(_trace(curve, each) for each in near)) for curve in curves
     ]
-    cards = [grid(close, ncols=2, sizing_mode="stretch_width")] if close else []
-    return document(str(title), words, [linked(stack, track), *cards], path)
-
-
-def _flag(mark: Marked, rank: int) -> Flag:
-    color = mark.color if mark.sensors else colors.of_motif(rank)
-    return Flag(mark.name if rank < MAX_NAMED else "", mark.start, color, length=mark.stop - mark.start)
-
-
-def _trace(values: Floats, span: range, bins: int) -> Trace:
-    extremes = Extremes(span, bins)
-    extremes.add(0, values[:, None])
-    return extremes.trace()
-
-
-def _track(subject: Subject, span: range, traces: Sequence[Trace], flags: Sequence[Flag]) -> Track:
-    at = np.unique(np.concatenate([[span[0], span[-1]], *(trace.at for trace in traces)]))
-    return Track(Timeline(subject, "series", at), span, subject.rules.window, flags)
-
-
-def _close_look(subject: Subject, values: Floats, mark: Marked, flag: Flag) -> figure:
-    """The sensor that is most to blame, with enough on each side to show what is usual."""
-    margin = max(3 * flag.length, 10 * subject.rules.window)
-    span = range(max(mark.start - margin, 0), min(mark.stop + margin, len(values)))
-    trace = _trace(values[:, mark.sensors[0]], span, CLOSE_BINS)
-    plot = _track(subject, span, [trace], [flag]).series("", trace, 110)
-    names = [subject.label("series", sensor) for sensor in mark.sensors]
-    others = f"; also {', '.join(names[1:4])}{', ...' * (len(names) > 4)}" if names[1:] else ""
-    caption(
-        plot,
-        f"{mark.name}: {names[0]}",
-        f"{when(subject, 'series', mark.start)}; {mark.words}{others}",
-        color=flag.color,
+    at = (
+        np.arange(len(span))
+        if keeps_all
+        else np.unique(np.concatenate([[0, span[-1]], *(each.at for each in traces)]))
     )
-    plot.name = "anomaly"
-    return plot
+    stack = Stack(track := Track(Timeline(subject, "series", at), span, window), ADVICE)
+    for sensor in lanes:
+        stack.add_line(subject.label("series", sensor), max(190 // len(lanes), 80), "value", dimension=sensor)
+    if scores:
+        stack.add_line(score_title(scores[1]), 150, "score", threshold=scores[1])
+    for line, trace in zip(stack.lines, traces, strict=True):
+        line.show(trace, members=members)
+    if under:
+        stack.plots.append(under(track))
+    stack.mark([mark.flag(rank) for rank, mark in enumerate(marks)])
+    stack.part_members(members, span)
+    cards = [
+        gallery.leading_to(
+            mark.card(
+                _trace(values[:, mark.sensors[0]], rows),
+                track.timeline,
+                subject.labels(),
+                when(subject, "series", mark.start),
+            ),
+            mark.flag(0),
+            track,
+        )
+        for mark, rows in zip([each for each in marks[:MAX_CLOSE] if each.sensors], near, strict=True)
+    ]
+    parts = [stack.layout(), *([gallery.grid(cards, 440)] if cards else [])]
+    if keeps_all:
+        wholes = (points_of(trace_of(curve, 0, len(span)), track.timeline, members) for curve in curves)
+        hold_wholes(parts, dict(zip(stack.lines, wholes, strict=True)))
+    return document(str(title), words, parts, path)
+
+
+def score_title(threshold: float) -> str:
+    return f"Score, and the threshold of {threshold:g}"
+
+
+def _trace(values: Floats, span: range) -> Trace:
+    return trace_of(values[span.start : span.stop], span.start, CLOSE_BINS)

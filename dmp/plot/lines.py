@@ -1,17 +1,22 @@
-"""The series and its profile on linked axes, with motifs and discords marked."""
+"""The panels of every page: lines on one axis, with stretches marked on them.
+
+Python gives each line its points. lines.js then does all that depends on the zoom, in the browser.
+"""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from bokeh.events import MouseMove, Tap
 from bokeh.layouts import gridplot
 from bokeh.models import (
+    Column,
     ColumnDataSource,
     CrosshairTool,
-    CustomJSTickFormatter,
-    DatetimeTickFormatter,
+    CustomJS,
     HoverTool,
-    PlainText,
     Range1d,
     Span,
 )
@@ -20,205 +25,223 @@ from bokeh.plotting import figure
 from dmp.model.members import Members
 from dmp.plot import colors
 from dmp.plot.extremes import Floats, Trace
-from dmp.plot.style import panel
+from dmp.plot.style import BORDER, retitle, text
 from dmp.plot.timeline import Timeline
+from dmp.plot.track import Flag, Track
 
-MAX_MEMBERS_SHOWN = 40
-
-
-class Flag(NamedTuple):
-    """A marked window. `dot` is the subspace size whose profile shows it, and that profile's value.
-
-    `length` is that of a marked stretch, which is no window.
-    """
-
-    name: str
-    row: int
-    color: str
-    dot: tuple[int, float] | None = None
-    length: int = 0
-
-    @property
-    def stop(self) -> int:
-        return self.row + self.length
+MAX_MEMBERS_SHOWN, MAX_NAMES = 40, 64
+# A line draws the least and the greatest point of so many bins: a few to a pixel.
+BINS = 2**11
+# Pixels above the top line, for three rows of names.
+NAME_ROOM = 39
+_TEXT = {"text_font": {"value": colors.FONT}, "text_font_size": "11px"}
 
 
-class Track:
-    """The horizontal axis that the panels of one input share."""
+@cache
+def script(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
 
-    def __init__(self, timeline: Timeline, span: range, window: int, flags: Sequence[Flag]) -> None:
-        self.timeline, self.span, self._window = timeline, span, window
-        self.flags = [flag._replace(length=flag.length or window) for flag in flags if flag.row in span]
-        ends = tuple(timeline.x([span[0], span[-1]]))
-        self.range = Range1d(*ends, bounds=ends)
 
-    @property
-    def axis_type(self) -> str:
-        return "datetime" if self.timeline.has_dates else "linear"
+def _source(*columns: str) -> ColumnDataSource:
+    """What the browser does to it stays there."""
+    return ColumnDataSource({name: [] for name in columns}, syncable=False)
 
-    def with_flags(self, flags: Sequence[Flag]) -> "Track":
-        """On the same axis."""
-        track = Track(self.timeline, self.span, self._window, flags)
-        track.range = self.range
-        return track
 
-    def panel(self, title: str, height: int, **options: Any) -> figure:
-        tools = {"tools": "xbox_zoom,xpan,xwheel_zoom,reset", "active_drag": "xbox_zoom"}
-        plot = panel(title, height, x_range=self.range, x_axis_type=self.axis_type, **tools | options)
-        self.format(plot.xaxis)
-        return plot
+class Line:
+    """A panel of `what` values. Flags are painted on that of a `dimension`, and dot that of a `size`."""
 
-    def format(self, axis: Any) -> None:
-        if self.timeline.has_dates:
-            day = "%Y-%m-%d"
-            axis.formatter = DatetimeTickFormatter(
-                **dict.fromkeys(("microseconds", "milliseconds"), "%T.%3N"),
-                **dict.fromkeys(("seconds", "minsec"), "%T"),
-                **dict.fromkeys(("minutes", "hourmin", "hours"), "%H:%M"),
-                days=day,
-                months="%b %Y",
-                context=DatetimeTickFormatter(
-                    **dict.fromkeys(("microseconds", "milliseconds", "seconds", "minsec"), day),
-                    **dict.fromkeys(("minutes", "hourmin", "hours"), day),
-                    **dict.fromkeys(("days", "months", "years"), ""),
-                ),
-                context_which="all",
-                hide_repeats=True,
-            )
-        else:
-            digits = "return tick.toLocaleString('en', {maximumSignificantDigits: 15})"
-            axis.formatter = CustomJSTickFormatter(code=digits)
-
-    def name_axis(self, plot: figure) -> None:
-        if self.timeline.label != "time" or not self.timeline.has_dates:
-            plot.xaxis.axis_label = PlainText(self.timeline.label)
-
-    def around(self, row: int) -> tuple[float, float]:
-        """The view of a window and its surroundings."""
-        first, last = self.timeline.x([row - 2 * self._window, row + 3 * self._window])
-        return float(first), float(last)
-
-    def series(self, title: str, trace: Trace, height: int) -> figure:
-        plot = self._line(title, trace, height, colors.SERIES, "value")
-        # Each point is drawn again at most once, however many windows hold it.
-        inks = np.full(len(trace.at), "", object)
-        for flag in sorted(self.flags, key=lambda flag: bool(flag.name)):
-            inks[slice(*np.searchsorted(trace.at, [flag.row, flag.stop]))] = flag.color
-        runs = np.split(np.arange(len(inks)), np.flatnonzero(inks[1:] != inks[:-1]) + 1)
-        runs = [run for run in runs if inks[run[0]]]
-        plot.multi_line(
-            [self.timeline.x(trace.at[run]) for run in runs],
-            [trace.value[run] for run in runs],
-            color=[inks[run[0]] for run in runs],
-            line_width=1.5,
-            line_join="round",
+    def __init__(
+        self,
+        track: Track,
+        title: str,
+        height: int,
+        what: str,
+        *,
+        dimension: int | None = None,
+        size: int | None = None,
+        threshold: float | None = None,
+    ) -> None:
+        self.dimension, self.size, self._track = dimension, size, track
+        self.plot = plot = track.panel(title, height, y_range=Range1d(syncable=False))
+        self.shown, self.detail = _source("x", "y", "row"), _source("dx", "y", "step")
+        self._flags, self._dots = _source("x0", "x1", "color"), _source("x", "y", "color")
+        painted, lone = _source("xs", "ys", "color"), _source("x", "y")
+        color = colors.SERIES if what == "value" else colors.PROFILE
+        # Its outline keeps a window in sight where it is narrower than a pixel.
+        plot.vstrip(
+            "x0", "x1", color="color", fill_alpha=0.12, line_alpha=0.2, source=self._flags, name="marked"
         )
-        return plot
-
-    def profile(self, title: str, trace: Trace, height: int, size: int) -> figure:
-        plot = self._line(title, trace, height, colors.PROFILE, "distance")
-        dots = [(flag, flag.dot[1]) for flag in self.flags if flag.dot and flag.dot[0] == size]
-        x, color = self.timeline.x([flag.row for flag, _ in dots]), [flag.color for flag, _ in dots]
-        plot.scatter(x, [distance for _, distance in dots], size=9, fill_color=color, line_color="white")
-        return plot
-
-    def score(self, title: str, trace: Trace, height: int, threshold: float) -> figure:
-        plot = self._line(title, trace, height, colors.PROFILE, "score")
-        plot.y_range.update(start=0, end=max(plot.y_range.end, 1.1 * threshold))
-        plot.hspan([threshold], line_color=colors.DISCORD, line_dash="dashed", name="threshold")
-        return plot
-
-    def name_flags(self, plot: figure) -> None:
-        """Above the top panel, in lines that alternate so that close neighbours stay legible."""
-        flags = sorted((flag for flag in self.flags if flag.name), key=lambda flag: flag.row)
-        x = self.timeline.x([(flag.row + flag.stop) / 2 for flag in flags])
-        crowded, ends = (self.range.end - self.range.start) / 40, [-np.inf] * 3
-        levels = []
-        for place in x:
-            level = next((k for k, end in enumerate(ends) if place - end > crowded), int(np.argmin(ends)))
-            levels.append(level)
-            ends[level] = place
-        room = 13 * (max(levels, default=-1) + 1)
-        plot.y_range.end += (plot.y_range.end - plot.y_range.start) * room / plot.frame_height
-        plot.frame_height += room
-        plot.extra_y_ranges = {"flags": Range1d(plot.frame_height, 0)}
-        plot.text(
-            x,
-            [13 * level + 2 for level in levels],
-            text=[flag.name for flag in flags],
-            text_color=[flag.color for flag in flags],
-            text_font={"value": colors.FONT},
-            text_font_size="11px",
-            text_font_style="bold",
-            text_align="center",
-            text_baseline="top",
-            name="flags",
-            y_range_name="flags",
-        )
-
-    def part_members(self, plots: Sequence[figure], members: Members) -> None:
-        """A line where each begins, and its name, unless they are too many to read."""
-        first, last = members.of([self.span[0], self.span[-1]])
-        if last - first >= MAX_MEMBERS_SHOWN:
-            return
-        x = self.timeline.x(members.bounds[first : last + 1])
-        for plot in plots:
-            plot.vspan(x[1:], line_color=colors.FAINT, line_dash="dotted")
-        look = {"text_font": {"value": colors.FONT}, "text_font_size": "10px", "text_color": colors.MUTED}
-        names = [str(name) for name in members.names[first : last + 1]]
-        plots[0].text(x, [plots[0].y_range.start] * len(x), text=names, x_offset=3, name="members", **look)
-
-    def _line(self, title: str, trace: Trace, height: int, color: str, what: str) -> figure:
-        plot = self.panel(title, height, y_range=_extent(trace.value))
-        self._shade(plot)
-        points = {"x": self.timeline.x(trace.at), "y": trace.value, "row": trace.at.astype(float)}
-        line = plot.line("x", "y", source=ColumnDataSource(points), color=color, line_join="round", name=what)
-        # A line shows nothing of a point between two gaps.
-        gaps = np.pad(np.isnan(trace.value), 1, constant_values=True)
-        alone = gaps[:-2] & ~gaps[1:-1] & gaps[2:]
-        if alone.any():
-            plot.scatter(points["x"][alone], trace.value[alone], size=3, color=color)
-        time = [("time", "@x{%F %T.%3N}" if self.timeline.has_dates else "@x{%.15g}")]
+        line = plot.line("x", "y", source=self.shown, color=color, line_join="round", name=what)
+        plot.scatter("x", "y", size=3, color=color, source=lone)
+        plot.multi_line("xs", "ys", color="color", line_width=1.5, line_join="round", source=painted)
+        plot.scatter("x", "y", size=9, fill_color="color", line_color="white", source=self._dots, name="dots")
+        if threshold is not None:
+            plot.hspan([threshold], line_color=colors.DISCORD, line_dash="dashed", name="threshold")
+        has_dates, has_times = track.timeline.has_dates, track.timeline.label != "row"
+        time = [("time", "@x{%F %T.%3N}" if has_dates else "@x{%.15g}")]
         plot.add_tools(
             HoverTool(
                 renderers=[line],
                 mode="vline",
-                tooltips=[*time * (self.timeline.label != "row"), ("row", "@row{0,0}"), (what, "@y{%.8g}")],
-                formatters={"@x": "datetime" if self.timeline.has_dates else "printf", "@y": "printf"},
+                tooltips=[*time * has_times, ("row", "@row{0,0}"), (what, "@y{%.7g}")],
+                formatters={"@x": "datetime" if has_dates else "printf", "@y": "printf"},
                 limit=1,
                 visible=False,
             )
         )
-        return plot
+        self.parts = {
+            "plot": plot,
+            "shown": self.shown,
+            "detail": self.detail,
+            "flags": self._flags,
+            "painted": painted if what == "value" else None,
+            "lone": lone,
+            "reach": [] if threshold is None else [0, threshold],
+        }
 
-    def _shade(self, plot: figure) -> None:
-        """The metadata keeps a window in sight where it is narrower than a pixel."""
-        rows = np.array([flag.row for flag in self.flags])
-        plot.vstrip(
-            x0=self.timeline.x(rows),
-            x1=self.timeline.x([flag.stop - 1 for flag in self.flags]),
-            color=[flag.color for flag in self.flags],
-            fill_alpha=0.12,
-            line_alpha=0.2,
+    def show(self, trace: Trace, timeline: Timeline | None = None, members: Members | None = None) -> None:
+        """A long trace goes to the browser whole, which draws as much of it as suits the zoom."""
+        timeline = timeline or self._track.timeline
+        self.shown.data = points_of(trace.thinned(BINS), timeline, members)
+        if len(trace.at) > 2 * BINS:
+            self.detail.data = encoded(points_of(trace, timeline, members))
+
+    def mark(self, flags: Sequence[Flag], timeline: Timeline) -> None:
+        own = [
+            flag
+            for flag in flags
+            if self.dimension is None or flag.dimensions is None or self.dimension in flag.dimensions
+        ]
+        # Those with names are painted last, and so on top.
+        own.sort(key=lambda flag: bool(flag.name))
+        self._flags.data = {
+            "x0": timeline.x([flag.row for flag in own]),
+            "x1": timeline.x([flag.stop - 1 for flag in own]),
+            "color": [flag.color for flag in own],
+        }
+        dots = [(flag, flag.dot[1]) for flag in flags if flag.dot and flag.dot[0] == self.size]
+        self._dots.data = {
+            "x": timeline.x([flag.row for flag, _ in dots]),
+            "y": [distance for _, distance in dots],
+            "color": [flag.color for flag, _ in dots],
+        }
+
+    def retitle(self, title: str) -> None:
+        retitle(self.plot, title)
+
+
+def points_of(trace: Trace, timeline: Timeline, members: Members | None) -> dict[str, Floats]:
+    """With a break at each gap in time and between members: the point before it again, as NaN."""
+    breaks = timeline.gaps(trace.at)
+    if members and len(members) < len(trace.at) / 8:
+        breaks = np.union1d(breaks, 1 + np.flatnonzero(np.diff(members.of(trace.at))))
+    at = np.insert(trace.at, breaks, trace.at[breaks - 1])
+    return {"x": timeline.x(at), "y": np.insert(trace.value, breaks, np.nan), "row": at.astype(float)}
+
+
+def encoded(points: dict[str, Floats]) -> dict[str, Any]:
+    """By their differences, even rows and times compress to almost nothing."""
+    return {
+        "dx": np.diff(points["x"], prepend=0),
+        "y": points["y"],
+        "step": np.diff(points["row"], prepend=0),
+    }
+
+
+class Stack:
+    """Lines and other panels, one above another, with one toolbar and one cursor.
+
+    Where a zoom is closer than the points that the browser has, a notice says so and gives the `advice`.
+    The browser sets the `tags` of `asked` to the ends of each new view, and those of `clicked` to a click.
+    """
+
+    def __init__(self, track: Track, advice: str = "") -> None:
+        self.track, self.lines, self.plots = track, list[Line](), list[figure]()
+        self.asked, self.clicked = Range1d(), Range1d()
+        self._advice = advice
+        self._flags = _source("x", "x0", "x1", "start", "end", "row", "text", "color")
+        # Bokeh's text fails if its length changes as it is being laid out, so unused places stay blank.
+        blank = {"x": np.nan, "y": 0, "text": "", "color": colors.INK}
+        self._names = ColumnDataSource(
+            {key: [each] * MAX_NAMES for key, each in blank.items()}, syncable=False
         )
+        self._members = _source("x", "name")
 
+    def add_line(self, title: str, height: int, what: str, **options: Any) -> Line:
+        self.lines.append(line := Line(self.track, title, height, what, **options))
+        self.plots.append(line.plot)
+        return line
 
-def linked(plots: list[figure], track: Track) -> Any:
-    """One toolbar and one cursor for them all."""
-    last_line = next((plot for plot in reversed(plots) if plot.select(name="distance")), None)
-    cursor = Span(dimension="height", line_color=colors.FAINT)
-    for plot in plots:
-        plot.add_tools(CrosshairTool(overlay=cursor, visible=False))
-    for plot in plots[:-1]:
-        plot.xaxis.visible = plot is last_line
-    if last_line:
-        last_line.min_border_bottom = 34
-    track.name_axis(plots[-1])
-    return gridplot([[plot] for plot in plots], sizing_mode="stretch_width", toolbar_options={"logo": None})
+    def mark(self, flags: Sequence[Flag], timeline: Timeline | None = None) -> None:
+        track, timeline = self.track, timeline or self.track.timeline
+        flags = [flag for flag in flags if flag.stop > track.span.start and flag.row < track.span.stop]
+        for line in self.lines:
+            line.mark(flags, timeline)
+        rows = np.array([(flag.row, flag.stop - 1, *track.surroundings(flag)) for flag in flags]).reshape(
+            -1, 4
+        )
+        x0, x1, start, end = timeline.x(rows.T)
+        self._flags.data = {
+            "x": (x0 + x1) / 2,
+            "x0": x0,
+            "x1": x1,
+            "start": start,
+            "end": end,
+            "row": rows[:, 0].astype(float),
+            "text": [flag.name for flag in flags],
+            "color": [flag.color for flag in flags],
+        }
 
+    def part_members(self, members: Members | None, rows: range) -> None:
+        """A line where each begins, and its name, unless they are too many to read."""
+        first, last = members.of([rows[0], rows[-1]]) if members else (0, 0)
+        shown = range(first, last + 1) if members and last - first < MAX_MEMBERS_SHOWN else ()
+        starts = [max(members.bounds[at], rows.start) for at in shown if members]
+        names = [str(members.names[at]) for at in shown if members]
+        self._members.data = {"x": self.track.timeline.x(starts), "name": names}
 
-def _extent(values: Floats) -> tuple[float, float]:
-    known = values[np.isfinite(values)]
-    low, high = (known.min(), known.max()) if len(known) else (0, 1)
-    margin = 0.06 * (high - low or abs(high) or 1)
-    return float(low - margin), float(high + margin)
+    def layout(self, *, is_served: bool = False) -> Column:
+        """Once all panels are there. If it `is_served`, its lines are given new points as it runs."""
+        track, plots, cursor = self.track, self.plots, Span(dimension="height", line_color=colors.FAINT)
+        last_line = self.lines[-1].plot if self.lines else None
+        for plot in plots:
+            plot.add_tools(CrosshairTool(overlay=cursor, visible=False))
+            plot.xaxis.visible = plot in (last_line, plots[-1])
+        for line in self.lines:
+            line.plot.vspan("x", line_color=colors.FAINT, line_dash="dotted", source=self._members)
+        if last_line:
+            last_line.min_border_bottom = 34
+            self._add_names(self.lines[0].plot)
+        track.name_axis(plots[-1])
+        notice = text(margin=(0, 0, 0, BORDER), min_height=18, name="notice", syncable=False)
+        self._follow(notice, is_served)
+        panels = gridplot(
+            [[plot] for plot in plots], sizing_mode="stretch_width", toolbar_options={"logo": None}
+        )
+        return Column(panels, notice, sizing_mode="stretch_width")
+
+    def _add_names(self, plot: figure) -> None:
+        plot.frame_height += NAME_ROOM
+        plot.extra_y_ranges = {"pixels": Range1d(plot.frame_height, 0, syncable=False)}
+        look = {"y_range_name": "pixels", **_TEXT}
+        names = {"text_font_style": "bold", "text_align": "center", "text_baseline": "top"}
+        plot.text("x", "y", "text", text_color="color", source=self._names, name="names", **names | look)
+        members = {"text_color": colors.MUTED, "x_offset": 3, "name": "members"}
+        plot.text("x", plot.frame_height, "name", source=self._members, **members | look)
+        self._flags.name = "flags"
+
+    def _follow(self, notice: Any, is_served: bool) -> None:
+        view = self.track.range
+        shared = {"view": view, "flags": self._flags, "isServed": is_served}
+        drawn = {"lines": [line.parts for line in self.lines], "names": self._names, "room": NAME_ROOM}
+        told = {"notice": notice, "advice": self._advice, "ink": colors.DISCORD, "asked": self.asked}
+        redraw = CustomJS(args=shared | drawn | told, code=script("lines.js"))
+        for end in ("start", "end"):
+            view.js_on_change(end, redraw)
+        self.plots[0].js_on_change("inner_width", redraw)
+        for source in [self._flags, *(line.shown for line in self.lines)] if is_served else ():
+            source.js_on_change("data", redraw)
+        point = CustomJS(args=shared | {"clicked": self.clicked}, code=script("pointer.js"))
+        for line in self.lines:
+            line.plot.js_on_event(MouseMove, point)
+            line.plot.js_on_event(Tap, point)

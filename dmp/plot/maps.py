@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from bokeh.models import FixedTicker, HoverTool, LinearColorMapper, PlainText, Range1d
+from bokeh.models import Column, FixedTicker, HoverTool, LinearColorMapper, PlainText, Range1d
 from bokeh.palettes import Blues256, Inferno256
 from bokeh.plotting import figure
 
 from dmp.kernels.rules import Floats, Integers
 from dmp.plot import colors
 from dmp.plot.digest import Digest
-from dmp.plot.lines import Track
 from dmp.plot.pooling import PooledMatrix
-from dmp.plot.style import caption, color_bar, panel
+from dmp.plot.style import BORDER, captioned, color_bar, panel
 from dmp.plot.subject import Mark
+from dmp.plot.track import Track
 
 MATRIX_PIXELS = 512
 
@@ -23,9 +23,7 @@ def heat_map(track: Track, digest: Digest) -> figure:
     bands, heat, timeline = digest.bands, digest.heat, track.timeline
     image = timeline.evenly(heat.high.T, heat.starts, digest.rows.stop, np.fmax, axis=1)
     height, size = int(np.clip(14 * len(bands), 70, 220)), int(bands[-1])
-    plot = track.panel(
-        "Distance to the nearest neighbour, in each number of dimensions", height, y_range=(0.5, size + 0.5)
-    )
+    plot = track.panel("Distance, in each number of dimensions", height, y_range=(0.5, size + 0.5))
     left, right = timeline.x([digest.rows.start, digest.rows.stop])
     scale = scale_for(image, Inferno256, saturated=0)
     drawn = plot.image([image], x=left, y=0.5, dw=right - left, dh=size, color_mapper=scale, name="heat")
@@ -38,7 +36,7 @@ def heat_map(track: Track, digest: Digest) -> figure:
 
 def arcs(track: Track, digest: Digest, motifs: Sequence[Mark]) -> figure:
     """Few arcs pass over a change of regime."""
-    plot = track.panel("Arcs from windows to their nearest neighbours", 150, y_range=Range1d(0, 1.04))
+    plot = track.panel("Arcs to nearest neighbours", 150, y_range=Range1d(0, 1.04))
     plot.yaxis.visible = plot.ygrid.visible = False
     row, neighbor = digest.arcs
     shown = (digest.rows.start <= neighbor) & (neighbor < digest.rows.stop)
@@ -61,7 +59,7 @@ def arcs(track: Track, digest: Digest, motifs: Sequence[Mark]) -> figure:
     return plot
 
 
-def matrix(pool: PooledMatrix, down: Track, across: Track) -> figure:
+def matrix(pool: PooledMatrix, down: Track, across: Track) -> Column:
     image = np.where(np.isfinite(pool.least), pool.least, np.nan)
     image = down.timeline.evenly(image, pool.starts(0), pool.rows.stop, np.fmin, axis=0)
     image = across.timeline.evenly(image, pool.starts(1), pool.columns.stop, np.fmin, axis=1)
@@ -70,28 +68,28 @@ def matrix(pool: PooledMatrix, down: Track, across: Track) -> figure:
     plot = panel(
         None,
         MATRIX_PIXELS,
-        frame_width=MATRIX_PIXELS,
-        sizing_mode=None,
+        max_width=MATRIX_PIXELS + 160,
         x_range=(left, right),
         y_range=(bottom, top),
         x_axis_type=across.axis_type,
         y_axis_type=down.axis_type,
     )
     among = "all its pairs" if pool.is_exact else "a sample of its pairs, and those of the profile"
-    caption(plot, "Distance matrix", f"Each cell has the least distance among {among}.")
     scale = scale_for(image, Blues256, saturated=0.01)
     drawn = plot.image(
         [image], x=left, y=top, dw=right - left, dh=bottom - top, color_mapper=scale, name="matrix"
     )
     across.format(plot.xaxis)
     down.format(plot.yaxis)
-    plot.yaxis.ticker.desired_num_ticks = plot.xaxis.ticker.desired_num_ticks = 5
+    plot.yaxis.ticker.desired_num_ticks = plot.xaxis.ticker.desired_num_ticks = 3
     across.name_axis(plot)
     if across is not down:
         plot.xaxis.axis_label, plot.yaxis.axis_label = PlainText("second series"), PlainText("series")
     plot.add_layout(color_bar(scale, width=9), "right")
     plot.add_tools(distance_hover(drawn))
-    return plot
+    return captioned(
+        plot, "Distance matrix", f"Each cell has the least distance among {among}.", margin=BORDER
+    )
 
 
 def scale_for(image: Floats, palette: Sequence[str], saturated: float) -> LinearColorMapper:

@@ -10,10 +10,10 @@ from bokeh.plotting import figure
 
 from dmp.plot.extremes import Extremes
 from dmp.plot.findings import Marked, findings_page
-from dmp.plot.lines import Track
 from dmp.plot.maps import distance_hover, scale_for
 from dmp.plot.style import color_bar
 from dmp.plot.subject import Subject
+from dmp.plot.track import Track
 
 BINS, MAX_LABELS = 2**11, 8
 
@@ -26,12 +26,10 @@ def pan_page(subjects: Sequence[Subject], marks: Sequence[Marked], title: str, o
         bins = [Extremes(span, BINS) for _ in subjects]
         for subject, extremes in zip(subjects, bins, strict=True):
             for rows in subject.chunks(subject.rows_of("series"), subject.dimensions):
-                extremes.add(rows.start, subject.nearest(rows)[0][:, -1:] / np.sqrt(subject.rules.window))
+                extremes.add(rows.start, subject.distances(rows)[:, -1:] / np.sqrt(subject.rules.window))
         highest = np.array([each.high[:, 0] for each in bins])
         image = track.timeline.evenly(highest, bins[0].starts, span.stop, np.fmax, axis=1)
-        plot = track.panel(
-            "Distance to the nearest neighbour over √window", 220, y_range=(-0.5, len(bins) - 0.5)
-        )
+        plot = track.panel("Distance over √window", 220, y_range=(-0.5, len(bins) - 0.5))
         left, right = track.timeline.x([span.start, span.stop])
         scale = scale_for(image, Inferno256, saturated=0)
         drawn = plot.image(

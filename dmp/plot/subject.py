@@ -1,6 +1,6 @@
 """What is drawn: a profile and its series, behind a reader, and the findings to mark."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from dmp.kernels.distance import by_dimension, subspace_means
 from dmp.kernels.rules import Floats, Integers, Rules
-from dmp.model.layout import Array, Arrays, Layout
+from dmp.model.layout import Array, Arrays, Layout, SeriesMetadata
 from dmp.plot.cards import card
 
 # Values that are in memory at once.
@@ -18,7 +18,8 @@ CHUNK_VALUES = 2**20
 class Mark(NamedTuple):
     """A motif or a discord. `rows` holds its row, its neighbour, and then any other occurrences.
 
-    In an AB-join the neighbour is a row of the second series. `dimensions` is their subspace.
+    In an AB-join the neighbour is a row of the second series. `dimensions` is their subspace,
+    the most telling first.
     """
 
     rows: tuple[int, ...]
@@ -34,11 +35,15 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Subject:
-    """Inputs go by the layout's names: "series", and in an AB-join "against"."""
+    """Inputs go by the layout's names: "series", and in an AB-join "against".
+
+    `corrected` reads the profile in place of the arrays, where some of its rows are known better.
+    """
 
     rules: Rules
     layout: Layout
     arrays: Arrays
+    corrected: Callable[[int, int], tuple[Floats, Integers]] | None = None
 
     @property
     def dimensions(self) -> int:
@@ -48,10 +53,7 @@ class Subject:
         return range(self.layout.metadata[name].points - self.rules.window + 1)
 
     def label(self, name: str, dimension: int) -> str:
-        metadata = self.layout.metadata[name]
-        if metadata.columns:
-            return metadata.columns[dimension]
-        return name if metadata.dimensions == 1 else f"{name} {dimension}"
+        return label_of(self.layout.metadata[name], name, dimension)
 
     def points(self, name: str, span: range) -> Floats:
         """Shaped (point, dimension)."""
@@ -62,9 +64,19 @@ class Subject:
 
     def nearest(self, span: range) -> tuple[Floats, Integers]:
         """The distance and index of each row's nearest neighbour, shaped (row, subspace size)."""
+        if self.corrected:
+            return self.corrected(span.start, span.stop)
         arrays = self.arrays.read(["distance", "index"], span.start, span.stop)
         distance, index = (array.reshape(len(span), self.dimensions, -1)[..., 0] for array in arrays)
         return distance, index
+
+    def distances(self, span: range) -> Floats:
+        """The same distances, for half the reading."""
+        if self.corrected:
+            return self.nearest(span)[0]
+        return self.arrays.read(["distance"], span.start, span.stop)[0].reshape(
+            len(span), self.dimensions, -1
+        )[..., 0]
 
     def chunks(self, span: range, values_per_row: int = 1) -> Iterator[range]:
         """Cut at multiples of a power of two, as stored chunks are."""
@@ -84,11 +96,23 @@ class Subject:
         """Each window of a mark, with the input that it lies in."""
         return [(self.layout.partner if k == 1 else "series", row) for k, row in enumerate(mark.rows)]
 
+    def labels(self) -> list[str]:
+        return [self.label("series", dimension) for dimension in range(self.dimensions)]
+
+    def windows(self, mark: Mark) -> list[Floats]:
+        return [self.window(name, row) for name, row in self.placed(mark)]
+
     def size_of(self, mark: Mark) -> int:
         """The subspace size that a mark was found in. Its `dimensions` leave out those that are flat."""
         own, other = (self.window(name, row) for name, row in self.placed(mark)[:2])
         distances = subspace_means(by_dimension(own, other, self.rules)[None], self.rules)[0]
         return int(abs(distances - mark.distance).argmin()) + 1
+
+
+def label_of(metadata: SeriesMetadata, name: str, dimension: int) -> str:
+    if metadata.columns:
+        return metadata.columns[dimension]
+    return name if metadata.dimensions == 1 else f"{name} {dimension}"
 
 
 def describe(layout: Layout, rules: Rules) -> str:

@@ -7,7 +7,7 @@ class Bar:
     """Draws a job from when it starts to run until it is over."""
 
     interval: float = 0.25
-    patience: float | None = None
+    patience: tuple[float, float] | None = None
 
     def __init__(self) -> None:
         from rich.console import Console

@@ -14,7 +14,7 @@ class Card:
     """Shows a job in the cell that is running, and redraws it there until it is over."""
 
     interval: float = 1.0
-    patience: float | None = None
+    patience: tuple[float, float] | None = None
 
     def __init__(self, snapshot: Snapshot) -> None:
         from IPython.display import display

@@ -92,16 +92,17 @@ class Snapshot:
             else f"{progress.fraction:4.0%}  {_duration(progress.seconds_left)} left"
         )
 
-    def html(self, state: str | None = None) -> str:
+    def html(self, stalled: str | None = None) -> str:
+        """A job that is `stalled`, for the reason given, has no rate and no time left."""
         progress = self.progress
-        facts = {"state": state or self.state} | ({"step": self.step} if self.step != Snapshot.step else {})
+        facts = {"state": stalled or self.state} | ({"step": self.step} if self.step != Snapshot.step else {})
         facts |= {"done": f"{progress.fraction:.1%}"}
         if progress.recall is not None:
             facts["recall"] = f"{progress.recall:.1%}"
-        elif self.counts_pairs and not self.iterates:
-            facts["pairs/s"] = compact(progress.rate)
+        elif self.counts_pairs and not self.iterates and not stalled:
+            facts["mean pairs/s" if self.is_over else "pairs/s"] = compact(progress.rate)
         facts["elapsed"] = _duration(self.elapsed)
-        if not self.is_over:
+        if not self.is_over and not stalled:
             facts["time left"] = _duration(progress.seconds_left)
         return card(self.name, facts, caption=self.caption, fraction=progress.fraction)
 

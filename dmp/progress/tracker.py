@@ -17,6 +17,8 @@ logger = logging.getLogger("dmp")
 
 # A snapshot has every estimate of recall up to this many, and then every so many.
 MAX_RECALLS = 256
+# The progress of a call counts so many to each of its jobs.
+STEP_UNITS = 10**6
 # Until it is measured, a thread's rate is taken to be this, with the weight of so many seconds' evidence.
 GUESSED_PAIRS_PER_SECOND, GUESS_SECONDS = 1e9, 5
 
@@ -25,7 +27,7 @@ class Subscriber(Protocol):
     """Shows a job every `interval` seconds. The job waits `patience` at most, as it starts and as it ends."""
 
     interval: float
-    patience: float | None
+    patience: tuple[float, float] | None
 
     def show(self, snapshot: Snapshot) -> bool:
         """Returns whether it wants another."""
@@ -93,6 +95,10 @@ class Tracker:
         rate = done / recall.seconds if recall.seconds else 0.0
         self._update(progress=Progress(done, self.progress.total, rate, recall.estimate))
 
+    def has_recall(self, recall: float | None) -> None:
+        """That of the finished profile."""
+        self._update(progress=replace(self.progress, recall=recall))
+
     def has_profile(self, rows: int) -> None:
         self._update(rows=rows)
 
@@ -113,7 +119,7 @@ class Tracker:
             yield
             state = "complete"
             self._update(progress=replace(self.progress, done=self.progress.total))
-        except CancelledError:
+        except (CancelledError, KeyboardInterrupt):
             state = "cancelled"
             raise
         finally:
@@ -126,7 +132,44 @@ class Tracker:
 
     def _flush(self) -> None:
         for subscription in self._subscriptions:
-            subscription.flush()
+            subscription.flush(self._now.is_over)
+
+
+class CallTracker(Tracker):
+    """Shows as one the jobs that a call runs in turn. Each is a `step`, and there may be a known `count`."""
+
+    def __init__(self, name: str, step: str, count: int | None) -> None:
+        super().__init__(name, "", 0)
+        self._step, self._count = step, count
+        self._current: tuple[int, Tracker] | None = None
+        self._done: int | None = None
+
+    def has_done(self, steps: int) -> None:
+        """For a call whose steps may each run any number of jobs."""
+        self._done = max(steps, self._done or 0)
+
+    def adopt(self, job: Tracker) -> None:
+        self._current = (self._current[0] + 1 if self._current else 1), job
+        self._update(state="running")
+        self._flush()
+
+    def snapshot(self) -> Snapshot:
+        own = super().snapshot()
+        if self._current is None:
+            return own
+        number, job = self._current[0], self._current[1].snapshot()
+        fraction = job.progress.fraction
+        if self._done is not None:
+            number, fraction = min(self._done + 1, self._count or 1), 0
+        step, progress = f"{self._step} {number:,}", job.progress
+        if self._count:
+            count, done = max(self._count, number), round((number - 1 + fraction) * STEP_UNITS)
+            step = self._step if count == 1 else f"{step} of {count:,}"
+            progress = Progress(done, count * STEP_UNITS, done / max(own.elapsed, 1e-6))
+        if own.state == "complete":
+            progress = replace(progress, done=progress.total)
+        shared: dict[str, Any] = {"name": own.name, "state": own.state, "elapsed": own.elapsed, "skipped": 0}
+        return replace(job, step=step, progress=progress, counts_pairs=False, **shared)
 
 
 class Effort:
@@ -153,12 +196,14 @@ class _Subscription:
         self._asked, self._shown = 0, -1.0
         Thread(target=self._run, args=[snapshot, subscriber], name="dmp-progress", daemon=True).start()
 
-    def flush(self) -> None:
+    def flush(self, is_over: bool) -> None:
         """Show the job now, and not after the interval."""
         with self._changed:
             self._asked += 1
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._shown >= self._asked, self._patience)
+            self._changed.wait_for(
+                lambda: self._shown >= self._asked, self._patience and self._patience[is_over]
+            )
 
     def _run(self, snapshot: Callable[[], Snapshot], subscriber: Subscriber) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Make anomalies.png, plot.png and dashboard.png, from a generated series: python -m docs.images.make"""
+"""Make the pictures of pages, from a generated series: python -m docs.images.make"""
 
 import io
 import shutil
@@ -59,6 +59,17 @@ def plot(browser, folder):
         save(page, "plot.png")
 
 
+def explorer(browser):
+    profile = dmp.join(pd.Series(pump(900), name="pressure"), "2h", time=("2026-03-02", "1min"))
+    with profile.view(title="Pump pressure") as served, watched_page(browser, 1200, 900) as page:
+        show(page, served.url)
+        page.get_by_text("D1", exact=True).click()
+        page.get_by_text("over its neighbour in grey").wait_for()
+        page.wait_for_timeout(1000)
+        save(page, "explorer.png")
+        page.goto("about:blank")
+
+
 def dashboard(browser, folder):
     """A job that was stopped, and is being resumed."""
     job = {
@@ -90,4 +101,5 @@ if __name__ == "__main__":
     with launched(shutil.which("chromium")) as browser, TemporaryDirectory() as folder:
         anomalies(browser, Path(folder))
         plot(browser, Path(folder))
+        explorer(browser)
         dashboard(browser, Path(folder))

@@ -1,8 +1,11 @@
 """The page, on a real scheduler and in a real browser. Workers are threads, so that `gate` can hold them."""
 
 import gc
+import pickle
+import subprocess
 import sys
 import threading
+import time
 import weakref
 from contextlib import contextmanager
 from itertools import count
@@ -23,7 +26,7 @@ from dmp.progress.dashboard import board
 from dmp.progress.dashboard.board import Board, add_board
 from dmp.progress.dashboard.publisher import Publisher
 from dmp.progress.dashboard.tally import Entry, Kind, Pace, TileMap
-from tests.browser import chromium, column, page, show  # noqa: F401
+from tests.browser import SPY, chromium, column, fits_its_width, page, show, watched_page  # noqa: F401
 from tests.cuda import shim
 from tests.oracle import Oracle
 from tests.support import wait_until, walk
@@ -271,3 +274,82 @@ def test_a_jobs_arrays_go_with_it_and_do_not_await_the_garbage_collector():
         wait_until(lambda: destination() is None, 30)
     finally:
         gc.enable()
+
+
+def test_a_job_whose_last_report_is_slow_is_complete_and_not_lost(client, monkeypatch):
+    post = Publisher._post
+
+    def slowly(publisher, executor, snapshot, job):
+        time.sleep(0.6 * snapshot.is_over)
+        return post(publisher, executor, snapshot, job)
+
+    monkeypatch.setattr(Publisher, "_post", slowly)
+    monkeypatch.setattr(Publisher, "patience", (0.25, 100 * Publisher.patience[1]))
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        dmp.join(**JOB, client=other)
+    assert [entry.snapshot.state for entry in jobs(client).values()] == ["complete"]
+
+
+def test_a_finished_job_has_its_recall_and_all_of_its_profile(client, page, monkeypatch):  # noqa: F811
+    monkeypatch.setattr("dmp.progress.dashboard.envelope.MOST_SECONDS", 0)
+    monkeypatch.setattr("dmp.progress.dashboard.envelope.LAST_SECONDS", 100)
+    page.add_init_script(SPY)
+    page.set_viewport_size({"width": 390, "height": 1400})
+    show(page, address(client))
+    profile = dmp.join(walk(500), 8, engine=dmp.Trees(iterations=1), client=client)
+    page.get_by_text("complete", exact=True).wait_for()
+    page.get_by_text("recall", exact=True).wait_for()
+    assert f">{profile.recall:.1%}<" in next(iter(jobs(client).values())).snapshot.html().split("recall")[1]
+    wait_until(lambda: column(page, "profile", "high") == profile.distance.tolist())
+    wait_until(lambda: "Distance to the nearest neighbour" in page.evaluate("drawn"))
+    assert fits_its_width(page)
+
+
+def test_dmp_cluster_has_the_page_from_its_start_and_it_shows_no_rate_after_the_end(chromium, tmp_path):  # noqa: F811
+    (tmp_path / "one.yaml").write_text("local: {n_workers: 1}")
+    command = [sys.executable, "-m", "dmp", "cluster", tmp_path / "one.yaml"]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process,
+        watched_page(chromium, loses_server=True) as tab,
+    ):
+        try:
+            scheduler, _, url = (process.stdout.readline().split()[-1] for _ in range(3))
+            show(tab, url)
+            tab.get_by_text("No dmp job is running").wait_for()
+            with Client(scheduler, set_as_default=False) as other:
+                news = pickle.dumps((Snapshot("a.zarr", "", Progress(1, 2, 5e9), "running"), None))
+                other.wait_for_workers(1)
+                other.sync(other.scheduler.dmp_dashboard, token="a", tasks="a", client=other.id, news=news)
+                tab.get_by_text("pairs/s", exact=True).wait_for()
+                process.terminate()
+                tab.get_by_role("alert").wait_for()
+        finally:
+            process.terminate()
+        assert tab.get_by_text("pairs/s", exact=True).count() == tab.get_by_text("time left").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [
+        ("Scan", lambda **how: dmp.scan(SERIES, [8, 12, 16], **how)),
+        ("MPdist", lambda **how: dmp.mpdist(SERIES, SERIES[::-1], 8, **how)),
+        ("Search", lambda **how: dmp.search(SERIES[:8], SERIES, **how)),
+        ("Anomalies", lambda **how: dmp.anomalies(walk(600), **how)),
+        ("Regimes", lambda **how: dmp.regimes(walk(600), 16, **how)),
+        ("Comparison", lambda **how: dmp.compare([SERIES, SERIES[::-1]], 8, **how)),
+        ("Snippets", lambda **how: dmp.snippets(SERIES, 16, **how)),
+        ("Monitor", lambda **how: dmp.Monitor(walk(600), **how).close()),
+        ("Motifs", lambda **how: dmp.motifs(SERIES, [8, 12], **how)),
+    ],
+)
+def test_a_call_of_many_jobs_has_one_bar_and_one_place_on_the_page(client, capsys, monkeypatch, name, call):
+    monkeypatch.setattr("dmp.api.search.TASK_VALUES", 64)
+    monkeypatch.setattr("dmp.api.compute.MIN_TASK_PAIRS", 0)
+    call(client=client, progress=True)
+    assert capsys.readouterr().err.count("100%") == 1
+    wait_until(lambda: not reporters())
+    (entry,) = jobs(client).values()
+    assert (entry.snapshot.name, entry.snapshot.state) == (name, "complete")
+    assert entry.pairs or entry.tasks
+    call(progress=False)
+    assert not capsys.readouterr().err

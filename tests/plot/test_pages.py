@@ -17,17 +17,10 @@ from dmp.plot.digest import digest
 from dmp.plot.page import page as draw
 from dmp.plot.subject import Mark, Subject
 from dmp.plot.view import MAX_COLUMNS, MAX_MARKS, MAX_OCCURRENCES, View
-from tests.browser import chromium, page, show  # noqa: F401
+from tests.browser import SPY, captions, chromium, page, show  # noqa: F401
 from tests.support import walk
 
 NAMES = ["</script><img src=x onerror=alert(1)>", "=1+1", "$$\\frac{@x}{$y}$$"]
-# Every string that the page draws on a canvas.
-SPY = """window.drawn = []
-const fill = CanvasRenderingContext2D.prototype.fillText
-CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
-    drawn.push(text)
-    fill.call(this, text, ...rest)
-}"""
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +47,8 @@ def test_names_stay_text_and_the_page_answers_the_mouse(page, store, tmp_path): 
     show(page, out.as_uri())
 
     drawn, (discord,) = page.evaluate("drawn"), profile.discords(1)
-    assert {*NAMES, "D1", "M1", "Distance matrix", f"{discord.time}, row {discord.row}"} <= set(drawn)
+    assert {*NAMES, "D1", "M1"} <= set(drawn)
+    assert f"{discord.time}, row {discord.row}" in captions(page)[1]
     assert page.title() == " ".join(NAMES)
     assert page.get_by_text(" ".join(NAMES), exact=True).is_visible()
     assert page.locator("img").count() == 0
@@ -74,7 +68,7 @@ def test_names_stay_text_and_the_page_answers_the_mouse(page, store, tmp_path): 
 def test_the_taxis_five_events_are_among_the_discords_of_its_page(data, store, tmp_path):
     assert command("join", data / "files/nyc_taxi.csv", "--window", "1d", "--out", store) == 0
     layout = dmp.open(store).plot(panels="series", occurrences=2)
-    (flags,) = data_of(layout, "flags")
+    flags = layout.select_one({"name": "flags"}).data
     marked = pd.to_datetime(
         [x for x, name in zip(flags["x"], flags["text"], strict=True) if name[0] == "D"], unit="ms"
     )

@@ -130,6 +130,7 @@ def test_an_image_follows_a_gap_in_time_and_loses_no_peak():
     for peak in range(20):
         image = np.eye(20)[[peak]]
         moved = timeline.evenly(image, np.arange(0, 100, 5), 100, np.fmax, axis=1)[0]
-        assert moved.max() == 1
+        assert np.nanmax(moved) == 1
         # The tenth bin holds the gap, and the nine on either side of it shrink to about one.
-        assert (np.flatnonzero(moved).mean() < 2) == (peak < 9)
+        assert (np.flatnonzero(moved == 1).mean() < 2) == (peak < 9)
+        assert np.isnan(moved[3:18]).all()

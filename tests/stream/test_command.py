@@ -16,7 +16,7 @@ import dmp
 from tests.browser import chromium, column, page, show  # noqa: F401
 from tests.cli.conftest import run  # noqa: F401
 from tests.stream.checks import assert_is_batch
-from tests.support import wait_until, walk
+from tests.support import walk
 
 VALUES = walk(120).round(3)
 TIMES = pd.date_range("2024-03-20", periods=120, freq="h", unit="ns")
@@ -181,23 +181,3 @@ def test_a_real_file_killed_twice_and_continued_gives_the_batch_profile(data, st
     assert np.array_equal(streamed.index, batch.index)
     assert np.array_equal(streamed.distance, batch.distance)
     assert np.array_equal(streamed.to_xarray().time, frame["timestamp"])
-
-
-def test_the_live_page_follows_the_stream(page):  # noqa: F811
-    series = pd.Series(walk(6000), name="<b>$$flow$$</b>")
-    series[5000] = 500.0
-    with dmp.Stream(50) as stream:
-        url = stream.serve()
-        assert url.startswith("http://127.0.0.1:")
-        with pytest.raises(dmp.InputError, match="Cannot serve"):
-            stream.serve(int(url.split(":")[2].strip("/")))
-        show(page, url)
-        page.get_by_text("Waiting for points").wait_for()
-        for start in (0, 3000):
-            update = stream.append(series[start : start + 3000])
-            page.get_by_text(f"{update.points:,}", exact=True).wait_for()
-        page.get_by_text(f"at row {update.discord.row:,}").wait_for()
-        wait_until(lambda: max(column(page, "series", "y")) == 500.0)
-        wait_until(lambda: max(column(page, "profile", "y")) == stream.profile.distance.max())
-        assert len(column(page, "motif", "y")) == 50
-        page.goto("about:blank")

@@ -46,8 +46,8 @@ class Alerter:
 
     def advance(
         self, state: AlertState, stop: int, read: Callable[[int, int], Recorded]
-    ) -> tuple[list[Stretch], AlertState]:
-        """The alerts that are due once there are `stop` points."""
+    ) -> tuple[list[Stretch], Floats, AlertState]:
+        """The alerts that are due once there are `stop` points, and the scores of the new points."""
         start = max(state.points - DELAY, 0)
         scores = self._scores(start, stop, read)
         by_stride = np.array(
@@ -70,7 +70,11 @@ class Alerter:
                 )
                 last_alert = point
             last_odd[number] = point
-        return alerts, AlertState(stop, tuple(last_odd), last_alert)
+        return (
+            alerts,
+            by_stride[:, state.points - start :].max(axis=0),
+            AlertState(stop, tuple(last_odd), last_alert),
+        )
 
     def _scores(self, start: int, stop: int, read: Callable[[int, int], Recorded]) -> Floats:
         """Shaped (usual, point)."""

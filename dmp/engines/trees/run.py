@@ -142,6 +142,7 @@ class TreeRun:
             self._spent += tiling.pairs
             estimate = RecallEstimate(self._search.last.iterations, monotonic() - self._began, 1.0, 1.0)
             self._commit({}, self._search.with_estimate(estimate, self._spent))
+            self._tracker.add_recall(estimate, 1.0)
 
     def _publish(self) -> None:
         """Make every block final, as a last wave with nothing in it would."""

@@ -40,14 +40,21 @@ class Board(SchedulerPlugin):
 
     def __init__(self, scheduler: Scheduler) -> None:
         self.jobs: dict[str, Entry] = {}
+        self._by_tasks: dict[str, Entry] = {}
         self._scheduler, self._state = scheduler, SchedulerState(scheduler)
         self.is_watched: Callable[[], bool] | None = self._state.add_page(PAGE, self._open)
 
-    def post(self, token: str, client: str, news: bytes) -> bool:
-        """Take a job's snapshot and envelope. Returns whether the page is open anywhere."""
+    def post(self, token: str, tasks: str, client: str, news: bytes) -> bool:
+        """Take a job's snapshot and envelope. Returns whether the page is open anywhere.
+
+        `tasks` is the token of its tasks, which changes in a call that runs several jobs.
+        """
         snapshot, envelope = pickle.loads(news)
         entry = self.jobs.setdefault(token, Entry(client, snapshot))
         entry.snapshot, entry.profile = snapshot, envelope
+        if tasks != entry.token or (entry.tiles and entry.tiles.tiling != snapshot.tiling):
+            entry.token, entry.tiles = tasks, None
+            self._by_tasks = {each.token: each for each in self.jobs.values()}
         # A stream's segment has no profile of its own, and no whole matrix to map.
         if snapshot.tiling and snapshot.rows and entry.tiles is None:
             entry.tiles = TileMap(snapshot.tiling)
@@ -62,13 +69,13 @@ class Board(SchedulerPlugin):
         if finish != "memory" or start != "processing":
             return
         action, token = action_and_token(key)
-        entry = self.jobs.get(token)
+        entry = self._by_tasks.get(token)
         timing = next((span for span in details.get("startstops", ()) if span["action"] == "compute"), None)
         if entry is None or timing is None:
             return
         kind, address = Kind.GPU if action == "join-group" else Kind.CPU, details["worker"]
         tiling, tiles = entry.snapshot.tiling, list(_tiles_in(self._state.arguments(key)))
-        paces = entry.pairs if tiles else entry.tasks
+        paces = entry.pairs if tiles and tiling else entry.tasks
         if address not in paces:
             paces[address] = Pace(self._state.worker(address).name, kind, timing["start"])
         paces[address].add(sum(map(tiling.pairs_in, tiles)) if tiles and tiling else 1, timing["stop"])

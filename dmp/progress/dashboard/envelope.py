@@ -9,14 +9,20 @@ from dmp.plot.extremes import Extremes, Floats, Integers
 BINS = 512
 # Reading takes this share of one thread's time, and can save up so many seconds of it.
 DUTY, MOST_SECONDS = 0.05, 0.2
+# A job that is over may be followed at once by its process's exit, so it gets this many in one go.
+LAST_SECONDS = 3.0
 
 
 class Envelope(NamedTuple):
-    """The least and greatest distance in bins of rows, which begin at `starts`. NaN where there is none."""
+    """The least and greatest distance in bins of rows, which begin at `starts`. NaN where there is none.
+
+    It `is_final` once all of it has been read from a job that is over.
+    """
 
     starts: Integers
     low: Floats
     high: Floats
+    is_final: bool = False
 
 
 class EnvelopeReader:
@@ -33,10 +39,12 @@ class EnvelopeReader:
         self._version: Hashable = None
         self._seconds, self._paid = MOST_SECONDS, monotonic()
 
-    def advance(self, version: Hashable) -> bool:
+    def advance(self, version: Hashable, *, is_last: bool = False) -> bool:
         """Read for as long as is allowed. Returns whether the envelope is that of this version."""
         now = monotonic()
         self._seconds = min(self._seconds + DUTY * (now - self._paid), MOST_SECONDS)
+        if is_last and version != self._version:
+            self._sweep, self._seconds = None, LAST_SECONDS
         while (self._sweep or version != self._version) and monotonic() - now < self._seconds:
             if self._sweep is None:
                 self._sweep, self._version = self._steps(), version
@@ -44,7 +52,9 @@ class EnvelopeReader:
                 self._sweep = None
         self._paid = monotonic()
         self._seconds -= self._paid - now
-        return self._sweep is None and version == self._version
+        is_current = self._sweep is None and version == self._version
+        self.envelope = self.envelope._replace(is_final=is_last and is_current)
+        return is_current
 
     def _steps(self) -> Iterator[bool]:
         found = Extremes(self._rows, BINS)

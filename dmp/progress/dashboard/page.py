@@ -7,6 +7,7 @@ from bokeh.models import Column, Row
 
 from dmp.plot import colors
 from dmp.plot.cards import card
+from dmp.plot.server import follow_connection
 from dmp.plot.style import text
 from dmp.progress.dashboard.panels import ProfilePanel, RecallPanel, TilePanel, WorkerPanel
 from dmp.progress.dashboard.tally import Entry
@@ -14,6 +15,8 @@ from dmp.progress.dashboard.tally import Entry
 TICK_MILLISECONDS = 1000
 # Further jobs have their figures but no pictures.
 MAX_PICTURED = 8
+# A narrower picture goes under the others.
+MIN_WIDTH = 300
 
 
 class Page:
@@ -28,7 +31,7 @@ class Page:
     def fill(self, document: Document) -> None:
         self.update()
         document.title = "Dask: dmp"
-        document.add_root(self.root)
+        follow_connection(document, self.root)
         document.add_periodic_callback(self.update, TICK_MILLISECONDS)
 
     def update(self) -> None:
@@ -61,11 +64,18 @@ class JobView:
     def add_pictures(self) -> None:
         self._panels, self._drawn = [TilePanel(), RecallPanel(), WorkerPanel(), ProfilePanel()], None
         *beside, below = (panel.plot for panel in self._panels)
-        self.root.children = [self._heading, Row(*beside, sizing_mode="stretch_width", margin=(6, 0)), below]
+        for plot in beside[1:]:
+            plot.min_width = MIN_WIDTH
+        self.root.children = [
+            self._heading,
+            Row(*beside, sizing_mode="stretch_width", margin=(6, 0), styles={"flex-wrap": "wrap"}),
+            below,
+        ]
 
     def update(self, entry: Entry, workers: int) -> None:
         snapshot = entry.snapshot
         self._heading.text = snapshot.html(None if workers or snapshot.is_over else "waiting for workers")
+        self._heading.tags = [] if snapshot.is_over else [snapshot.html("unknown")]
         if snapshot is not self._drawn:
             self._drawn = snapshot
             for panel in self._panels:

@@ -17,7 +17,7 @@ from bokeh.models import (
 
 from dmp.plot import colors
 from dmp.plot.cards import compact
-from dmp.plot.style import BORDER, compact_ticks, panel
+from dmp.plot.style import BORDER, compact_ticks, panel, retitle
 from dmp.progress.dashboard.tally import Entry, Kind
 
 HEIGHT = 260
@@ -34,6 +34,7 @@ class TilePanel:
     def __init__(self) -> None:
         size = {"sizing_mode": "fixed", "width": HEIGHT + BORDER + 16, "height": HEIGHT + 58}
         self.plot = plot = panel("Tiles", HEIGHT, x_range=(0, 1), y_range=(1, 0), **size)
+        self._tiling: object = None
         self._source = ColumnDataSource({"image": [], "width": [], "height": []})
         plot.image_rgba("image", x=0, y=0, dw="width", dh="height", source=self._source, name="tiles")
         for kind, color in KIND_COLORS.items():
@@ -53,12 +54,13 @@ class TilePanel:
         if tiles is None or not plot.visible:
             return
         side, (down, across) = tiles.cells.side, tiles.shape
-        if not self._source.data["image"]:
+        if tiles.tiling != self._tiling:
+            self._tiling = tiles.tiling
             plot.x_range.end, plot.y_range.start = tiles.tiling.columns, tiles.tiling.rows
             merged = f", {tiles.tiles_across:,} by {tiles.tiles_across:,} to a cell" * (
                 tiles.tiles_across > 1
             )
-            plot.title.text.text = f"{tiles.tiling.count:,} tile{'s' * (tiles.tiling.count != 1)}{merged}"
+            retitle(plot, f"{tiles.tiling.count:,} tile{'s' * (tiles.tiling.count != 1)}{merged}")
             for grid, count in ((plot.xgrid, across), (plot.ygrid, down)):
                 grid.ticker = FixedTicker(ticks=[side * k for k in range(count) if count <= MAX_RULED])
         image = _painted(tiles.shares(entry.snapshot.position))
@@ -88,7 +90,7 @@ class WorkerPanel:
         kinds = Counter(pace.kind for pace in paces)
         who = " and ".join(f"{count:,} {kind.name}" for kind, count in kinds.items())
         who = f"{who} worker{'s' * (len(paces) > 1)}" if paces else "workers"
-        self.plot.title.text.text = f"{'Tasks' if counts_tasks else 'Pairs'}/s of {who}"
+        retitle(self.plot, f"{'Tasks' if counts_tasks else 'Pairs'}/s of {who}")
         # Evenly by rank, which keeps the fastest and the slowest.
         shown = [paces[round(rank)] for rank in np.linspace(0, len(paces) - 1, min(len(paces), MAX_BARS))]
         labels = [compact(pace.rate) for pace in shown]
@@ -143,7 +145,9 @@ class ProfilePanel:
             entry.snapshot.rows and not entry.snapshot.is_over
         )
         if entry.profile and entry.snapshot.rows:
-            starts, low, high = entry.profile
+            starts, low, high, is_final = entry.profile
+            state = "" if is_final else ", partly read" if entry.snapshot.is_over else " so far"
+            retitle(self.plot, f"Distance to the nearest neighbour{state}")
             self.plot.x_range.end = rows = entry.snapshot.rows
             edges = np.append(starts, rows).astype(float)
             _replace(self._source, left=edges[:-1], right=edges[1:], low=low, high=high)

@@ -104,6 +104,7 @@ class Entry:
 
     client: str
     snapshot: Snapshot
+    token: str = ""
     profile: Envelope | None = None
     tiles: TileMap | None = None
     pairs: dict[str, Pace] = field(default_factory=dict)
