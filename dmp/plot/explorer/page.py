@@ -185,9 +185,10 @@ class ExplorerPage:
         self._profile.retitle(profile_title(self._size, subject.dimensions))
         self._profile.show(profile, self._timeline, members)
         stack.part_members(members, rows)
-        stack.mark(
-            [*(flag for line in self._table.lines for flag in line.flags), *self._picked], self._timeline
-        )
+        flags = [flag for line in self._table.lines for flag in line.flags]
+        marked = {(flag.row, flag.length) for flag in flags}
+        flags += [flag for flag in self._picked if (flag.row, flag.length) not in marked]
+        stack.mark(flags, self._timeline)
         if self._whole.tags != (drawn := [id(overview), columns[0]]):
             whole = overview.stretch(overview.span, columns[:1], 1)
             self._whole.update(data=points_of(whole.lanes[0], whole.timeline, members), tags=drawn)
