@@ -2,6 +2,8 @@
 
 import json
 import multiprocessing
+import os
+import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -161,7 +163,8 @@ def _beside_peer(
     work: str, seconds: float, name: str, peer: Callable[..., None], series: Floats, window: Any
 ) -> Row:
     context = multiprocessing.get_context("spawn")
-    process = context.Process(target=_run_peer, args=(peer, series, window, is_warm := context.Event()))
+    folder, is_warm = tempfile.TemporaryDirectory(), context.Event()
+    process = context.Process(target=_run_peer, args=(peer, series, window, is_warm, folder.name))
     process.start()
     while process.is_alive() and not is_warm.wait(1):
         pass
@@ -169,6 +172,7 @@ def _beside_peer(
     is_stopped = process.is_alive()
     is_stuck = is_stopped and psutil.Process(process.pid).cpu_percent(1) < 50
     process.kill()
+    folder.cleanup()
     if is_stuck:
         raise RuntimeError(f"{name} had stopped computing.")
     if not is_stopped and process.exitcode:
@@ -179,7 +183,8 @@ def _beside_peer(
     )
 
 
-def _run_peer(peer: Callable[..., None], series: Floats, window: Any, is_warm: Any) -> None:
+def _run_peer(peer: Callable[..., None], series: Floats, window: Any, is_warm: Any, folder: str) -> None:
+    os.chdir(folder)  # pyattimo leaves a log.
     peer(series[: 8 * np.max(window)], window)
     is_warm.set()
     peer(series, window)

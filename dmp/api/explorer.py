@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 # A store is looked at no more often than this, nor for more than this share of the time.
 POLL_SECONDS, POLL_SHARE = 2.0, 0.1
-# One reads a profile while another lists findings.
-THREADS = 2
+# A listing that is no longer wanted runs to its end, so there are threads to spare.
+THREADS = 4
 
 
 class Explorer:
@@ -102,8 +102,8 @@ class _Profiles:
                     raise StoreError("The store now holds another join; open it again.")
                 self._read[profile.window], self._state = _listings(profile, False, None), state
                 self._version += 1
-        except (StoreError, OSError) as error:
-            fault = str(error)
+        except Exception as error:  # The page says it, since no caller is left to.
+            fault = str(error) or type(error).__name__
         finally:
             self._version += fault != self.fault
             self.fault = fault

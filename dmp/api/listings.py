@@ -60,7 +60,7 @@ class Listings:
             mark = _mark(each)
             size = query.size or self._subject.size_of(mark)
             flag = discord_flag(self._subject, rank, mark, blamed_for(self._subject, mark), size)
-            yield Listed(_cells(flag.name, match, culprits=_listed(match.culprits)), [flag], mark)
+            yield Listed(_cells(flag.name, match, culprits=_listed(match.culprits)), [flag], *mark.rows)
 
     def _motifs(self, joined: Joined, query: Query) -> Iterator[Listed]:
         found = analysis.motifs(joined, query.count, dimensions=query.size)
@@ -69,7 +69,9 @@ class Listings:
             flags = motif_flags(
                 self._subject, "series", rank, mark, query.size or self._subject.size_of(mark)
             )
-            yield Listed(_cells(flags[0].name, match, dimensions=_listed(match.dimensions)), flags, mark)
+            yield Listed(
+                _cells(flags[0].name, match, dimensions=_listed(match.dimensions)), flags, *mark.rows
+            )
 
     def _families(self, joined: Joined, query: Query) -> Iterator[Listed]:
         for rank, family in enumerate(analysis.families(joined, query.count, dimensions=query.size)):
@@ -78,15 +80,14 @@ class Listings:
             flags = [center, *(center._replace(name="", row=row) for row in others[:MAX_MARKED])]
             cells = self._place(name, family.center) | {"windows": len(family.rows), "radius": family.radius}
             cells["rows"] = " ".join(map(str, family.rows.tolist()))
-            has_pair = others and joined.rules.self_join
-            yield Listed(cells, flags, Mark((family.center, others[0]), 0) if has_pair else None)
+            yield Listed(cells, flags, family.center if joined.rules.self_join else None)
 
     def _regimes(self, joined: Joined, query: Query) -> Iterator[Listed]:
         found = self._reading.regimes(analysis.boundaries(joined, query.count, dimensions=query.size))
         for rank, each in enumerate(found):
             flag = Flag(f"R{rank + 1}", each.start, each.stop - each.start, colors.of_motif(rank))
             cells = self._place(flag.name, each.start) | {"stop": each.stop, "crossings": each.crossings}
-            yield Listed(cells, [flag], None)
+            yield Listed(cells, [flag])
 
     def _matches(self, joined: Joined, query: Query) -> Iterator[Listed]:
         shape, continuity = query.shape, joined.continuity
@@ -110,7 +111,8 @@ class Listings:
             yield Listed(
                 self._place(flag.name, row) | {"distance": distance},
                 [flag],
-                Mark((row, shape.start), distance),
+                row,
+                shape.start,
             )
 
     def _place(self, name: str, row: int) -> dict[str, Any]:

@@ -192,13 +192,13 @@ class Stack:
             "color": [flag.color for flag in flags],
         }
 
-    def part_members(self, members: Members | None, rows: range) -> None:
+    def part_members(self, members: Members | None, rows: range, timeline: Timeline | None = None) -> None:
         """A line where each begins, and its name, unless they are too many to read."""
         first, last = members.of([rows[0], rows[-1]]) if members else (0, 0)
         shown = range(first, last + 1) if members and last - first < MAX_MEMBERS_SHOWN else ()
         starts = [max(members.bounds[at], rows.start) for at in shown if members]
         names = [str(members.names[at]) for at in shown if members]
-        self._members.data = {"x": self.track.timeline.x(starts), "name": names}
+        self._members.data = {"x": (timeline or self.track.timeline).x(starts), "name": names}
 
     def layout(self, *, is_served: bool = False) -> Column:
         """Once all panels are there. If it `is_served`, its lines are given new points as it runs."""

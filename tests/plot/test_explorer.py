@@ -6,6 +6,7 @@ import csv
 import signal
 import subprocess
 import sys
+import tracemalloc
 from urllib.error import URLError
 from urllib.request import urlopen
 
@@ -16,6 +17,7 @@ import pytest
 import dmp
 from dmp.plot.explorer.address import Address
 from dmp.plot.overview import Overview
+from dmp.plot.subject import Subject
 from tests import browser
 from tests.browser import captions, chromium, lines, page, show  # noqa: F401
 from tests.plot.test_drawn import sines
@@ -230,3 +232,42 @@ def test_every_view_keeps_a_spike_and_reads_little(monkeypatch):
             assert trace.at[trace.value == 9].tolist() == [spike]
             assert len(trace.at) <= 4096
     assert max(rows_read) < 300_000
+
+
+def test_a_window_is_called_nearest_only_if_it_is(page):
+    profile = dmp.join(walk(900, 3), 20)
+    second = profile.discords(2)[1]
+    with profile.view() as explorer:
+        show(page, f"{explorer.url}?row=100&neighbor=500")
+        assert "over another in grey" in captions(page)[0]
+        page.get_by_text("D2", exact=True).click()
+        wait_until(lambda: f"nearest: row {second.neighbor}" in "".join(captions(page)))
+        page.get_by_label("Subspace size").select_option("1")
+        distance, neighbor = profile.distance[second.row, 0], profile.index[second.row, 0]
+        wait_until(
+            lambda: f"{distance:.4g} row {second.row} nearest: row {neighbor}" in "".join(captions(page))
+        )
+
+        (motif,) = profile.motifs(1)
+        show(page, f"{explorer.url}?list=motifs&row={motif.row}&neighbor={motif.neighbor}")
+        wait_until(lambda: f"distance {motif.distance:.4g}" in "".join(captions(page)))
+        press(page, "Next")
+        page.wait_for_url(f"**row={profile.motifs(2)[1].row}&*")
+        page.goto("about:blank")
+
+
+def test_the_overview_puts_nothing_inside_a_gap():
+    times = np.arange(20_000.0) + 10_080 * (np.arange(20_000) >= 10_008)
+    profile = dmp.join(walk(20_000), 50, time=times, gaps="break")
+    overview = Overview(Subject(profile._join.rules, profile._join.layout, profile._arrays), int)
+    np.testing.assert_allclose(overview.timeline.x(np.arange(20_000)), times)
+
+
+def test_a_zoom_in_many_columns_takes_little_memory():
+    overview = Overview(endless(10**6, 128), int)
+    tracemalloc.start()
+    try:
+        overview.stretch(range(120_000), [0, 1], 1)
+        assert tracemalloc.get_traced_memory()[1] < 40e6
+    finally:
+        tracemalloc.stop()

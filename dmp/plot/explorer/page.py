@@ -1,5 +1,6 @@
 """One tab of the explorer. It runs in its server's event loop, and leaves what takes long to a thread."""
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import replace
@@ -10,25 +11,23 @@ from bokeh.document import Document
 from bokeh.events import SelectionGeometry
 from bokeh.models import Column, ColumnDataSource, CustomJS, RangeTool
 
-from dmp.errors import InputError, StoreError
-from dmp.plot import colors, gallery
+from dmp.plot import colors
 from dmp.plot.document import HEADING_MARGIN, heading
 from dmp.plot.explorer.address import MAX_COLUMNS, MAX_SHAPE, MIN_SHAPE, USUAL_COLUMNS, Address
 from dmp.plot.explorer.controls import Controls, on_change
+from dmp.plot.explorer.pair import picked
 from dmp.plot.explorer.source import KINDS, Explored, Listed, Listing, Query, Source
 from dmp.plot.explorer.table import Table
-from dmp.plot.gallery import Windows
-from dmp.plot.lines import BINS, Stack, points_of
-from dmp.plot.page import places_of, profile_title, telling_columns
-from dmp.plot.style import captioned, panel, side_by_side, text
-from dmp.plot.subject import Mark, Subject, describe
-from dmp.plot.timeline import when
+from dmp.plot.lines import Stack, points_of
+from dmp.plot.page import profile_title, telling_columns
+from dmp.plot.style import panel, side_by_side, text
+from dmp.plot.subject import Subject, describe
 from dmp.plot.track import Flag, Track
 
 T = TypeVar("T")
+logger = logging.getLogger("dmp")
 
 POLL_MILLISECONDS = 1000
-_HINT = "Click anywhere on a line to see that window over its nearest neighbour."
 
 
 class ExplorerPage:
@@ -47,10 +46,11 @@ class ExplorerPage:
         self._timeline = overview.timeline
         self._fit()
         self._chooses_columns = address.columns is None
+        self._chosen: tuple[int | None, ...] = address.window, address.size
         self._heading = text(margin=HEADING_MARGIN, name="title")
         self._heading.js_on_change("tags", CustomJS(code="history.replaceState(null, '', cb_obj.tags[0])"))
         self._stack = stack = Stack(
-            Track(overview.timeline, overview.span, subject.rules.window), "They are on their way."
+            Track(overview.timeline, overview.span, subject.rules.window), "Zoom in to see them all."
         )
         count = min(subject.dimensions, MAX_COLUMNS)
         for lane in range(count):
@@ -120,7 +120,8 @@ class ExplorerPage:
         try:
             for act in acts:
                 act()
-        except (InputError, StoreError, OSError) as error:
+        except Exception as error:
+            logger.debug("The explorer could not redraw.", exc_info=True)
             self._say_stale(error)
 
     def _poll(self) -> None:
@@ -133,7 +134,9 @@ class ExplorerPage:
             self._load()
 
     def _say_stale(self, why: object) -> None:
-        self._heading.text = heading(self._source.title, f"The page is out of date. {why}")
+        self._heading.text = heading(
+            self._source.title, f"The page is out of date. {str(why) or type(why).__name__}"
+        )
 
     def _load(self) -> None:
         window = self._address.window or self._source.windows[0]
@@ -150,6 +153,8 @@ class ExplorerPage:
 
     def _show(self, explored: Explored) -> None:
         is_same_window = explored.overview.subject.rules.window == self._subject.rules.window
+        if is_same_window and explored is not self._explored and self._address.list != "matches":
+            self._address.neighbor = None
         self._explored, overview, track = explored, explored.overview, self._stack.track
         self._fit()
         self._heading.text = heading(
@@ -161,6 +166,8 @@ class ExplorerPage:
         self._show_pair()
         self._go(self._address.rows or overview.span)
         self._list(keeps_lines=is_same_window and bool(self._table.lines))
+        if self._source.fault:
+            self._say_stale(self._source.fault)
 
     def _go(self, rows: range) -> None:
         ends = [rows.start, max(rows.stop - 1, rows.start + 1)]
@@ -184,7 +191,7 @@ class ExplorerPage:
         self._profile.size = self._size
         self._profile.retitle(profile_title(self._size, subject.dimensions))
         self._profile.show(profile, self._timeline, members)
-        stack.part_members(members, rows)
+        stack.part_members(members, rows, self._timeline)
         flags = [flag for line in self._table.lines for flag in line.flags]
         marked = {(flag.row, flag.length) for flag in flags}
         flags += [flag for flag in self._picked if (flag.row, flag.length) not in marked]
@@ -204,59 +211,19 @@ class ExplorerPage:
         self._in_thread("lines", partial(self._explored.listed, query), self._show_lines)
 
     def _show_lines(self, listing: Listing) -> None:
-        self._table.show(listing)
+        self._table.show(listing, self._address.row)
         if self._chooses_columns and listing.lines and self._address.list != "matches":
             self._choose_columns([line.flags[0].dimensions or () for line in listing.lines])
+        self._show_pair()  # The size of the subspace may follow from the lines.
         self._draw()
 
     def _choose_columns(self, ranked: list[tuple[int, ...]]) -> None:
         self._controls.show_columns(telling_columns(ranked, self._subject.dimensions, USUAL_COLUMNS))
 
     def _show_pair(self) -> None:
-        """That of the address, whose neighbour is by default the profile's."""
-        address, subject, self._picked = self._address, self._subject, []
-        if address.row is None:
-            self._pair.children = [text(f'<span style="color: {colors.MUTED}">{_HINT}</span>', margin=12)]
-            return
-        row, window, size = address.row, subject.rules.window, self._size
-        if address.list == "matches" and address.shape and address.neighbor == address.shape.start:
-            self._show_match(range(row, row + len(address.shape)), address.shape)
-            return
-        if address.neighbor is None:
-            neighbor = int(subject.nearest(range(row, row + 1))[1][0, size - 1])
-        else:
-            neighbor = address.neighbor
-        self._picked = [Flag("", row, window, colors.INK)]
-        if neighbor < 0:
-            why = "It touches a missing value or a gap, or no partner has been found for it."
-            self._pair.children = [captioned(text(), f"Row {row:,} has no neighbour", why)]
-            return
-        mark = Mark((row, neighbor), 0)
-        shown = Windows(subject.windows(mark), range(subject.dimensions), subject.labels(), subject.rules)
-        title = f"The window, over its neighbour in grey: distance {shown.distance(size):.4g}"
-        self._show_card(shown, title, places_of(subject, mark))
-
-    def _show_match(self, match: range, shape: range) -> None:
-        subject = self._subject
-        if match.stop > subject.layout.series.points:
-            return
-        self._picked = [Flag("", match.start, len(match), colors.INK)]
-        windows, rules = (
-            [subject.points("series", each) for each in (match, shape)],
-            replace(subject.rules, window=len(shape)),
-        )
-        places = [when(subject, "series", match.start), f"shape: {when(subject, 'series', shape.start)}"]
-        self._show_card(
-            Windows(windows, self._columns, subject.labels(), rules),
-            "The match, over the shape in grey",
-            places,
-        )
-
-    def _show_card(self, shown: Windows, title: str, notes: list[str]) -> None:
-        look = {"bins": BINS, "most": MAX_COLUMNS}
-        self._pair.children = [
-            gallery.overlay(shown.worst_first(), title, notes, colors.DISCORD, is_motif=False, **look)
-        ]
+        points, card = picked(self._subject, self._address, self._size, self._columns)
+        self._picked = [Flag("", points.start, len(points), colors.INK)] if points else []
+        self._pair.children = [card]
 
     def _on_view(self) -> None:
         if (view := tuple(self._stack.asked.tags)) != self._view:
@@ -265,20 +232,20 @@ class ExplorerPage:
 
     def _on_choice(self) -> None:
         self._chooses_columns = self._address.columns is None
-        if self._address.window != self._subject.rules.window:
-            self._address.neighbor = None
-            self._load()
-        else:
-            self._guarded(lambda: self._show(self._explored))
+        if (self._address.window, self._address.size) != self._chosen:
+            self._chosen, self._address.neighbor = (self._address.window, self._address.size), None
+        self._load()
 
     def _on_query(self, kind: str, count: int | None) -> None:
+        if self._address.list == "matches":
+            self._address.row = self._address.neighbor = None
         self._address.list, self._address.count = kind, count
         self._list()
-        self._guarded(self._draw)
+        self._guarded(self._show_pair, self._draw)
 
     def _on_line(self, line: Listed) -> None:
         address, flag = self._address, line.flags[0]
-        address.row, address.neighbor = line.pair.rows[:2] if line.pair else (None, None)
+        address.row, address.neighbor = line.row, line.neighbor
         if self._chooses_columns and flag.dimensions and flag.dimensions[0] not in self._columns:
             self._choose_columns([flag.dimensions, *((at,) for at in self._columns)])
         first, last = self._stack.track.surroundings(flag)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from dmp.plot.overview import Overview
-from dmp.plot.subject import Mark
 from dmp.plot.track import Flag
 
 # What can be listed, and how many of each at first.
@@ -14,11 +13,15 @@ MAX_COUNT = 500
 
 
 class Listed(NamedTuple):
-    """A line of the table. Its first flag is where it leads, and `pair` is what is shown there."""
+    """A line of the table. Its first flag is where it leads, and `row` is picked there.
+
+    It is shown over `neighbor`, or else over its nearest.
+    """
 
     cells: Mapping[str, Any]
     flags: Sequence[Flag]
-    pair: Mark | None
+    row: int | None = None
+    neighbor: int | None = None
 
 
 @dataclass(frozen=True)

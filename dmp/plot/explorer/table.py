@@ -75,7 +75,7 @@ class Table:
                 )
 
         def pick() -> None:
-            for at in self._source.selected.indices[-1:]:
+            for at in [] if self._is_set_here else self._source.selected.indices[-1:]:
                 on_pick(self.lines[at])
 
         on_change(self._kinds, "active", ask)
@@ -92,7 +92,8 @@ class Table:
         self._is_set_here = False
         self.show(Listing([], f"Looking for {kind}..."))
 
-    def show(self, listing: Listing) -> None:
+    def show(self, listing: Listing, row: int | None = None) -> None:
+        """The line that picks this `row` stays selected."""
         self.lines, names = listing.lines, list(listing.lines[0].cells) if listing.lines else []
         self._words.text = f'<span style="color: {colors.MUTED}">{escape(listing.words)}</span>'
         self._source.selected.indices = []
@@ -107,7 +108,11 @@ class Table:
             )
             for name, column in cells.items()
         ]
-        self._table.visible = bool(names)
+        self._table.visible, self._is_set_here = bool(names), True
+        self._source.selected.indices = [
+            at for at, line in enumerate(self.lines) if line.row == row and row is not None
+        ][:1]
+        self._is_set_here = False
         self._download.update(disabled=not names, tags=[f"{self._asked[0]}.csv", _as_csv(names, self.lines)])
 
     def select(self, row: int) -> bool:
