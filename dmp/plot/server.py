@@ -7,6 +7,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from threading import Thread
+from typing import Any
+from weakref import WeakSet
 
 from bokeh.application import Application
 from bokeh.application.handlers import FunctionHandler
@@ -16,6 +18,7 @@ from bokeh.server.server import BaseServer
 from bokeh.server.tornado import BokehTornado
 from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
+from tornado.iostream import IOStream
 
 from dmp.errors import InputError
 from dmp.plot import colors
@@ -23,6 +26,7 @@ from dmp.plot.document import PAGE
 from dmp.plot.lines import script
 
 LOOPBACK = "127.0.0.1"
+CLOSING_SECONDS = 2
 
 
 def follow_connection(document: Document, root: Column) -> None:
@@ -49,6 +53,10 @@ def serving(fill: Callable[[Document], Column], port: int) -> Iterator[str]:
         started.set_result((server.port or port, partial(loop.call_soon_threadsafe, stopped.set)))
         await stopped.wait()
         server.stop()
+        # Bokeh's tasks complain if they are cancelled, and end by themselves once their sockets are closed.
+        while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            if not (await asyncio.wait(tasks, timeout=CLOSING_SECONDS))[0]:
+                break
 
     thread = Thread(target=lambda: asyncio.run(serve()), name="dmp-page", daemon=True)
     thread.start()
@@ -58,6 +66,23 @@ def serving(fill: Callable[[Document], Column], port: int) -> Iterator[str]:
     finally:
         stop()
         thread.join()
+
+
+class _HTTPServer(HTTPServer):
+    """Tornado's own leaves its websockets open when it stops."""
+
+    def initialize(self, *arguments: Any, **keywords: Any) -> None:
+        super().initialize(*arguments, **keywords)
+        self._streams = WeakSet[IOStream]()
+
+    def handle_stream(self, stream: IOStream, address: Any) -> None:
+        self._streams.add(stream)
+        super().handle_stream(stream, address)
+
+    def stop(self) -> None:
+        super().stop()
+        for stream in list(self._streams):
+            stream.close()
 
 
 def _server(fill: Callable[[Document], Column], port: int) -> BaseServer:
@@ -75,7 +100,7 @@ def _server(fill: Callable[[Document], Column], port: int) -> BaseServer:
     # A tunnel may end at any port.
     origins = [f"{host}:*" for host in (LOOPBACK, "localhost")]
     application = BokehTornado({"/": page}, extra_websocket_origins=origins)
-    http = HTTPServer(application)
+    http = _HTTPServer(application)
     http.add_socket(listener)
     server = BaseServer(IOLoop.current(), application, http)
     server.start()
