@@ -162,7 +162,7 @@ def test_a_plot_marks_a_motif_on_the_profile_of_its_own_subspace():
     (motif,) = profile.motifs(1)
     assert abs(profile.distance[motif.row] - motif.distance).argmin() + 1 != len(motif.dimensions)
     titles = [each.title.text.text for each in profile.plot(1, panels="profile").select({"type": Plot})]
-    assert f"Distance to the nearest neighbour, in {len(motif.dimensions)} of the 3 dimensions" in titles
+    assert f"Distance, in {len(motif.dimensions)} of 3 dimensions" in titles
 
 
 def test_trees_and_a_stream_that_dropped_rows_use_stored_neighbours():

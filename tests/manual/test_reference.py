@@ -13,7 +13,17 @@ from dmp.cli import main
 from tests.manual.pages import DOCS, ROOT, read
 
 # Users get these from dmp, and never call them.
-RETURNED = (dmp.Anomalies, dmp.Comparison, dmp.Regimes, dmp.Job, dmp.Matches, dmp.Plan, dmp.Profile, dmp.Scan)
+RETURNED = (
+    dmp.Anomalies,
+    dmp.Comparison,
+    dmp.Explorer,
+    dmp.Regimes,
+    dmp.Job,
+    dmp.Matches,
+    dmp.Plan,
+    dmp.Profile,
+    dmp.Scan,
+)
 # Their fields are described where they are returned.
 REPORTS = (dmp.Progress, dmp.Update)
 

@@ -42,7 +42,7 @@ def test_members_lie_in_the_order_of_their_first_points(store):
     assert profile.to_xarray()["member_start"].sel(member="c") == 200
     indexed = frame.set_index(["machine", "time"])["x"]
     assert_same_bits(dmp.join(indexed, "10h", by="machine", across=True, mask=bad), profile)
-    assert profile.plot().select_one({"name": "members"}).data_source.data["text"] == ["b", "a", "c"]
+    assert profile.plot().select_one({"name": "members"}).data_source.data["name"] == ["b", "a", "c"]
 
 
 @pytest.mark.parametrize(

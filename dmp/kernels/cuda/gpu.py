@@ -108,7 +108,10 @@ class Gpu(GpuContext):
                 if len(running) == STREAMS or not self._start(stream, plans[number], job, running):
                     results.append(running[0].finish())
                     running.popleft()
-            return results + [tile.finish() for tile in running]
+            while running:  # No tile may outlive the lock, or an idle device would keep its buffers.
+                results.append(running[0].finish())
+                running.popleft()
+        return results
 
     def _start(self, stream: CudaStream, plan: _Plan, job: Hashable, running: deque[RunningTile]) -> bool:
         """Add a tile to those running. False if there is no room until one of them is done."""
