@@ -23,7 +23,7 @@ from .assignments import Assignment
 P = TypeVar("P")
 R = TypeVar("R")
 
-# The most results that one task takes in.
+# The most results that one task takes in, unless they are known to be small.
 FAN_IN = 8
 
 
@@ -34,6 +34,7 @@ def merge_graph(
     sources: Mapping[int, set[Assignment]],
     bundle: int,
     hosts: Sequence[Worker],
+    fan_in: int,
 ) -> Graph:
     """It wants one result for each of `mergers`, in their order. `key` names a task by action and numbers.
 
@@ -57,9 +58,9 @@ def merge_graph(
         by_gpu, tiles = _by_gpu(dict.fromkeys(each for block in blocks for each in sources[block]))
         keys, host = deque([*tiles, *(reduce(blocks, groups, gpu) for gpu, groups in by_gpu.items())]), None
         # The merges of a bundle of several share one source, and its worker.
-        while len(keys) > (1 if hosts else FAN_IN):
+        while len(keys) > (1 if hosts else fan_in):
             host = next(turns, None)
-            keys.append(reduce(blocks, [keys.popleft() for _ in range(min(FAN_IN, len(keys)))], host))
+            keys.append(reduce(blocks, [keys.popleft() for _ in range(min(fan_in, len(keys)))], host))
         host = host or next(turns, None)
         for block in blocks:
             arguments = mergers[block], merge, block, *map(TaskRef, keys)

@@ -23,7 +23,7 @@ from dask.typing import Key
 from ..executors import POLL_SECONDS, Executor, Graph, Worker
 from .assignments import Assignment, Assignments, OpenWave
 from .policies import ByRate, Choice, by_scheduler
-from .reductions import merge_graph
+from .reductions import FAN_IN, merge_graph
 from .tiling import Tile, Tiling
 
 P = TypeVar("P")
@@ -35,6 +35,8 @@ R = TypeVar("R")
 OPEN_WAVES = 3
 # A wave is sized for at least this many threads, so that workers that start later find work.
 MIN_THREADS = 2
+# So many would idle for long during the last merges, so their last wave has one tile for each.
+MANY_THREADS = 128
 # With GPUs: longer than a CPU takes for a tile, and little to lose to a kill.
 WAVE_SECONDS = 10.0
 # Of such a wave, for the job's last: enough to hide the merge before it, and little to merge as workers idle.
@@ -64,6 +66,7 @@ class Waves(Generic[P]):
     Both give partials by block, and `merge` combines any number of partials. `workers` gives those that take
     part: only GPUs, if there is no `join_tile`. A wave has `tiles_per_thread` tiles for each slot, and more
     for each GPU: up to `tiles_per_gpu` columns of a band of rows, since each column brings a partial.
+    With no GPU, a reduction takes the results of up to `fan_in` tiles.
     """
 
     executor: Executor
@@ -75,6 +78,7 @@ class Waves(Generic[P]):
     tiles_per_thread: int
     tiles_per_gpu: int
     on_pairs: Callable[[int], None]
+    fan_in: int = FAN_IN
 
     @property
     def band(self) -> int:
@@ -170,7 +174,9 @@ class _WaveLoop(Generic[P]):
         job = self._job
         for_threads = job.tiles_per_thread * max(sum(worker.slots for worker in workers), MIN_THREADS)
         if not _gpus(workers):
-            yield from islice(self._remaining, for_threads)
+            left, share = job.tiling.count - self._opened, for_threads // job.tiles_per_thread
+            is_cut = share >= MANY_THREADS and 1.5 * share < left < for_threads + share
+            yield from islice(self._remaining, left - share if is_cut else for_threads)
             return
         for_gpus = job.tiles_per_gpu * _gpus(workers)
         with self._changed:
@@ -195,8 +201,8 @@ class _WaveLoop(Generic[P]):
             gpus = [
                 each.worker for each in set().union(*sources.values()) if each.worker and each.worker.has_gpu
             ]
-            bundle, hosts = (job.band, self._workers or gpus) if gpus else (1, [])
-            return merge_graph(partial(_key, job.executor, label), job.merge, mergers, sources, bundle, hosts)
+            shape = (job.band, self._workers or gpus, FAN_IN) if gpus else (1, [], job.fan_in)
+            return merge_graph(partial(_key, job.executor, label), job.merge, mergers, sources, *shape)
 
         merged = job.executor.compute_again_if_lost("the merges of a wave", draw)
         return dict(zip(mergers, merged, strict=True))

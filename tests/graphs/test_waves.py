@@ -68,6 +68,12 @@ def test_each_tile_reaches_its_blocks_once(executor, tiling, position):
     assert pairs == tiling.pairs - tiling.pairs_before(position)
 
 
+def test_many_threads_end_with_a_short_wave(executor, monkeypatch):
+    monkeypatch.setattr("dmp.graphs.shapes.waves.MANY_THREADS", 2)
+    assert run(executor, destination := Collect()) == TILING.pairs
+    assert destination.commits == [*range(12, 73, 12), 76, 78]
+
+
 def test_a_failed_tile_stops_the_job_before_its_wave_is_committed(executor):
     destination = Collect()
     with pytest.raises(ZeroDivisionError):

@@ -10,7 +10,7 @@ from dmp.engines.devices import Devices
 from dmp.engines.exact import groups
 from dmp.engines.exact.ceilings import Ceilings, ceilings_of, suits_ceilings
 from dmp.engines.exact.options import Exact
-from dmp.engines.exact.sizes import tiles_per_thread
+from dmp.engines.exact.sizes import fan_in, tiles_per_thread
 from dmp.engines.exact.tile import join_tile
 from dmp.graphs.executors import Executor
 from dmp.graphs.shapes.waves import Sink, Waves
@@ -76,4 +76,5 @@ def waves(
         tiles_per_thread(join),
         groups.tiles_per_gpu(join),
         on_pairs,
+        fan_in(join),
     )

@@ -2,11 +2,13 @@
 
 import math
 
+from dmp.graphs.shapes.reductions import FAN_IN
 from dmp.model.join import Join
 
 # A tile and the partials that wait behind it leave a worker thread well under a gigabyte.
 MAX_THREAD_BYTES = 900 * 10**6
 MIN_TILES_PER_THREAD = 4
+MAX_FAN_IN = 32
 
 
 def tile_side(longest: int, window: int, dimensions: int, neighbors: int) -> int:
@@ -39,6 +41,13 @@ def waiting_bytes(join: Join) -> int:
 def tiles_per_thread(join: Join) -> int:
     """The length of a wave."""
     return _wave_length(join.layout.block_bytes)
+
+
+def fan_in(join: Join) -> int:
+    """The tiles whose partials one task reduces: more make fewer tasks, and these take a tile's memory."""
+    side = join.tiling.side
+    memory = task_bytes(side, side, join.dimensions, join.rules.neighbors)
+    return min(max(memory // (2 * join.layout.block_bytes), FAN_IN), MAX_FAN_IN)
 
 
 def _waiting_bytes(block_bytes: int, self_join: bool, tiles: float = math.inf) -> int:
