@@ -1,12 +1,15 @@
 import sys
+import traceback
 
 import dask
 import pytest
 
 from dmp.engines import gpus
+from dmp.engines.exact import groups
 from dmp.kernels import cuda
 from tests.cuda import shim
 from tests.shim_card import Spy
+from tests.support import wait_until
 
 
 @pytest.fixture
@@ -28,3 +31,10 @@ def local(no_card, monkeypatch):
     with dask.config.set(num_workers=3):
         yield spy
     spy.held.clear()
+    # A held task outlives its job, and the next test's spy would count the rest of its tiles.
+    wait_until(lambda: not _runs_a_group())
+
+
+def _runs_a_group():
+    stacks = map(traceback.walk_stack, sys._current_frames().values())
+    return any(frame.f_code is groups.join_group.__code__ for stack in stacks for frame, _ in stack)
