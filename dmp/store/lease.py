@@ -125,13 +125,15 @@ def _acquire(folder: Folder) -> Folder:
         try:
             mine = mine.enter(Holder.here().encode())
             rival = _evict_dead_writers(mine)
+            # A rival that looked before the lease was written may have evicted it, and then backed off.
+            if rival is None and mine.holds_lease():
+                return mine
         except BaseException:
             mine.leave()
             raise
-        if rival is None:
-            return mine
         mine.leave()
-    assert rival
+    if rival is None:
+        raise StoreError(f"The store {folder} is being claimed by another writer.")
     raise StoreError(
         f"The store {folder} is being written by process {rival.pid} on {rival.host.partition('#')[0]}; "
         f"if that has died, its lease lapses within {EXPIRY_SECONDS} seconds."

@@ -140,6 +140,22 @@ def test_the_heartbeat_renews_the_lease_until_it_is_released(folder, monkeypatch
     assert folder.get(lease_key(held.folder.writer)) is None
 
 
+def test_a_writer_that_is_evicted_as_it_enters_tries_again(store, monkeypatch):
+    evicted = []
+
+    def late_eviction(folder, look=lease._evict_dead_writers):
+        if not evicted:
+            evicted.append(folder.writer)
+            folder.leave()
+        return look(folder)
+
+    monkeypatch.setattr(lease, "_evict_dead_writers", late_eviction)
+    held = Lease(folder_at(store))
+    assert held.folder.holds_lease()
+    assert held.folder.writer not in evicted
+    held.release()
+
+
 def test_of_writers_that_race_no_two_win(store):
     start = Barrier(4)
 
