@@ -12,7 +12,7 @@ from dmp.model.layout import Array
 from dmp.store.checked import DamageError
 from dmp.store.folder import Folder
 from dmp.store.header import Header
-from dmp.store.names import UNDO
+from dmp.store.names import DRAFT, UNDO
 from dmp.store.work import read_arrays, write_arrays
 
 # A reader has this many appends in which to finish. It counts on that, so it is part of the format.
@@ -61,4 +61,6 @@ def drop_damaged(folder: Folder, header: Header) -> None:
 
 
 def _numbered(folder: Folder) -> list[tuple[int, str]]:
-    return sorted((int(name.partition("-")[0]), name) for name in folder.own_names(UNDO))
+    """A draft is of a record that is being written, or whose writer was killed."""
+    records = (name for name in folder.own_names(UNDO) if not name.endswith(DRAFT))
+    return sorted((int(name.partition("-")[0]), name) for name in records)

@@ -308,3 +308,14 @@ def test_any_life_of_appends_and_reopenings_ends_in_the_batch_profile(monkeypatc
     monkeypatch.setattr(lease, "EXPIRY_SECONDS", -1)
     chosen = settings(max_examples=20, stateful_step_count=10, deadline=None, derandomize=True, database=None)
     run_state_machine_as_test(Life, settings=chosen)
+
+
+def test_a_record_that_is_half_written_stops_no_reader_or_writer(store):
+    series = walk(100)
+    with dmp.Stream(8, store=store) as stream:
+        stream.append(series[:50])
+        stream.append(series[50:80])
+        (store / "dmp_work/undo/.3203113c058244e5.dmp-draft").write_bytes(b"half")
+        np.testing.assert_array_equal(dmp.open(store).index, stream.profile.index)
+        stream.append(series[80:])
+    np.testing.assert_array_equal(dmp.open(store).index, dmp.join(series, 8).index)
