@@ -129,9 +129,7 @@ def _counted(
     scored: Iterable[model.Scored], views: list[View], tracker: CallTracker
 ) -> Iterator[model.Scored]:
     for each in scored:
-        tracker.has_done(
-            each.channel * len(views) + (views.index(each.view) + 1 if each.view in views else 0)
-        )
+        tracker.has_done(each.channel * len(views) + views.index(each.view) + 1)
         yield each
 
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Self
 from dmp.api import join as jobs
 from dmp.api.profile import Profile
 from dmp.api.watching import show
-from dmp.arguments import whole_number
 from dmp.concurrency import DaemonPool
 from dmp.errors import InputError, StoreError
 from dmp.progress import Tracker
@@ -32,7 +31,6 @@ class Explorer:
         from dmp.plot.explorer.page import ExplorerPage
         from dmp.plot.server import serving
 
-        port = whole_number("port", port, 0, 2**16 - 1)
         if not profiles[0].rows:
             raise InputError("The profile has no rows yet, so there is nothing to show.")
         with ExitStack() as cleanup:

@@ -56,11 +56,13 @@ class Listings:
 
     def _discords(self, joined: Joined, query: Query) -> Iterator[Listed]:
         found = analysis.discords(joined, query.count, dimensions=query.size)
-        for rank, (each, match) in enumerate(zip(found, self._reading.discords(found), strict=True)):
+        for rank, (each, match) in enumerate(zip(found, self._reading.matches(found), strict=True)):
             mark = _mark(each)
             size = query.size or self._subject.size_of(mark)
-            flag = discord_flag(self._subject, rank, mark, blamed_for(self._subject, mark), size)
-            yield Listed(_cells(flag.name, match, culprits=_listed(match.culprits)), [flag], *mark.rows)
+            blamed = blamed_for(self._subject, mark)
+            flag = discord_flag(self._subject, rank, mark, blamed, size)
+            culprits = match.dimensions and self._reading.named(blamed)
+            yield Listed(_cells(flag.name, match, culprits=_listed(culprits)), [flag], *mark.rows)
 
     def _motifs(self, joined: Joined, query: Query) -> Iterator[Listed]:
         found = analysis.motifs(joined, query.count, dimensions=query.size)

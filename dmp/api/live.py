@@ -10,7 +10,6 @@ import numpy as np
 
 from dmp.analysis.subspace import telling_dimensions
 from dmp.api.records import Anomaly
-from dmp.arguments import whole_number
 from dmp.engines.stream.lifecycle import OpenStream
 from dmp.engines.stream.top_pairs import TopPair
 from dmp.io import in_zone
@@ -24,7 +23,7 @@ from dmp.plot.findings import CLOSE_BINS, Marked, score_title
 from dmp.plot.live import Finding, Glance, LivePage
 from dmp.plot.page import profile_title
 from dmp.plot.server import serving
-from dmp.plot.subject import label_of
+from dmp.plot.subject import labels_of
 from dmp.plot.timeline import Timeline
 from dmp.plot.track import Flag
 
@@ -36,12 +35,11 @@ RECENT_POINTS, RECENT_VALUES = 2**16, 2**22
 def serve(
     title: str, points: Callable[[], int], look: Callable[[], Glance | None], port: int
 ) -> AbstractContextManager[str]:
-    port = whole_number("port", port, 0, 2**16 - 1)
     return serving(lambda tab: LivePage(title, points, look).fill(tab), port)
 
 
 def settled_points(stream: OpenStream) -> int:
-    return stream.appender.settled[1] if stream.appender else 0
+    return stream.appender.settled.points if stream.appender else 0
 
 
 def glance_at(stream: OpenStream) -> Glance | None:
@@ -67,7 +65,7 @@ def glance_at(stream: OpenStream) -> Glance | None:
         profile_title(join.dimensions, join.dimensions),
     )
     return Glance(
-        facts, _labels(join.layout.series), rules.window, first, values, title, distance, None, findings
+        facts, labels_of(join.layout.series), rules.window, first, values, title, distance, None, findings
     )
 
 
@@ -85,7 +83,7 @@ def _farthest_rows(distance: Floats, first: int, taken: list[int], window: int) 
 def _finding(join: Join, name: str, pair: TopPair) -> Finding:
     rules, is_motif = join.rules, name[0] == "M"
     dimensions = telling_dimensions(pair.own, pair.other, join.dimensions, rules)
-    shown = gallery.Windows([pair.own, pair.other], dimensions, _labels(join.layout.series), rules)
+    shown = gallery.Windows([pair.own, pair.other], dimensions, labels_of(join.layout.series), rules)
     color, rows = colors.of_motif(0), [pair.row, pair.neighbor][: 1 + rules.self_join]
     if not is_motif:
         color, rows, shown = colors.DISCORD, [pair.row], shown.worst_first()
@@ -103,18 +101,18 @@ def _finding(join: Join, name: str, pair: TopPair) -> Finding:
 
 def _when(join: Join, pair: TopPair, side: int) -> str:
     times, zone = pair.times[side], join.layout.metadata[join.layout.partner if side else "series"].time_zone
-    return ("" if times is None else f"{in_zone(times, zone)[0]}, ") + f"row {pair[side]:,}"
+    return _place(None if times is None else in_zone(times, zone)[0], pair.neighbor if side else pair.row)
 
 
-def _labels(series: SeriesMetadata) -> list[str]:
-    return [label_of(series, "series", at) for at in range(series.dimensions)]
+def _place(time: object, row: int) -> str:
+    return ("" if time is None else f"{time}, ") + f"row {row:,}"
 
 
 class RecentAlerts:
     """A monitor's last points, with their scores and alerts."""
 
     def __init__(self, series: SeriesMetadata, window: int, threshold: float) -> None:
-        self._labels, self._window, self._threshold = _labels(series), window, threshold
+        self._labels, self._window, self._threshold = labels_of(series), window, threshold
         self._most = min(RECENT_POINTS, RECENT_VALUES // series.dimensions)
         self._parts, self._alerts = deque[Floats](), deque[tuple[Marked, str]]()
         self.points = self._held = self._count = 0
@@ -132,7 +130,7 @@ class RecentAlerts:
             for alert, sensors in alerts:
                 self._count += 1
                 words = f"{alert.kind}, score {alert.score:.3g}"
-                place = ("" if alert.time is None else f"{alert.time}, ") + f"row {alert.start:,}"
+                place = _place(alert.time, alert.start)
                 self._alerts.append(
                     (Marked(f"A{self._count}", alert.start, alert.stop, words, sensors), place)
                 )

@@ -89,9 +89,10 @@ class Reading:
 
     def discords(self, findings: Sequence[Finding]) -> list[Match]:
         """As `matches`, with the dimensions to blame."""
-        matches, joined = self.matches(findings), self.joined
+        matches = self.matches(findings)
         if self.join.layout.series.ndim == 1:
             return matches
+        joined = self.joined
         blamed = (culprits(*joined.windows(*each[:2]), each.dimensions, joined.rules) for each in findings)
         return [replace(each, culprits=self.named(own)) for each, own in zip(matches, blamed, strict=True)]
 

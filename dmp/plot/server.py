@@ -20,6 +20,7 @@ from tornado.httpserver import HTTPServer
 from tornado.ioloop import IOLoop
 from tornado.iostream import IOStream
 
+from dmp.arguments import whole_number
 from dmp.errors import InputError
 from dmp.plot import colors
 from dmp.plot.document import PAGE
@@ -41,6 +42,7 @@ def follow_connection(document: Document, root: Column) -> None:
 @contextmanager
 def serving(fill: Callable[[Document], Column], port: int) -> Iterator[str]:
     """Serve a page from a thread of its own, and give its URL. `fill` makes it for each tab."""
+    port = whole_number("port", port, 0, 2**16 - 1)
     started: Future[tuple[int, Callable[[], object]]] = Future()
 
     async def serve() -> None:

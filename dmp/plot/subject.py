@@ -53,7 +53,7 @@ class Subject:
         return range(self.layout.metadata[name].points - self.rules.window + 1)
 
     def label(self, name: str, dimension: int) -> str:
-        return label_of(self.layout.metadata[name], name, dimension)
+        return _label(self.layout.metadata[name], name, dimension)
 
     def points(self, name: str, span: range) -> Floats:
         """Shaped (point, dimension)."""
@@ -97,7 +97,7 @@ class Subject:
         return [(self.layout.partner if k == 1 else "series", row) for k, row in enumerate(mark.rows)]
 
     def labels(self) -> list[str]:
-        return [self.label("series", dimension) for dimension in range(self.dimensions)]
+        return labels_of(self.layout.series)
 
     def windows(self, mark: Mark) -> list[Floats]:
         return [self.window(name, row) for name, row in self.placed(mark)]
@@ -109,10 +109,14 @@ class Subject:
         return int(abs(distances - mark.distance).argmin()) + 1
 
 
-def label_of(metadata: SeriesMetadata, name: str, dimension: int) -> str:
+def _label(metadata: SeriesMetadata, name: str, dimension: int) -> str:
     if metadata.columns:
         return metadata.columns[dimension]
     return name if metadata.dimensions == 1 else f"{name} {dimension}"
+
+
+def labels_of(series: SeriesMetadata) -> list[str]:
+    return [_label(series, "series", at) for at in range(series.dimensions)]
 
 
 def describe(layout: Layout, rules: Rules) -> str:

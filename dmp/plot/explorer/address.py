@@ -7,8 +7,8 @@ from typing import Any, Self
 from urllib.parse import urlencode
 
 from dmp.plot.explorer.source import KINDS, MAX_COUNT
+from dmp.plot.view import MAX_COLUMNS
 
-MAX_COLUMNS, USUAL_COLUMNS = 8, 4
 # The points of a shape that is sought.
 MIN_SHAPE, MAX_SHAPE = 3, 2**16
 

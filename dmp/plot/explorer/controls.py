@@ -16,9 +16,10 @@ from bokeh.models import (
     Select,
 )
 
-from dmp.plot.explorer.address import MAX_COLUMNS, Address
+from dmp.plot.explorer.address import Address
 from dmp.plot.lines import Stack
 from dmp.plot.subject import Subject
+from dmp.plot.view import MAX_COLUMNS
 
 # Any other member is found by typing its whole name.
 MAX_COMPLETIONS = 5000

@@ -13,16 +13,17 @@ from bokeh.models import Column, ColumnDataSource, CustomJS, RangeTool
 
 from dmp.plot import colors
 from dmp.plot.document import HEADING_MARGIN, heading
-from dmp.plot.explorer.address import MAX_COLUMNS, MAX_SHAPE, MIN_SHAPE, USUAL_COLUMNS, Address
+from dmp.plot.explorer.address import MAX_SHAPE, MIN_SHAPE, Address
 from dmp.plot.explorer.controls import Controls, on_change
 from dmp.plot.explorer.pair import picked
 from dmp.plot.explorer.source import KINDS, Explored, Listed, Listing, Query, Source
 from dmp.plot.explorer.table import Table
 from dmp.plot.lines import Stack, points_of
-from dmp.plot.page import profile_title, telling_columns
+from dmp.plot.page import USUAL_COLUMNS, profile_title, telling_columns
 from dmp.plot.style import panel, side_by_side, text
 from dmp.plot.subject import Subject, describe
 from dmp.plot.track import Flag, Track
+from dmp.plot.view import MAX_COLUMNS
 
 T = TypeVar("T")
 logger = logging.getLogger("dmp")

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from dmp.plot import colors, gallery
-from dmp.plot.explorer.address import MAX_COLUMNS, Address
+from dmp.plot.explorer.address import Address
 from dmp.plot.gallery import Windows
 from dmp.plot.lines import BINS
 from dmp.plot.style import captioned, text
 from dmp.plot.subject import Mark, Subject
 from dmp.plot.timeline import when
+from dmp.plot.view import MAX_COLUMNS
 
 _HINT = "Click anywhere on a line to see that window over its nearest neighbour."
 
