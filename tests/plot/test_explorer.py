@@ -97,6 +97,7 @@ def test_the_table_steps_through_findings_and_downloads_them(page):
             line, *rest = csv.DictReader(file)
         assert (len(rest), float(line["distance"]), line["time"]) == (9, first.distance, str(first.time))
         assert line["culprits"] == f"'{NAMES[1]}"
+        assert f'"\'{NAMES[1]}"' in download.value.path().read_text()
 
         press(page, "Motifs")
         assert listed(page, "M1") == [each.row for each in profile.motifs()]

@@ -135,5 +135,8 @@ def _shown(value: Any) -> str:
 
 def _as_csv(names: Sequence[str], lines: Sequence[Listed]) -> str:
     out = io.StringIO()
-    csv.writer(out).writerows([names, *([as_csv_text(line.cells[name]) for name in names] for line in lines)])
+    # Quoted, since a spreadsheet may split a line at semicolons or tabs as well.
+    csv.writer(out, quoting=csv.QUOTE_NONNUMERIC).writerows(
+        [names, *([as_csv_text(line.cells[name]) for name in names] for line in lines)]
+    )
     return out.getvalue()
