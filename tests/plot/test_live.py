@@ -36,6 +36,7 @@ def test_the_page_follows_a_stream_and_keeps_a_zoom(page):
             wait_until(lambda words=words: words in "".join(captions(page)[:1]))
         wait_until(lambda: [max(line.y) for line in lines(page)] == [500, stream.profile.distance.max()])
         assert lines(page)[0].title == series.name
+        wait_until(lambda: f"row {update.motif.row:,} nearest" in "".join(captions(page)[-1:]))
         browser.zoom(page, 1000, 1300)
         stream.append(series[6000:])
         page.get_by_text("9,000", exact=True).wait_for()

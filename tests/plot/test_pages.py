@@ -49,6 +49,7 @@ def test_names_stay_text_and_the_page_answers_the_mouse(page, store, tmp_path): 
     drawn, (discord,) = page.evaluate("drawn"), profile.discords(1)
     assert {*NAMES, "D1", "M1"} <= set(drawn)
     assert f"{discord.time}, row {discord.row}" in captions(page)[1]
+    assert any(caption.startswith("Distance matrix") for caption in captions(page))
     assert page.title() == " ".join(NAMES)
     assert page.get_by_text(" ".join(NAMES), exact=True).is_visible()
     assert page.locator("img").count() == 0

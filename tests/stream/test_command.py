@@ -13,7 +13,6 @@ import pandas as pd
 import pytest
 
 import dmp
-from tests.browser import chromium, column, page, show  # noqa: F401
 from tests.cli.conftest import run  # noqa: F401
 from tests.stream.checks import assert_is_batch
 from tests.support import walk
