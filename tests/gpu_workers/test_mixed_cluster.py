@@ -41,7 +41,7 @@ def tasks_of(client):
 
 
 @pytest.fixture(scope="module")
-def processes(tmp_path_factory):
+def cluster(tmp_path_factory):
     """A worker as dask-cuda makes one, one with a resource, and a CPU worker that can see the same card."""
     folder = tmp_path_factory.mktemp("modules")
     (folder / "dask_cuda").mkdir()
@@ -60,6 +60,13 @@ def processes(tmp_path_factory):
 
 
 @pytest.fixture
+def processes(cluster):
+    """The cluster, once a worker that an earlier test killed is back."""
+    cluster.wait_for_workers(3, timeout=60)
+    return cluster
+
+
+@pytest.fixture
 def mixed(processes):
     """The processes, each with a fresh spy."""
 
@@ -72,7 +79,6 @@ def mixed(processes):
             dask_worker.spy.held.clear()
             dask_worker.patch.undo()
 
-    processes.wait_for_workers(3)
     processes.run(spy_on)
     yield processes
     processes.run(leave)
