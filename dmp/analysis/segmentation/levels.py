@@ -16,24 +16,27 @@ LEAST_MEANS = 4
 def level_evidence(values: Floats, window: int, margin: int) -> Floats:
     """For a cut before each point of a stretch shaped (point, dimension), the most in any dimension."""
     margin, curve = max(margin, LEAST_MEANS * window), np.zeros(len(values))
-    cuts = np.arange(margin, len(values) - margin)
-    for column in values.T if len(cuts) else ():
+    first, stop = margin, len(values) - margin
+    for column in values.T if first < stop else ():
         known = np.isfinite(column)
-        centred = np.where(known, column - column[known.argmax()], 0)
-        sums, counts = (_passed(each)[window:] - _passed(each)[:-window] for each in (centred, known))
+        passed = _passed(np.stack([np.where(known, column - column[known.argmax()], 0), known]))
+        sums, counts = passed[:, window:] - passed[:, :-window]
         has_mean = counts > window / 2
         means = np.where(has_mean, sums / np.maximum(counts, 1), 0)
-        moments = _passed(np.column_stack([has_mean, means, means**2]))
+        moments = _passed(np.stack([has_mean, means, means**2]))
         # The means that span a cut belong to neither side.
-        sides = np.stack([moments[cuts - window + 1], moments[-1] - moments[cuts]])
-        level, square = (sides[..., power] / np.maximum(sides[..., 0], 1) for power in (1, 2))
+        before = moments[:, first - window + 1 : stop - window + 1]
+        sides = np.stack([before, moments[:, -1:] - moments[:, first:stop]], axis=1)
+        level, square = sides[1:] / np.maximum(sides[0], 1)
         variance = (square - level**2).mean(axis=0)
-        judged = (sides[..., 0] > (LEAST_MEANS - 1) * window).all(axis=0) & (variance > 0)
+        judged = (sides[0] > (LEAST_MEANS - 1) * window).all(axis=0) & (variance > 0)
         steps = abs(level[1] - level[0]) / np.sqrt(np.where(judged, variance, np.inf))
-        curve[cuts] = np.maximum(curve[cuts], steps / STEP)
+        curve[first:stop] = np.maximum(curve[first:stop], steps / STEP)
     return curve
 
 
 def _passed(values: Floats) -> Floats:
-    """The sums of the first 0, 1, 2 and so on."""
-    return np.concatenate([np.zeros((1, *values.shape[1:])), values.cumsum(axis=0)])
+    """Of each row, the sums of the first 0, 1, 2 and so on."""
+    sums = np.zeros((len(values), values.shape[1] + 1))
+    np.cumsum(values, axis=1, out=sums[:, 1:])
+    return sums

@@ -12,7 +12,9 @@ taken from the counts in cells of the matrix, as in the method of batch means.
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from dmp.kernels.jit import kernel
 from dmp.kernels.rules import Floats, Integers
 
 NEIGHBORS = 3
@@ -49,29 +51,42 @@ class NeighborGraph:
 
     def evidence(self, start: int, stop: int, margin: int) -> Floats:
         """For a cut before each point of a stretch, from the arcs inside it. It is 0 in the margins."""
-        size, lags = stop - start, self._lags[start:stop]
-        ends = np.arange(size, dtype=np.int32)[:, None] + lags
-        inside = (lags != 0) & (ends >= 0) & (ends < size)
-        source, target = np.repeat(np.arange(size), inside.sum(axis=1)), ends[inside].astype(np.int64)
-        low, high = np.minimum(source, target), np.maximum(source, target)
+        size = stop - start
         side = min(CELLS, size // SHORTEST_CELL)
-        cell = np.arange(size) * side // size
-        counts = np.bincount(cell[low] * side + cell[high], minlength=side**2).reshape(side, side)
         margin, curve = max(margin, 2 * size // side), np.zeros(size)
-        if size <= 2 * margin or not len(source):
+        ends, by_length = np.zeros((3, size + 1), np.int64), np.zeros(size, np.int64)
+        counts = np.zeros((side, side), np.int64)
+        _count_arcs(self._lags[start:stop], np.arange(size) * side // size, ends, by_length, counts)
+        if size <= 2 * margin or not counts.any():
             return curve
-        before = (np.bincount(end + 1, minlength=size + 1).cumsum()[:size] for end in (source, target, high))
-        sources, targets, both = (passed.astype(float) for passed in before)
+        sources, targets, both = ends.cumsum(axis=1)[:, :size].astype(float)
         errors = _sides_differ(sources, targets, both, counts)
         cut = margin + int(errors[margin:-margin].argmax())
         crossing = sources[cut] + targets[cut] - 2 * both[cut]
-        abrupt = _abruptness(np.bincount(high - low, minlength=size), cut, crossing, counts)
+        abrupt = _abruptness(by_length, cut, crossing, counts)
         if errors[cut] > 0:
             score = min(errors[cut] / SIDES_DIFFER, abrupt / ABRUPT)
             if abrupt < LEAST_ABRUPT_SHARE * errors[cut]:
                 score = min(score, abrupt / (LEAST_ABRUPT_SHARE * errors[cut]))
             curve[margin:-margin] = errors[margin:-margin].clip(0) * max(score, 0) / errors[cut]
         return curve
+
+
+@kernel
+def _count_arcs(
+    lags: NDArray[np.int16], cell: Integers, ends: Integers, by_length: Integers, counts: Integers
+) -> None:
+    """Of those inside a stretch. `ends` counts their sources, targets and later ends, each one point on."""
+    for source in range(len(lags)):
+        for n in range(lags.shape[1]):
+            target = source + lags[source, n]
+            if target != source and 0 <= target < len(lags):
+                low, high = min(source, target), max(source, target)
+                ends[0, source + 1] += 1
+                ends[1, target + 1] += 1
+                ends[2, high + 1] += 1
+                by_length[high - low] += 1
+                counts[cell[low], cell[high]] += 1
 
 
 def _sides_differ(sources: Floats, targets: Floats, both: Floats, counts: Integers) -> Floats:
