@@ -13,7 +13,7 @@ from dmp.kernels.rules import Flags, Floats, Integers
 
 # A pass over the profile keeps this many candidates.
 MIN_CANDIDATES, MAX_CANDIDATES = 2**12, 2**18
-# So many are visited one by one, before the others are sifted together.
+# So many are sifted after each choice, and the others only once those have run out.
 BATCH = 2**10
 
 
@@ -115,9 +115,12 @@ def findings(joined: Joined, chosen: Sequence[Candidate], size: int) -> list[Fin
 
 
 def farthest_rows(
-    joined: Joined, count: int, separation: int, size: int, taken: Taken | None = None
+    joined: Joined, count: int, separation: int, size: int, taken: Taken | None = None, spare: int = 0
 ) -> list[Candidate]:
-    """Take the row that is farthest from its neighbour, rule out those near it, and repeat."""
+    """Take the row that is farthest from its neighbour, rule out those near it, and repeat.
+
+    So many `spare` ones follow, or as many as need no further pass over the profile.
+    """
     capacity, taken = capacity_for(count, separation), taken or Taken(separation, joined.continuity.members)
     chosen: list[Candidate] = []
     more = True
@@ -126,11 +129,11 @@ def farthest_rows(
             size
         ]
         more = len(candidates.row) == capacity
-        while len(candidates.row) and len(chosen) < count:
-            for each in candidates.take(slice(BATCH)).listed():
-                if len(chosen) < count and not taken.is_near(each.row):
-                    chosen.append(each)
-                    taken.add(each.row)
-            rest = candidates.take(slice(BATCH, None))
+        while len(candidates.row) and len(chosen) < count + spare:
+            batch, rest = candidates.take(slice(BATCH)), candidates.take(slice(BATCH, None))
+            while len(batch.row) and len(chosen) < count + spare:
+                chosen += batch.take(slice(1)).listed()
+                taken.add(chosen[-1].row)
+                batch = batch.take(taken.clear(batch.row))
             candidates = rest.take(taken.clear(rest.row))
     return chosen

@@ -42,7 +42,7 @@ class Rejoined:
     def read(self, start: int, stop: int) -> tuple[Floats, Integers]:
         """Distances and neighbours, shaped (place, subspace size)."""
         entries = np.empty(stop - start, self._entry)
-        entries[:] = np.inf, -1
+        entries[max(self._length - start, 0) :] = np.inf, -1
         self._file.seek(start * self._entry.itemsize)
         self._file.readinto(entries.data)
         return entries["distance"], entries["neighbor"]
@@ -60,11 +60,16 @@ class Rejoined:
     def merge(self, start: int, partial: Partial) -> None:
         """Places that nothing has reached are filled in, so that the file has no holes."""
         first, stop = min(start, self._length), start + len(partial.distance)
-        distance, neighbor = self.read(first, stop)
-        known = Partial(distance[start - first :, :, None], neighbor[start - first :, :, None])
-        known.distance[:], known.neighbor[:] = merge(known, partial)
+        entries = np.empty(stop - first, self._entry)
+        distance, neighbor = entries["distance"][..., None], entries["neighbor"][..., None]
+        if start == self._length:
+            distance[:], neighbor[:] = partial
+        else:
+            entries["distance"], entries["neighbor"] = self.read(first, stop)
+            known = Partial(distance[start - first :], neighbor[start - first :])
+            known.distance[:], known.neighbor[:] = merge(known, partial)
         self._file.seek(first * self._entry.itemsize)
-        self._file.write(np.rec.fromarrays([distance, neighbor], self._entry).data)
+        self._file.write(entries.data)
         self._length = max(self._length, stop)
 
 

@@ -81,14 +81,14 @@ class Scanner:
         rules, (rows, stretches) = self._joined.rules, self._stretch(number)
         pairs, within = list(zip(stretches, queries, strict=True)), sought.within * _ROUNDING
         self.work += len(pairs) * (work.CALL + work.SCANNED * len(rows))
-        screens = [stretch.squares(query) for stretch, query in pairs]
+        lowers, uppers = zip(*(stretch.bounds(query) for stretch, query in pairs), strict=True)
         limit = min(within, best.distance * _ROUNDING)
         # One dimension at least is within the limit, and roots are slow to take of every window.
-        bounds = [np.subtract(squares, slack) for squares, slack in screens]
-        near = np.flatnonzero(reduce(np.minimum, bounds) <= limit * limit * _ROUNDING)
+        near = np.flatnonzero(reduce(np.minimum, lowers) <= limit * limit * _ROUNDING)
+        if not len(near):
+            return best
         near = near[self._count(rows[near], sought.row)]
-        lower = self._mean([root(bound[near]) for bound in bounds])
-        upper = self._mean([root(squares[near] + slack[near]) for squares, slack in screens])
+        lower, upper = (self._mean([root(bound[near]) for bound in each]) for each in (lowers, uppers))
         near = near[(lower <= min(limit, upper.min(initial=np.inf))) & (lower < np.inf)]
         # Where thousands tie, the first few are often enough.
         for some in np.split(near, 4 ** np.arange(3, (len(near).bit_length() + 1) // 2)):

@@ -70,10 +70,10 @@ class Search:
 
     def _near(self, queries: list[Query], columns: list[Stretch], within: float, start: int) -> Scored:
         pairs = list(zip(columns, queries, strict=True))
-        screens = [column.squares(query) for column, query in pairs]
-        lower = _mean([root(squares - slack) for squares, slack in screens])
+        lowers, uppers = zip(*(column.bounds(query) for column, query in pairs), strict=True)
+        lower = _mean([root(bound) for bound in lowers])
         rows = np.flatnonzero((lower <= within) & (lower < np.inf))
-        upper = _mean([root(squares[rows] + slack[rows]) for squares, slack in screens])
+        upper = _mean([root(bound[rows]) for bound in uppers])
         rows = rows[lower[rows] <= self.spacing.cutoff(Scored(self._spread(start + rows), upper))]
         near = Scored(rows, _mean([column.distances(query, rows) for column, query in pairs]))
         return near.take(near.score <= within)

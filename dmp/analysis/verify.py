@@ -129,12 +129,11 @@ class _Length:
         self.choose(count)
 
     def choose(self, count: int) -> None:
-        joined, choice = self.joined, self._choice
+        joined, choice, spare = self.joined, self._choice, 0
         if joined.approximate:
-            joined, count = replace(joined, profile=self.bounds.profile), count + RUNNERS_UP
-        self.leaders = farthest_rows(
-            joined, count, choice.apart(joined), self._size, choice.ruled_out(joined)
-        )
+            joined, spare = replace(joined, profile=self.bounds.profile), RUNNERS_UP
+        taken = choice.ruled_out(joined)
+        self.leaders = farthest_rows(joined, count, choice.apart(joined), self._size, taken, spare)
         self.is_stale = False
 
     def is_certain(self, leader: Candidate) -> bool:

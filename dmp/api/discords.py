@@ -24,6 +24,8 @@ from dmp.model.layout import Arrays
 
 # Of the first pass.
 ITERATIONS, VISITS = 2, 1
+# It works for the farthest rows alone: so many windows' worth for each discord, and at least this share.
+FOCUS_WINDOWS, LEAST_FOCUS = 16, 0.15
 # Of the exact join, which is run if scans would cost more.
 SCAN_SHARE = 0.2
 # The partners that one task scans.
@@ -57,9 +59,8 @@ def discords(
         searched = [
             join for join in reversed(joins.values()) if may_search and question.is_worth_searching(join)
         ]
-        rough = {
-            each.rules.window: each for each in question.first_passes(searched, ITERATIONS, visits=VISITS)
-        }
+        passes = question.first_passes(searched, ITERATIONS, visits=VISITS, focus=partial(_focus, count))
+        rough = {each.rules.window: each for each in passes}
         profiles = [rough.get(length) or question.exactly(join) for length, join in joins.items() if count]
         if len(profiles) == 1 and not rough:
             alone = analysis.discords(profiles[0], count, separation=distant, dimensions=size)
@@ -68,6 +69,10 @@ def discords(
             size = size_for(profiles, size) if profiles else 1
             found = verified_discords(profiles, count, distant, size, _InTasks(question, joins))
         return question.matches("Discords", found, joins)
+
+
+def _focus(count: int, join: Join) -> float:
+    return max(FOCUS_WINDOWS * count * join.rules.window / join.tiling.rows, LEAST_FOCUS)
 
 
 @dataclass

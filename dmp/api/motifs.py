@@ -16,7 +16,7 @@ from dmp.kernels.cpu.pruning import strides_for
 from dmp.model.join import Join
 
 # Of the first pass, which follows only its nearest seeds.
-ITERATIONS, SEEDS_PER_MOTIF = 1, 30
+ITERATIONS, SEEDS_PER_MOTIF = 1, 150
 
 
 def motifs(

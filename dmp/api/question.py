@@ -129,7 +129,13 @@ class Question:
         return replace(reading_of(join, self.arrays), outputs=destination.peek()).joined
 
     def first_passes(
-        self, joins: Sequence[Join], iterations: int, *, seeds: int | None = None, visits: int = 0
+        self,
+        joins: Sequence[Join],
+        iterations: int,
+        *,
+        seeds: int | None = None,
+        visits: int = 0,
+        focus: Callable[[Join], float] = lambda _: 1.0,
     ) -> Iterator[Joined]:
         """Approximate profiles, for joins by falling window. Each follows the neighbours of the last."""
         last: Rejoined | None = None
@@ -146,6 +152,7 @@ class Question:
                     last.read(each.start, each.stop)[1][:, 0] if last else None,
                     seeds,
                     visits * bool(count),
+                    focus(join),
                 )
                 for each in cut(rows, longest)
             ]

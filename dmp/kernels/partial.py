@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dmp.kernels.jit import kernel
+from dmp.kernels.jit import inlined, kernel
 from dmp.kernels.rules import Floats, Integers
+from dmp.kernels.simd import at
 
 # Lists that are longer than the first are merged with the help of so many slots.
 _FEW, _SLOTS = 8, 2**11
@@ -82,6 +83,9 @@ def _merge_lists(
         Partial(distances, neighbors),
     )
     rows, count = merged.distance.shape
+    if count == 1:
+        _merge_nearest(a, b, merged)
+        return
     for row in range(rows):
         from_a = from_b = filled = 0
         while filled < count:
@@ -101,3 +105,14 @@ def _merge_lists(
             if neighbor < 0 or not repeats:
                 merged.distance[row, filled], merged.neighbor[row, filled] = distance, neighbor
                 filled += 1
+
+
+@inlined
+def _merge_nearest(a: Partial, b: Partial, merged: Partial) -> None:
+    """Lists of one, with no branch, so that it compiles to vectors."""
+    for row in range(len(merged.distance)):
+        own, index = at(a.distance, row), at(a.neighbor, row)
+        other, rival = at(b.distance, row), at(b.neighbor, row)
+        is_beaten = (other < own) | ((other == own) & (rival < index))
+        merged.distance.flat[row] = other if is_beaten else own
+        merged.neighbor.flat[row] = rival if is_beaten else index

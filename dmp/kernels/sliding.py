@@ -11,9 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from dmp.kernels.block import Block
+from dmp.kernels.jit import kernel
 from dmp.kernels.measure import Measurable, measure
 from dmp.kernels.rules import Flags, Floats, Integers, Rules
-from dmp.kernels.windows import MARGIN, describe
+from dmp.kernels.simd import at
+from dmp.kernels.windows import MARGIN, Windows, describe
 
 # A stretch's arrays should stay in the cache between one query and the next.
 STRETCH_VALUES = 2**16
@@ -27,7 +29,7 @@ _TERM_ERROR = 1e-10
 def stretch_rows(window: int, dimensions: int = 1) -> int:
     """The right size for a `Stretch`."""
     step = _transform_size(window) - window + 1
-    return step * max(STRETCH_VALUES // dimensions // step, 2)
+    return 2 * step * max(STRETCH_VALUES // dimensions // (2 * step), 1)
 
 
 def stretches(rows: range, window: int, dimensions: int = 1) -> list[range]:
@@ -58,7 +60,7 @@ class Query:
         centred = windows.values[0, MARGIN : MARGIN + rules.window] - self.mean
         centred -= centred.mean()
         unit = centred * (0.0 if self.flat or self.missing else 1 / self.norm)
-        self.spectrum = np.fft.rfft(unit, _transform_size(rules.window)).conj()
+        self.spectrum = np.fft.fft(unit, _transform_size(rules.window)).conj()
 
 
 class Stretch:
@@ -68,53 +70,79 @@ class Stretch:
         self._rules, self._measurable = rules, _measurable(points, rules, unbroken)
         self._rows = len(points) - rules.window + 1
         windows, inside = self._measurable.windows, np.s_[0, MARGIN : MARGIN + self._rows]
-        self._mean, self._residue = windows.mean[inside], windows.residue[inside]
-        self._norm, self._flat = windows.norm[inside], windows.flat[inside]
-        self._missing = windows.missing[inside]
+        self._windows = Windows._make(array[inside] for array in windows)
         self._transform(windows.values[0, MARGIN : MARGIN + len(points)])
-        if rules.normalize:
-            # d² = 2m·(1 - dot / norm), of which all but the dot product is the same for every query.
-            twice, known = 2.0 * rules.window, self._flat | self._missing
-            self._scale = twice / np.where(known, np.inf, self._norm)
-            self._slack = self._scale * (self._dot_error + _TERM_ERROR * self._norm)
-            self._base = np.select([self._missing, self._flat], [np.inf, rules.window], twice)
 
-    def squares(self, query: Query) -> tuple[Floats, Floats]:
-        """Each row's squared distance, inf if it is missing, and the most by which that may be wrong."""
-        window = self._rules.window
+    def bounds(self, query: Query) -> tuple[Floats, Floats]:
+        """The least and the most that each row's squared distance can be. Both are inf if it is missing."""
+        lower, upper = bounds = np.empty((2, self._rows))
         if query.missing:
-            return np.full(self._rows, np.inf), np.zeros(self._rows)
-        if not self._rules.normalize:
-            level = (self._mean - query.mean) + (self._residue - query.residue)
-            terms = self._norm**2 + query.norm**2 + window * level**2
-            squares = np.where(self._missing, np.inf, terms - 2 * query.norm * self._dots(query))
-            return squares, 2 * query.norm * self._dot_error + _TERM_ERROR * terms
-        if query.flat:
-            return self._base - window, np.zeros(self._rows)
-        return self._base - self._scale * self._dots(query), self._slack
+            bounds[:] = np.inf
+            return lower, upper
+        dots = np.fft.ifft(self._spectra * query.spectrum).view(np.float64)
+        own = query.mean, query.residue, query.norm
+        rules = self._rules
+        _bound(self._windows, dots, self._dot_error, own, query.flat, rules.window, rules.normalize, bounds)
+        return lower, upper
 
     def distances(self, query: Query, rows: Integers) -> Floats:
         """The true distances of some rows, to the same bits as a join's."""
-        flat = self._flat[rows]
+        flat, missing = self._windows.flat[rows], self._windows.missing[rows]
         distances = np.where(flat & query.flat, 0.0, math.sqrt(self._rules.window))
-        unknown = ~((flat | query.flat) & self._rules.normalize) | self._missing[rows] | query.missing
+        unknown = ~((flat | query.flat) & self._rules.normalize) | missing | query.missing
         if unknown.any():
             partners = rows[unknown].reshape(1, 1, -1)
             distances[unknown] = _measure(query.measurable, self._measurable, partners, self._rules)
         return distances
 
     def _transform(self, values: Floats) -> None:
-        """Overlapping segments, each centred, so that neither an offset nor a spike spoils the others."""
-        size = _transform_size(self._rules.window)
-        self._step = size - self._rules.window + 1
-        segments = sliding_window_view(np.pad(values, (0, -self._rows % self._step), mode="edge"), size)
-        centred = segments[:: self._step] - segments[:: self._step].mean(axis=1, keepdims=True)
-        self._spectra = np.fft.rfft(centred)
-        norms = np.sqrt(np.einsum("ij,ij->i", centred, centred))
-        self._dot_error = np.repeat(_FFT_ERROR * math.log2(size) * norms, self._step)[: self._rows]
+        """Overlapping segments, each centred, so that neither an offset nor a spike spoils the others.
 
-    def _dots(self, query: Query) -> Floats:
-        return np.fft.irfft(self._spectra * query.spectrum)[:, : self._step].ravel()[: self._rows]
+        Two of them are the parts of one complex transform, which is quicker than two real ones.
+        """
+        size = _transform_size(self._rules.window)
+        step = size - self._rules.window + 1
+        padded = np.pad(values, (0, -self._rows % (2 * step)), mode="edge")
+        segments = sliding_window_view(padded, size)[::step]
+        pairs = np.empty((len(segments) // 2, size), np.complex128)
+        for part, some in ((pairs.real, segments[::2]), (pairs.imag, segments[1::2])):
+            np.subtract(some, some.mean(axis=1, keepdims=True), out=part)
+        points = pairs.view(np.float64)
+        self._dot_error = _FFT_ERROR * math.log2(size) * np.sqrt(np.einsum("ij,ij->i", points, points))
+        self._spectra = np.fft.fft(pairs)
+
+
+@kernel
+def _bound(
+    windows: Windows,
+    dots: Floats,
+    dot_error: Floats,
+    query: tuple[float, float, float],
+    is_flat: bool,
+    window: int,
+    normalize: bool,
+    bounds: Floats,
+) -> None:
+    """`dots` are with the query as a unit vector. Those of two segments take turns in each of its rows."""
+    (mean, residue, norm), rows, step = query, bounds.shape[1], dots.shape[1] // 2 - window + 1
+    for first in range(0, rows, step):
+        pair, part = divmod(first // step, 2)
+        error, products = at(dot_error, pair), dots[pair, part:]
+        lower, upper = bounds[0, first : first + step], bounds[1, first : first + step]
+        for n in range(len(lower)):
+            row, dot = first + n, at(products, 2 * n)
+            own = at(windows.norm, row)
+            if not normalize:
+                level = (at(windows.mean, row) - mean) + (at(windows.residue, row) - residue)
+                terms = own * own + norm * norm + window * level * level
+                square, slack = terms - 2 * norm * dot, 2 * norm * error + _TERM_ERROR * terms
+            elif is_flat | at(windows.flat, row):
+                square, slack = 0.0 if is_flat & at(windows.flat, row) else float(window), 0.0
+            else:
+                scale = 2 * window / own
+                square, slack = 2 * window - scale * dot, scale * error + 2 * window * _TERM_ERROR
+            lower[n] = np.inf if at(windows.missing, row) else square - slack
+            upper[n] = np.inf if at(windows.missing, row) else square + slack
 
 
 def _transform_size(window: int) -> int:

@@ -61,7 +61,7 @@ def counted():
         with (
             counting(single, "search", tile),
             counting(multi, "nearest", tile),
-            counting(sliding.Stretch, "squares", lambda stretch, _: 50 * stretch._rows),
+            counting(sliding.Stretch, "bounds", lambda stretch, _: 50 * stretch._rows),
             counting(sliding.Stretch, "distances", lambda _, __, rows: 3 * profile.window * len(rows)),
         ):
             lags = (

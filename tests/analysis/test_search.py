@@ -62,11 +62,11 @@ def test_the_bounds_hold_on_hostile_series(normalize):
         series, window = hostile(random, 900), int(random.choice([3, 8, 50, 130]))
         query = np.nan_to_num(series[random.integers(700) :][:window], nan=0, posinf=0, neginf=0)
         rules = Rules(window, None, normalize=normalize)
-        squares, slack = Stretch(series, rules).squares(Query(query, rules))
+        lower, upper = Stretch(series, rules).bounds(Query(query, rules))
         true = distances(query, series, normalize=normalize) ** 2
         known = np.isfinite(true)
-        assert np.array_equal(known, np.isfinite(squares))
-        assert (abs(squares[known] - true[known]) <= slack[known] + 1e-13 * true[known]).all(), seed
+        assert np.array_equal(known, np.isfinite(lower))
+        assert ((lower <= true * (1 + 1e-13)) & (true * (1 - 1e-13) <= upper)).all(), seed
 
 
 @pytest.mark.usefixtures("small_blocks")

@@ -25,7 +25,7 @@ def pruned(monkeypatch):
             "MIN_STRIDE": 1,
         },
         question: {"LEAST_ITERATIONS_SAVED": 0, "MAX_STRETCH": 500},
-        discords: {"MAX_SCANNED": 1, "SCAN_SHARE": 1e9},
+        discords: {"MAX_SCANNED": 1, "SCAN_SHARE": 1e9, "FOCUS_WINDOWS": 0},
         ceilings: {"MOST_SHARE": 1e9},
         within: {"MAX_SIDE": 600},
     }.items():

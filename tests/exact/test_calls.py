@@ -13,7 +13,11 @@ from dmp.api.request import request
 from dmp.engines.destinations.store import InStore
 from dmp.engines.exact.ceilings import suits_ceilings
 from dmp.graphs.shapes.rectangles import Rectangle
+from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial
+from dmp.kernels.rules import Rules
+from dmp.kernels.trees import costs
+from dmp.kernels.trees.first_pass import FirstPass
 from tests.support import assert_same_bits, walk
 
 CALLS = {
@@ -156,3 +160,19 @@ def test_a_first_pass_is_made_only_where_it_is_a_small_share():
         assert not suits_ceilings(short)
     for whole in (join(10**7), join(10**7, neighbors=16)):
         assert not suits_ceilings(replace(whole, known=10**7 - 1000))
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+def test_a_focused_first_pass_walks_less_and_bounds_the_farthest_rows_as_well(normalize, monkeypatch):
+    series, steps, farthest = walk(30_000), [], []
+    block, rules = Block.of(0, series[:, None], 200), Rules(200, 50, normalize=normalize)
+    exact = dmp.join(series, 200, exclusion=50, normalize=normalize).distance
+    monkeypatch.setattr(costs, "walks", lambda _, count, __: steps.append(count) or 0.0)
+    for focus in (1.0, 0.15):
+        search = FirstPass(block, block, rules, focus)
+        search.iterate(), search.iterate()
+        bounds = search.found.distance[:, 0, 0]
+        assert (bounds >= exact * (1 - 1e-9)).all()
+        farthest.append(np.quantile(bounds, 0.99))
+    assert sum(steps[2:]) < sum(steps[:2]) / 2
+    assert farthest[1] < 1.05 * farthest[0]

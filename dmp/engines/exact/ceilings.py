@@ -48,7 +48,7 @@ class Stretch(NamedTuple):
     """Some rows, with the `neighbors` that the first of them have at another window, if any are known.
 
     `seeds` limits the pairs that each iteration follows to so many of the nearest. It `visits` so many
-    other stretches for partners.
+    other stretches for partners. `FirstPass` explains the `focus`.
     """
 
     rows: range
@@ -56,6 +56,7 @@ class Stretch(NamedTuple):
     neighbors: Integers | None = None
     seeds: int | None = None
     visits: int = 0
+    focus: float = 1.0
 
 
 def stretch_rows(join: Join) -> int:
@@ -112,14 +113,14 @@ def cut(rows: int, longest: int, multiple: int = 1) -> Iterator[range]:
 def first_pass(join: Join, inputs: Callable[[], Arrays], stretch: Stretch) -> Partial:
     """The task of a search's first pass, for the nearest neighbour alone."""
     own, partners = _blocks(join, inputs(), stretch.rows, stretch_rows(join))
-    search = FirstPass(own, partners, join.rules)
+    search = FirstPass(own, partners, join.rules, stretch.focus)
     if stretch.neighbors is not None:
         search.follow(stretch.neighbors)
     for _ in range(stretch.iterations):
         search.iterate(stretch.seeds)
     found, apart = search.found, replace(join.rules, exclusion=None, across=False)
     for other in islice(_others(join, inputs(), own, partners.rows), stretch.visits):
-        search = FirstPass(own._replace(ceiling=found.distance[:, 0, 0]), other, apart)
+        search = FirstPass(own._replace(ceiling=found.distance[:, 0, 0]), other, apart, stretch.focus)
         search.iterate()
         found = merge(found, search.found)
     return found

@@ -14,6 +14,7 @@ import numpy as np
 from dmp.kernels.cpu.cores import FEW_FEATURES, MANY_FEATURES, Basis, Cores, Needs, places_of
 from dmp.kernels.cpu.kdtree import leaf_order
 from dmp.kernels.cpu.near_cores import COARSE, Leaves, Queue, Radii, Search, Side, search_leaves
+from dmp.kernels.cpu.shape import tallest_strip
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.features import LINE
 from dmp.kernels.product import LANES
@@ -31,8 +32,8 @@ MIN_PAIRS = 2**29
 SAMPLED_CORES = 2**10
 # As shares of the sweep's work, which ceilings lighten too: the most that is foretold, and that is spent.
 WORTH_TRYING, MOST_SPENT = 0.5, 1.5
-# The sweep's work is counted in runs of so many windows, at one in so many rows.
-_RUN, _SAMPLED_ROW = 1024, 16
+# The sweep's work is counted at one in so many rows.
+_SAMPLED_ROW = 16
 # Cores are grouped by their weakness, at these limits, since a strong partner makes up for a weak core.
 _WEAKNESSES = (1.5, 4.0)
 
@@ -76,7 +77,7 @@ def search(
 
     The shortlists are then of no further use.
     """
-    pairs = _pairs_swept(rows, columns, region)
+    pairs = _pairs_swept(rows, columns, region, tallest_strip(rules.window))
     tried = [
         each for each in strides_for(rules.window) if (region.rows + region.columns) / each.rows <= MAX_CORES
     ]
@@ -102,11 +103,11 @@ def search(
     return tile.search(*best, MOST_SPENT * pairs) <= MOST_SPENT * pairs
 
 
-def _pairs_swept(rows: Windows, columns: Windows, region: Region) -> int:
-    """The sweep passes over missing windows only where they come in long runs."""
+def _pairs_swept(rows: Windows, columns: Windows, region: Region, run: int) -> int:
+    """The sweep passes over missing windows only where they fill a `run` of so many."""
     down, across = (
-        ~np.logical_and.reduceat(each.missing[0, MARGIN : MARGIN + count], np.arange(0, count, _RUN)).repeat(
-            _RUN
+        ~np.logical_and.reduceat(each.missing[0, MARGIN : MARGIN + count], np.arange(0, count, run)).repeat(
+            run
         )[:count]
         for each, count in zip((rows, columns), region, strict=False)
     )

@@ -15,3 +15,8 @@ MAX_LANES = REGISTERS * REGISTER_BYTES // 4
 # Steps that one test of their windows' overlap can rule out. Hops of 8 are quicker in the hot loop,
 # but let so many more pairs through that most real series run slower.
 HOP = 4
+
+
+def tallest_strip(window: int) -> int:
+    """Tall strips spread the cost of a walk's first dot product."""
+    return min(max(4 * window, 1024), max(window, 8192))

@@ -8,7 +8,7 @@ import numpy as np
 from dmp.kernels.cpu.metrics import Correlation, Difference, Metric
 from dmp.kernels.cpu.overlaps import OverlapScreen
 from dmp.kernels.cpu.screens import CorrelationScreen, DifferenceScreen
-from dmp.kernels.cpu.shape import MAX_LANES, STRIPS
+from dmp.kernels.cpu.shape import MAX_LANES, STRIPS, tallest_strip
 from dmp.kernels.cpu.shortlist import Shortlists
 from dmp.kernels.cpu.sweep import STEP_CYCLES, RowStrips, Screen, WalkWorkspace, sweep
 from dmp.kernels.region import Region, shuffled
@@ -105,8 +105,8 @@ class _TileSearch:
 
 
 def _strip_height(region: Region, window: int) -> int:
-    """Tall strips spread the cost of the first dot product; short ones follow a slanted edge more closely."""
-    height = min(max(4 * window, 1024), max(window, 8192))
+    """Short strips follow a slanted edge more closely."""
+    height = tallest_strip(window)
     if region.diagonals < region.rows + region.columns - 1:
         height = min(height, max(math.isqrt(region.diagonals * window // 12), 128))
     count = -(-region.rows // (STRIPS * height))

@@ -11,7 +11,7 @@ from dmp.kernels.partial import Partial, merge
 from dmp.kernels.recurrence import FLAT_KEY
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.trees import costs
-from dmp.kernels.trees.lists import NeighborLists, holds, insert, worst
+from dmp.kernels.trees.lists import NeighborLists, holds, insert, keys_of, worst
 from dmp.kernels.trees.settings import TreeSettings
 from dmp.kernels.trees.span import Span
 from dmp.kernels.trees.walks import Seeds, WalkRows, WalkRules
@@ -33,15 +33,20 @@ def extend(
     iteration: int,
     walk: Walk,
     measure: Measure | None = None,
+    enough: float = 0.0,
 ) -> tuple[Partial, float]:
     """`best`, merged with what the seeds lead to in a `series` of partners, and what that cost.
 
-    Seeds come in the order of rows.
+    Seeds come in the order of rows. A row that has a partner nearer than `enough` takes no other.
     """
     window, neighbors, count = settings.rules.window, settings.rules.neighbors, len(span.varying)
     # A seed beside a known partner was nearly always walked before. Now and then, make sure.
-    rules = WalkRules(window, settings.zone, settings.spacing, known=0 if iteration % 4 == 3 else 2)
-    rows = WalkRows.of(span, NeighborLists.of(best, settings.rules), window)
+    known, least = 0 if iteration % 4 == 3 else 2, float(keys_of(np.array(enough), settings.rules))
+    rules = WalkRules(window, settings.zone, settings.spacing, known, least)
+    lists = NeighborLists.of(best, settings.rules)
+    if enough:
+        lists.key[lists.key < least] = 0
+    rows = WalkRows.of(span, lists, window)
     walks, steps = walk(rows, series, rules, seeds)
     found, before = Partial.empty(count, 1, neighbors), best.neighbor[:, 0].copy()
     gained = NeighborLists(found.distance[:, 0], found.neighbor[:, 0])

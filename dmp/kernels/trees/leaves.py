@@ -29,7 +29,8 @@ def leaf_candidates(own: Landmarks, partners: Landmarks, zone: Zone, count: int,
     In a self-join the partners are the same landmarks, and each pair serves both.
     """
     best = NeighborLists(-own.threshold[:, None].repeat(count, axis=1), np.full((len(own.row), count), -1))
-    queries = Landmarks(own.row, as_panels(own.features), _closed_beyond(own.threshold))
+    seeking = np.flatnonzero(own.threshold < np.inf).max(initial=0) + 1
+    queries = Landmarks(own.row, as_panels(own.features[:seeking]), _closed_beyond(own.threshold))
     if not normalize:  # Of the residual's two parts, one adds to the other window's. See `weigh_residuals`.
         queries.features[:, -2] *= -1
     closed = _closed_beyond(np.full_like(partners.threshold, np.inf))

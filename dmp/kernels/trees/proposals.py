@@ -61,13 +61,17 @@ def row_landmarks(
     settings: TreeSettings,
     marking: LandmarkFilter,
     iteration: int,
+    enough: float = 0.0,
 ) -> Landmarks:
     """The landmarks of a span, each with a threshold a little under the score of the partner that it has.
 
     What features leave out of two near windows may be noise, which does not correlate, or a shape that
     they share. The partners found so far tell which, and the residuals' lengths are weighed to match.
+    A row that has a partner nearer than `enough` seeks no other.
     """
     rules, marks = settings.rules, marking.landmarks(span.values, span.varying)
+    if not rules.self_join:  # Then it is nobody's partner either.
+        marks = marks[best.distance[marks, 0, -1] >= enough]
     own, threshold = settings.features(span.values, marks), np.full(len(marks), OPEN, np.float32)
     distance = best.distance[marks, 0, -1]
     if rules.normalize:
@@ -76,6 +80,7 @@ def row_landmarks(
     else:
         key = np.minimum(distance, settings.units.norm * np.sqrt(-OPEN)) / settings.units.norm
         key, matched = key**2, np.flatnonzero(key**2 < -OPEN / 4)
+    threshold[distance < enough], matched = CLOSED, matched[distance[matched] >= enough]
     key, ours = key[matched], own[matched]
     theirs = settings.features(partners.values[:, 0], best.neighbor[marks[matched], 0, -1])
     rounding: float | Floats
@@ -126,10 +131,11 @@ def subtree_seeds(
     """Split a subtree into leaves, and give each row's best candidates in its leaf, and what that cost."""
     rules, leaves, cost = settings.rules, [], 0.0
     for members in leaves_of(marks.features, settings.leaf(iteration), random):
-        queries = targets = members
+        # Two landmarks that seek nothing need not meet, and the search leaves out those at the end.
+        queries = targets = members[np.argsort(marks.threshold[members] == CLOSED, kind="stable")]
         if not rules.self_join:
-            is_partner = marks.threshold[members] == PARTNER_ONLY
-            queries, targets = members[~is_partner], members[is_partner]
+            is_partner = marks.threshold[queries] == PARTNER_ONLY
+            queries, targets = queries[~is_partner], queries[is_partner]
         leaves.append((queries, targets))
         pairs = len(queries) * len(targets) / (2 if rules.self_join else 1)
         cost += costs.products(pairs, len(settings.frequencies)) + costs.LANDMARK * len(members)

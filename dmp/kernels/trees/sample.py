@@ -92,12 +92,11 @@ def _by_scans(points: Floats, ceiling: Floats, excluded: Integers, partners: Blo
             Partial.empty(len(points), 1, count),
         )
         for n, query in enumerate(queries):
-            squares, slack = stretch.squares(query)
-            squares[slice(*np.maximum(excluded[n] - columns.start, 0))] = np.inf
-            near = np.flatnonzero(squares - slack < min(ceiling[n], found.distance[n, 0, -1]) ** 2)
+            lower, upper = stretch.bounds(query)
+            lower[slice(*np.maximum(excluded[n] - columns.start, 0))] = np.inf
+            near = np.flatnonzero(lower < min(ceiling[n], found.distance[n, 0, -1]) ** 2)
             if len(near) > count:
-                upper = squares[near] + slack[near]
-                near = near[upper - 2 * slack[near] <= np.partition(upper, count - 1)[count - 1]]
+                near = near[lower[near] <= np.partition(upper[near], count - 1)[count - 1]]
             distance = stretch.distances(query, near)
             order = np.argsort(distance, kind="stable")[:count]
             here.distance[n, 0, : len(order)], here.neighbor[n, 0, : len(order)] = (

@@ -44,7 +44,7 @@ class SpanSummary(NamedTuple):
     def of(cls, span: Span, rules: Rules) -> Self:
         from scipy.fft import dct
 
-        flat, varying = np.flatnonzero(span.flat), np.flatnonzero(span.varying)
+        varying = np.flatnonzero(span.varying)
         # Windows that overlap tell little more.
         some = varying[:: max(len(varying) * rules.window // _SURVEYED_POINTS, rules.window // 2)]
         some = some[span.norm[some] >= FLAT_NORM]
@@ -52,8 +52,7 @@ class SpanSummary(NamedTuple):
         windows = sliding_window_view(span.values, rules.window)[some]
         units = (windows - span.mean[some, None] - span.residue[some, None]) / span.norm[some, None]
         power = (dct(units, norm="ortho") ** 2).sum(axis=0) * len(varying) / max(len(some), 1)
-        flat, varying = (_ends(rows + span.first, rules.neighbors) for rows in (flat, varying))
-        return cls(power, flat, varying, np.column_stack([span.mean[few], span.norm[few]]))
+        return cls(power, *_fallbacks(span, rules), np.column_stack([span.mean[few], span.norm[few]]))
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,11 @@ class TreeSettings:
         fallbacks = _ends(flat, rules.neighbors), _ends(varying, rules.neighbors)
         spectrum = {int(each): float(power[each]) for each in strongest[SPLIT_FEATURES:_CANDIDATES]}
         return cls(rules, strongest[:count], *fallbacks, spectrum, _units(sizes), bounds)
+
+    @classmethod
+    def for_walks(cls, span: Span, rules: Rules, bounds: Integers | None) -> Self:
+        """With no survey, and so no features."""
+        return cls(rules, np.empty(0, np.int64), *_fallbacks(span, rules), bounds=bounds)
 
     def features(self, values: Floats, starts: Integers, count: int | None = None) -> Floats32:
         """Of the windows at `starts`, at the first `count` frequencies or at all."""
@@ -146,6 +150,11 @@ def _units(sizes: Floats) -> Units:
         return Units(0.0, float(abs(mean).max(initial=FLAT_NORM)))
     quiet = moves & (norm <= np.quantile(norm[moves], 0.25))
     return Units(float(np.median(mean[quiet])), float(np.median(norm[quiet])))
+
+
+def _fallbacks(span: Span, rules: Rules) -> tuple[Integers, Integers]:
+    flat, varying = (_ends(np.flatnonzero(kind), rules.neighbors) for kind in (span.flat, span.varying))
+    return span.first + flat, span.first + varying
 
 
 def _ends(rows: Integers, count: int) -> Integers:

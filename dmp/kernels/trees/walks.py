@@ -68,12 +68,16 @@ class WalkRows(NamedTuple):
 
 
 class WalkRules(NamedTuple):
-    """Walks go `reach` rows past their last gain, and not from a seed within `known` of a row's partner."""
+    """Walks go `reach` rows past their last gain, and not from a seed within `known` of a row's partner.
+
+    A key under `enough` is entered as 0, so that its row takes no more. Only CPUs heed that.
+    """
 
     window: int
     zone: Zone
     reach: int
     known: int
+    enough: float = 0.0
 
 
 class Seeds(NamedTuple):
@@ -81,6 +85,9 @@ class Seeds(NamedTuple):
 
     row: Integers
     column: Integers
+
+    def take(self, which: Integers) -> "Seeds":
+        return Seeds(self.row[which], self.column[which])
 
 
 class _Band(NamedTuple):
@@ -129,7 +136,8 @@ def start_of(rows: WalkRows, series: Block, rules: WalkRules, seeds: Seeds, seed
     i, column = seeds.row[seed] - rows.span.first, seeds.column[seed]
     for t in range(0, min(rules.window, 256), 8):
         prefetch(series.values, seeds.column[min(seed + 1, len(seeds.row) - 1)] + t)
-    return not holds(rows.lists.partner, i, column, rules.known), (i, column - i - BAND // 2 + column % 2, 0)
+    is_new = worst(rows.lists, i) >= rules.enough and not holds(rows.lists.partner, i, column, rules.known)
+    return is_new, (i, column - i - BAND // 2 + column % 2, 0)
 
 
 @inlined
@@ -154,7 +162,7 @@ def _walk(
     window, terms, back, share = rules.window, rows.terms, min(direction, 0), 1 / rules.window
     last = min(len(terms), len(series.valid) - lag) - 1 if direction > 0 else max(0, 1 - BAND - lag)
     i, goal, last_gain, edge, edge_row = seed_row, seed_row + direction * rules.reach, seed_row, 0, 0
-    peak, least_inverse = variance, at(terms, TERMS * i + INVERSE)
+    peak, least_inverse, filled = variance, at(terms, TERMS * i + INVERSE), -1
     while True:
         inverse = at(terms, TERMS * i + INVERSE)
         scaled = covariance * inverse
@@ -164,10 +172,13 @@ def _walk(
             least_variance = peak * MIN_VARIANCE_SHARE
             store(keys, 0, where_below(least_variance, variance, 1 - scaled / sqrt(variance), np.inf))
             was_filled = worst(rows.lists, i) < UNFILLED
-            lane = offer(rows, i, i + lag, series.valid, rules.zone, keys, KEY_ERROR)
+            lane = offer(rows, i, i + lag, series.valid, rules, keys, KEY_ERROR)
             terms[i, THRESHOLD] = _threshold(worst(rows.lists, i))
             last_gain = i if lane >= 0 else last_gain
-            if lane >= 0 and was_filled:
+            filled = i if lane >= 0 and not was_filled else filled
+            if lane >= 0 and worst(rows.lists, i) < rules.enough:
+                goal = i + direction * rules.reach
+            elif lane >= 0 and was_filled:
                 goal = i + direction * rules.reach
                 if (lane == 0 and side <= 0) or (lane == BAND - 1 and side >= 0):
                     edge, edge_row = (1 if lane else -1), i
@@ -176,7 +187,8 @@ def _walk(
         if i == goal:
             near = 1 - worst(rows.lists, i) * CONTENTION
             contends = near > 0 and any_below(variance * near**2, scaled * at_least(scaled, 0))
-            if not contends or abs(i - last_gain) >= window:
+            # A row's first partner always contends, and where one is `enough` it is not worth going on for.
+            if not contends or (rules.enough and filled == i) or abs(i - last_gain) >= window:
                 break
             goal += direction * LEG
         leaving = load(partners, i + lag + back, level) - level
@@ -192,7 +204,7 @@ def _walk(
 
 
 @inlined
-def offer(rows: WalkRows, i: int, j: int, valid: Flags, zone: Zone, keys: Floats, gain: float) -> int:
+def offer(rows: WalkRows, i: int, j: int, valid: Flags, rules: WalkRules, keys: Floats, gain: float) -> int:
     """Offer a row the band's keys that `gain` so much. Returns the lane of the best that it took, or -1."""
     lists, taken, left = rows.lists, -1, at_most(load(keys, 0, lanes(BAND)), np.inf)
     # The best first, since it mostly leaves the others nothing to gain.
@@ -200,9 +212,9 @@ def offer(rows: WalkRows, i: int, j: int, valid: Flags, zone: Zone, keys: Floats
         key = least(left)
         lane = first_lane(~lanes_below(key, left))
         column = j + lane
-        counts = at(valid, column) and admits(zone, i + rows.span.first, column)
+        counts = at(valid, column) and admits(rules.zone, i + rows.span.first, column)
         if counts and not holds(lists.partner, i, column, 0):
-            insert(lists, i, key, column)
+            insert(lists, i, 0.0 if rules.enough and key < rules.enough else key, column)
             taken = lane if taken < 0 else taken
             if lists.key.shape[1] == 1:
                 break
