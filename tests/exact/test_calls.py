@@ -174,5 +174,5 @@ def test_a_focused_first_pass_walks_less_and_bounds_the_farthest_rows_as_well(no
         bounds = search.found.distance[:, 0, 0]
         assert (bounds >= exact * (1 - 1e-9)).all()
         farthest.append(np.quantile(bounds, 0.99))
-    assert sum(steps[2:]) < sum(steps[:2]) / 2
+    assert sum(steps[2:]) < 0.7 * sum(steps[:2])
     assert farthest[1] < 1.05 * farthest[0]

@@ -59,7 +59,7 @@ def _walk(
     i, goal, last_gain, edge, edge_row = seed_row, seed_row + direction * rules.reach, seed_row, 0, 0
     # Where the point that leaves a window lies in it, and the one that enters.
     leaves, enters = (0, window) if direction > 0 else (window - 1, -1)
-    peak, filled = band, -1
+    peak = band
     while True:
         if any_below(band, peak * MIN_KEY_SHARE):
             band = peak = _direct(own, partners, window, i, i + lag)
@@ -69,10 +69,7 @@ def _walk(
             gain = limit * KEY_ERROR if limit < np.inf else 0.0
             lane = offer(rows, i, i + lag, series.valid, rules, keys, gain)
             last_gain = i if lane >= 0 else last_gain
-            filled = i if lane >= 0 and limit == np.inf else filled
-            if lane >= 0 and worst(rows.lists, i) < rules.enough:
-                goal = i + direction * rules.reach
-            elif lane >= 0 and limit < np.inf:
+            if lane >= 0 and limit < np.inf:
                 goal = i + direction * rules.reach
                 if (lane == 0 and side <= 0) or (lane == BAND - 1 and side >= 0):
                     edge, edge_row = (1 if lane else -1), i
@@ -81,7 +78,7 @@ def _walk(
         if i == goal:
             # A row that has just taken a copy has a key of 0, which nothing is below.
             contends = last_gain == i or any_below(band, worst(rows.lists, i) * CONTENTION)
-            if not contends or (rules.enough and filled == i) or abs(i - last_gain) >= window:
+            if not contends or abs(i - last_gain) >= window:
                 break
             goal += direction * LEG
         leaving = load(partners, i + lag + leaves, band) - at(own, i + leaves)
