@@ -26,7 +26,7 @@ def pruned(monkeypatch):
         },
         question: {"LEAST_ITERATIONS_SAVED": 0, "MAX_STRETCH": 500},
         discords: {"MAX_SCANNED": 1, "SCAN_SHARE": 1e9, "FOCUS_WINDOWS": 0},
-        ceilings: {"MOST_SHARE": 1e9},
+        ceilings: {"MOST_SHARE": 1e9, "MOST_CEILINGS": 600},
         within: {"MAX_SIDE": 600},
     }.items():
         for name, value in values.items():

@@ -30,8 +30,8 @@ ITERATIONS, MOST_VISITS = 2, 7
 MOST_SHARE = 0.02
 # So many neighbours are slow to collect in every tile. Their first pass is one tile, and not trees.
 MANY_NEIGHBORS = 8
-# Neighbouring rows share a ceiling: so many, or more if that keeps their count under the second.
-LEAST_SHARING, MOST_CEILINGS = 4, 2**21
+# In a longer series, neighbouring rows share a ceiling.
+MOST_CEILINGS = 2**21
 
 
 class Ceilings(NamedTuple):
@@ -98,7 +98,7 @@ def _new_pairs(join: Join) -> int:
 
 def ceilings_of(join: Join, inputs: Callable[[], Arrays], executor: Executor) -> Ceilings:
     rows = join.tiling.rows
-    step = max(LEAST_SHARING, -(-rows // MOST_CEILINGS))
+    step = -(-rows // MOST_CEILINGS)
     stretches = cut(rows, stretch_rows(join), step)
     found = map_in_waves(executor, "first-pass", partial(ceilings_in, join, inputs, step), stretches)
     return Ceilings(step, np.concatenate(list(found)))

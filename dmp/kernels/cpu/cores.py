@@ -21,8 +21,8 @@ from dmp.kernels.windows import MARGIN, Windows
 
 # A core has the first count of features, or the second where those would leave too many pairs.
 FEW_FEATURES, MANY_FEATURES = 2 * LINE, 4 * LINE
-# The cores by whose spectrum the features are chosen.
-_SURVEYED = 128
+# The cores by whose spectrum the features are chosen: so many, or fewer long ones.
+_SURVEYED, _FEWEST_SURVEYED, _SURVEYED_POINTS = 128, 32, 2**17
 # Features are cut to this, to keep their squares in float32. That brings no two of them further apart.
 _LARGEST = 1e17
 # A squared radius that takes in all features.
@@ -41,7 +41,8 @@ class Basis(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, places: Integers, length: int, width: int, normalize: bool) -> Self:
-        some = sliding_window_view(values, length)[places[:: len(places) // _SURVEYED + 1]]
+        count = min(max(_SURVEYED_POINTS // length, _FEWEST_SURVEYED), _SURVEYED)
+        some = sliding_window_view(values, length)[places[:: len(places) // count + 1]]
         # The spectrum of a core and its mirror image has the sizes of its cosine components.
         mirrored = np.hstack([some, some[:, ::-1]]) - some[:, :1]
         power = abs(np.fft.rfft(mirrored)[:, 1:length]) ** 2 / (2 * length)

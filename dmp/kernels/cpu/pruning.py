@@ -22,8 +22,8 @@ from dmp.kernels.region import Region
 from dmp.kernels.rules import Integers, Rules
 from dmp.kernels.windows import MARGIN, Windows
 
-# A window is so many times the hop. A longer hop has fewer cores, which say less of their windows.
-HOPS_IN_WINDOW = (4, 8, 16, 32)
+# A window is from so many to so many hops. A longer hop has fewer cores, which say less of their windows.
+FEWEST_HOPS, MOST_HOPS = 4, 48
 MIN_STRIDE = 2
 # Of a tile. Each takes about 700 bytes.
 MAX_CORES = 3 * 2**17
@@ -60,9 +60,12 @@ class _Group(NamedTuple):
 
 
 def strides_for(window: int) -> list[Strides]:
-    """Those that are worth a sample, longest first."""
-    strides = ((math.isqrt(4 * (window // hops) + 1) - 1) // 2 for hops in HOPS_IN_WINDOW)
-    return [Strides(stride, stride + 1) for stride in dict.fromkeys(strides) if stride >= MIN_STRIDE]
+    """Those that are worth a sample, longest first. Each has about half the hop of the last."""
+    found, stride = [], (math.isqrt(4 * (window // FEWEST_HOPS) + 1) - 1) // 2
+    while stride >= MIN_STRIDE and MOST_HOPS * stride * (stride + 1) >= window:
+        found.append(Strides(stride, stride + 1))
+        stride = min(round(stride / math.sqrt(2)), stride - 1)
+    return found
 
 
 def core_work(window: int, features: int = MANY_FEATURES) -> float:
