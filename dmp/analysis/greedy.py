@@ -119,7 +119,7 @@ def farthest_rows(
 ) -> list[Candidate]:
     """Take the row that is farthest from its neighbour, rule out those near it, and repeat.
 
-    So many `spare` ones follow, or as many as need no further pass over the profile.
+    Up to `spare` more follow, if they need no further pass over the profile.
     """
     capacity, taken = capacity_for(count, separation), taken or Taken(separation, joined.continuity.members)
     chosen: list[Candidate] = []
@@ -133,7 +133,9 @@ def farthest_rows(
             batch, rest = candidates.take(slice(BATCH)), candidates.take(slice(BATCH, None))
             while len(batch.row) and len(chosen) < count + spare:
                 chosen += batch.take(slice(1)).listed()
-                taken.add(chosen[-1].row)
-                batch = batch.take(taken.clear(batch.row))
+                newest = Taken(separation, joined.continuity.members)
+                for each in (taken, newest):
+                    each.add(chosen[-1].row)
+                batch = batch.take(newest.clear(batch.row))
             candidates = rest.take(taken.clear(rest.row))
     return chosen

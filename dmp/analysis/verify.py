@@ -52,9 +52,8 @@ class Scans(Protocol):
 class Searches:
     """How rows are searched again: here, on this machine. Scans may cost a `share` of the exact join."""
 
-    @property
-    def share(self) -> float:
-        return SCAN_SHARE
+    def __init__(self) -> None:
+        self.share = SCAN_SHARE
 
     def scanner(self, joined: Joined) -> Scans:
         return Scanner(joined, Excerpt.whole(joined, of_partners=True), 1, Taken(1))

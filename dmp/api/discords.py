@@ -1,12 +1,14 @@
 """`dmp.discords`: the windows that are farthest from their nearest neighbours, exactly, with no profile."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from dmp import analysis
-from dmp.analysis import Joined
+from dmp.analysis import Joined, work
+from dmp.analysis.coverage import warn_if_missing
 from dmp.analysis.excerpt import Excerpt
 from dmp.analysis.lengths import size_for
 from dmp.analysis.scanner import Partner, Scanner, Sought
@@ -24,8 +26,10 @@ from dmp.model.layout import Arrays
 
 # Of the first pass.
 ITERATIONS, VISITS = 2, 1
-# It works for the farthest rows alone: so many windows' worth for each discord, and at least this share.
-FOCUS_WINDOWS, LEAST_FOCUS = 16, 0.15
+# A trial's first pass works for the farthest rows alone: so many separations' worth for each discord, and at
+# least this share. Its check may cost as much as so many scans, and so many more for each discord.
+FOCUS_SEPARATIONS, LEAST_FOCUS = 16, 0.15
+TRIAL_SCANS, TRIAL_SCANS_EACH = 100, 10
 # Of the exact join, which is run if scans would cost more.
 SCAN_SHARE = 0.2
 # The partners that one task scans.
@@ -59,20 +63,26 @@ def discords(
         searched = [
             join for join in reversed(joins.values()) if may_search and question.is_worth_searching(join)
         ]
-        passes = question.first_passes(searched, ITERATIONS, visits=VISITS, focus=partial(_focus, count))
-        rough = {each.rules.window: each for each in passes}
+        share = SCAN_SHARE
+        # A shorter window would follow the poor neighbours of the rows out of focus.
+        if searched and len(joins) == 1 and (trial := _Trial.of(question, joins, count, distant)):
+            with suppress(_TooRoughError):
+                (focused,) = question.first_passes(searched, ITERATIONS, visits=VISITS, focus=trial.focus)
+                found = verified_discords([focused], count, distant, 1, trial)
+                warn_if_missing(focused, 1)
+                return question.matches("Discords", found, joins)
+            share -= trial.share
+        rough = {
+            each.rules.window: each for each in question.first_passes(searched, ITERATIONS, visits=VISITS)
+        }
         profiles = [rough.get(length) or question.exactly(join) for length, join in joins.items() if count]
         if len(profiles) == 1 and not rough:
             alone = analysis.discords(profiles[0], count, separation=distant, dimensions=size)
             found = [(each, profiles[0].rules.window) for each in alone]
         else:
             size = size_for(profiles, size) if profiles else 1
-            found = verified_discords(profiles, count, distant, size, _InTasks(question, joins))
+            found = verified_discords(profiles, count, distant, size, _InTasks(question, joins, share))
         return question.matches("Discords", found, joins)
-
-
-def _focus(count: int, join: Join) -> float:
-    return max(FOCUS_WINDOWS * count * join.rules.window / join.tiling.rows, LEAST_FOCUS)
 
 
 @dataclass
@@ -81,16 +91,39 @@ class _InTasks(Searches):
 
     question: Question
     joins: Mapping[int, Join]
-
-    @property
-    def share(self) -> float:
-        return SCAN_SHARE
+    share: float
 
     def scanner(self, joined: Joined) -> "_Scans":
         return _Scans(self.question, self.joins[joined.rules.window])
 
     def exactly(self, joined: Joined) -> Joined:
         return self.question.exactly(self.joins[joined.rules.window])
+
+
+class _TooRoughError(Exception):
+    """Rows out of a trial's focus would need too many scans."""
+
+
+@dataclass
+class _Trial(_InTasks):
+    """The check of a first pass that had a `focus`. It soon gives way to one that has none."""
+
+    focus: float
+
+    @classmethod
+    def of(
+        cls, question: Question, joins: Mapping[int, Join], count: int, separation: int | None
+    ) -> Self | None:
+        """None where it would save little, or would leave too few scans if it failed."""
+        ((window, join),) = joins.items()
+        rows, columns = join.tiling.rows, join.tiling.columns
+        focus = max(FOCUS_SEPARATIONS * count * max(window, separation or 0) / rows, LEAST_FOCUS)
+        scans = (TRIAL_SCANS + TRIAL_SCANS_EACH * count) * work.SCANNED * columns
+        share = scans / work.joining(question.joined(join), rows, columns)
+        return cls(question, joins, share, focus) if focus < 0.5 and share < SCAN_SHARE / 2 else None
+
+    def exactly(self, joined: Joined) -> Joined:
+        raise _TooRoughError
 
 
 @dataclass

@@ -135,7 +135,7 @@ class Question:
         *,
         seeds: int | None = None,
         visits: int = 0,
-        focus: Callable[[Join], float] = lambda _: 1.0,
+        focus: float = 1.0,
     ) -> Iterator[Joined]:
         """Approximate profiles, for joins by falling window. Each follows the neighbours of the last."""
         last: Rejoined | None = None
@@ -152,7 +152,7 @@ class Question:
                     last.read(each.start, each.stop)[1][:, 0] if last else None,
                     seeds,
                     visits * bool(count),
-                    focus(join),
+                    focus,
                 )
                 for each in cut(rows, longest)
             ]

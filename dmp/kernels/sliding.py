@@ -96,9 +96,9 @@ class Stretch:
         return distances
 
     def _transform(self, values: Floats) -> None:
-        """Overlapping segments, each centred, so that neither an offset nor a spike spoils the others.
+        """Overlapping segments, each centred, so that neither an offset nor a spike spoils those far from it.
 
-        Two of them are the parts of one complex transform, which is quicker than two real ones.
+        Two neighbours share one complex transform and its error, which is quicker than two real ones.
         """
         size = _transform_size(self._rules.window)
         step = size - self._rules.window + 1

@@ -25,7 +25,7 @@ def pruned(monkeypatch):
             "MIN_STRIDE": 1,
         },
         question: {"LEAST_ITERATIONS_SAVED": 0, "MAX_STRETCH": 500},
-        discords: {"MAX_SCANNED": 1, "SCAN_SHARE": 1e9, "FOCUS_WINDOWS": 0},
+        discords: {"MAX_SCANNED": 1, "SCAN_SHARE": 1e9, "FOCUS_SEPARATIONS": 0, "TRIAL_SCANS": 10**6},
         ceilings: {"MOST_SHARE": 1e9, "MOST_CEILINGS": 600},
         within: {"MAX_SIDE": 600},
     }.items():

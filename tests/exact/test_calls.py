@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 import dmp
+from dmp.api import discords, question
 from dmp.api.request import request
 from dmp.engines.destinations.store import InStore
-from dmp.engines.exact.ceilings import suits_ceilings
+from dmp.engines.exact.ceilings import first_pass, suits_ceilings
 from dmp.graphs.shapes.rectangles import Rectangle
 from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial
@@ -176,3 +177,17 @@ def test_a_focused_first_pass_walks_less_and_bounds_the_farthest_rows_as_well(no
         farthest.append(np.quantile(bounds, 0.99))
     assert sum(steps[2:]) < 0.7 * sum(steps[:2])
     assert farthest[1] < 1.05 * farthest[0]
+
+
+@pytest.mark.parametrize(("scans", "focuses"), [(10**6, [0.15]), (0, [0.15, 1.0])])
+def test_a_trial_that_runs_out_of_scans_gives_way_to_a_whole_first_pass(scans, focuses, pruned, monkeypatch):
+    series, seen = walk(450), []
+    expected = dmp.join(series, 30).discords(3)
+    monkeypatch.setattr(discords, "TRIAL_SCANS", scans)
+    monkeypatch.setattr(discords, "TRIAL_SCANS_EACH", 0)
+    monkeypatch.setattr(question.Question, "exactly", None)
+    monkeypatch.setattr(
+        question, "first_pass", lambda *task: seen.append(task[-1].focus) or first_pass(*task)
+    )
+    assert dmp.discords(series, 30, 3) == expected
+    assert seen == focuses

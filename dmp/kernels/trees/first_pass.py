@@ -21,6 +21,8 @@ from dmp.kernels.trees.walks import Seeds
 
 # The seeds that are measured to tell how near rows will come.
 _SAMPLED_SEEDS = 1000
+# In noise all rows are about as far. None leaves the focus unless it is under this share of the farthest.
+_CLEARLY_NEARER = 0.8
 
 
 class FirstPass:
@@ -82,7 +84,7 @@ class FirstPass:
         return TreeSettings.of([SpanSummary.of(self._other, rules)], rules, self._settings.bounds)
 
     def _known(self, start: int, enough: float = 0.0) -> Partial:
-        """A ceiling is no distance, unless it is near `enough`."""
+        """A row with only a ceiling is at inf, unless that is under `enough`."""
         distance, neighbor = self._best
         is_unknown = (neighbor < 0) & (distance >= enough)
         return Partial(np.where(is_unknown, np.inf, distance), np.where(neighbor < 0, -1, neighbor + start))
@@ -96,7 +98,10 @@ class FirstPass:
             step = len(seeds.row) // _SAMPLED_SEEDS + 1
             distance = self._distances(seeds.take(np.arange(0, len(seeds.row), step)))
         distance = distance[distance < np.inf]
-        return float(np.quantile(distance, 1 - self._focus)) if len(distance) else 0.0
+        if not len(distance):
+            return 0.0
+        edge, top = np.quantile(distance, [1 - self._focus, 0.995])
+        return float(min(edge, _CLEARLY_NEARER * top))
 
     def _distances(self, seeds: Seeds) -> Floats:
         distance, rules = np.empty(len(seeds.row)), self._settings.rules

@@ -187,7 +187,7 @@ def _walk(
         if i == goal:
             near = 1 - worst(rows.lists, i) * CONTENTION
             contends = near > 0 and any_below(variance * near**2, scaled * at_least(scaled, 0))
-            # A row's first partner always contends, and where one is `enough` it is not worth going on for.
+            # A row's first partner always contends. With a focus, the next empty rows are left to others.
             if not contends or (rules.enough and filled == i) or abs(i - last_gain) >= window:
                 break
             goal += direction * LEG
