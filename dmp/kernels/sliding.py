@@ -75,11 +75,13 @@ class Stretch:
 
     def bounds(self, query: Query) -> tuple[Floats, Floats]:
         """The least and the most that each row's squared distance can be. Both are inf if it is missing."""
+        from scipy.fft import ifft
+
         lower, upper = bounds = np.empty((2, self._rows))
         if query.missing:
             bounds[:] = np.inf
             return lower, upper
-        dots = np.fft.ifft(self._spectra * query.spectrum).view(np.float64)
+        dots = ifft(self._spectra * query.spectrum, overwrite_x=True).view(np.float64)
         own = query.mean, query.residue, query.norm
         rules = self._rules
         _bound(self._windows, dots, self._dot_error, own, query.flat, rules.window, rules.normalize, bounds)

@@ -19,6 +19,7 @@ from dmp.kernels.partial import Partial
 from dmp.kernels.rules import Rules
 from dmp.kernels.trees import costs
 from dmp.kernels.trees.first_pass import FirstPass
+from tests.oracle import Oracle
 from tests.support import assert_same_bits, walk
 
 CALLS = {
@@ -191,3 +192,10 @@ def test_a_trial_that_runs_out_of_scans_gives_way_to_a_whole_first_pass(scans, f
     )
     assert dmp.discords(series, 30, 3) == expected
     assert seen == focuses
+
+
+@pytest.mark.parametrize("scale", [1e-60, 1.0, 1e60])
+def test_ceilings_keep_every_neighbour_at_scales_outside_float32(scale, pruned):
+    series = scale * walk(1300)
+    profile = dmp.join(series, 50, normalize=False, engine=dmp.Exact(tile=401))
+    Oracle(series, 50, normalize=False).check(profile.distance, profile.index)

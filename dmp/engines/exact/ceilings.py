@@ -17,6 +17,7 @@ from dmp.graphs.shapes.waves import map_in_waves
 from dmp.kernels import cpu
 from dmp.kernels.block import Block
 from dmp.kernels.partial import Partial, merge
+from dmp.kernels.product import Floats32
 from dmp.kernels.rules import Floats, Integers
 from dmp.kernels.tolerances import ceiling_over
 from dmp.kernels.trees.first_pass import FirstPass
@@ -31,17 +32,18 @@ MOST_SHARE = 0.02
 # So many neighbours are slow to collect in every tile. Their first pass is one tile, and not trees.
 MANY_NEIGHBORS = 8
 # In a longer series, neighbouring rows share a ceiling.
-MOST_CEILINGS = 2**21
+MOST_CEILINGS = 2**23
 
 
 class Ceilings(NamedTuple):
-    """One for each `step` rows."""
+    """One for each `step` rows. Every worker holds them all, so they are rounded up to float32."""
 
     step: int
-    distance: Floats
+    distance: Floats32
 
     def applied(self, block: Block) -> Block:
-        return block._replace(ceiling=self.distance[np.arange(block.start, block.rows.stop) // self.step])
+        own = self.distance[np.arange(block.start, block.rows.stop) // self.step]
+        return block._replace(ceiling=own.astype(np.float64))
 
 
 class Stretch(NamedTuple):
@@ -101,7 +103,9 @@ def ceilings_of(join: Join, inputs: Callable[[], Arrays], executor: Executor) ->
     step = -(-rows // MOST_CEILINGS)
     stretches = cut(rows, stretch_rows(join), step)
     found = map_in_waves(executor, "first-pass", partial(ceilings_in, join, inputs, step), stretches)
-    return Ceilings(step, np.concatenate(list(found)))
+    with np.errstate(over="ignore", under="ignore"):
+        rounded = [np.nextafter(each.astype(np.float32), np.float32(np.inf)) for each in found]
+    return Ceilings(step, np.concatenate(rounded))
 
 
 def cut(rows: int, longest: int, multiple: int = 1) -> Iterator[range]:
