@@ -1,6 +1,7 @@
 """Workers that join and leave a running job. They are in this process, so they share its spy."""
 
 import pytest
+from dask.utils import key_split
 from distributed import Worker
 
 import dmp
@@ -33,13 +34,17 @@ def test_a_cluster_with_no_workers_is_waited_for(local):
 
 
 def test_a_gpu_that_comes_late_waits_for_no_wave_of_the_cpus(local, store):
-    local.held.add("stuck")
+    local.held.update({"stuck", "cpu"})
     with cluster_of({"stuck": spec(Worker)}) as client:
         job = dmp.submit(**JOB, client=client, store=store)
         wait_until(lambda: local.counts)
         rescale(client, gpu=spec(Worker, **GPU))
+        # Until the job hears of its card, the scheduler gives queued tiles to the new worker's CPU.
+        wait_until(
+            lambda: any(key_split(key) == "join-group" for key in list(client.cluster.scheduler.tasks))
+        )
+        local.held.discard("cpu")
         wait_until(lambda: job.progress.fraction == 1)
-        # Not every tile, since its CPU may take a queued one before the job hears of its card.
         assert local.counts["gpu"] > TILES / 2
         local.held.clear()  # The scheduler may have given it a merge.
         check(job.result(timeout=60))
