@@ -10,6 +10,7 @@ from scipy.ndimage import minimum_filter
 
 import dmp
 from dmp.analysis import near_pairs
+from dmp.api import discords
 from dmp.kernels.cpu import pruning
 from tests.exact.cases import case
 from tests.oracle import Oracle
@@ -106,7 +107,9 @@ def test_motifs_and_discords_at_one_window_or_several(seed, pruned, monkeypatch)
         monkeypatch.setattr(pruning, "MOST_SPENT", 3)  # Some tiles are given up half-way.
     keywords["separation"] = separation
     assert_greedy_motifs(dmp.motifs(given, windows, count, **keywords), matrices, count, separation)
-    assert_greedy_discords(dmp.discords(given, windows, count, **keywords), matrices, count, separation)
+    for focus in (discords.LEAST_FOCUS, 1.0)[: 2 if len(windows) == 1 else 1]:  # With a trial, and with none.
+        monkeypatch.setattr(discords, "LEAST_FOCUS", focus)
+        assert_greedy_discords(dmp.discords(given, windows, count, **keywords), matrices, count, separation)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
