@@ -173,18 +173,18 @@ class _WaveLoop(Generic[P]):
     def _next_tiles(self, workers: Sequence[Worker]) -> Iterator[Tile]:
         job = self._job
         for_threads = job.tiles_per_thread * max(sum(worker.slots for worker in workers), MIN_THREADS)
+        left = job.tiling.count - self._opened
         if not _gpus(workers):
-            left, share = job.tiling.count - self._opened, for_threads // job.tiles_per_thread
-            is_cut = share >= MANY_THREADS and 1.5 * share < left < for_threads + share
-            yield from islice(self._remaining, left - share if is_cut else for_threads)
+            threads = for_threads // job.tiles_per_thread
+            last = threads if threads >= MANY_THREADS else 0
+            yield from islice(self._remaining, int(_wave_size(for_threads, left, last)))
             return
         for_gpus = job.tiles_per_gpu * _gpus(workers)
         with self._changed:
             paced = self._by_rate.rate(workers) * WAVE_SECONDS
         # The first waves are opened before any rate is known, and even a slow GPU soon runs this many.
         size, columns = max(paced, for_threads + for_gpus // 4), set()
-        left, last = job.tiling.count - self._opened, LAST_SHARE * size
-        size = left - last if 1.5 * last < left < size + last else size
+        size = _wave_size(size, left, LAST_SHARE * size)
         for taken, tile in enumerate(self._remaining, 1):
             yield tile
             columns.add((tile.row // job.band, tile.column))
@@ -250,6 +250,11 @@ def map_in_waves(
 
     while wave := list(islice(remaining, per_thread * max(executor.threads(), MIN_THREADS))):
         yield from executor.compute_again_if_lost(action, partial(draw, wave))
+
+
+def _wave_size(usual: float, left: int, last: float) -> float:
+    """Near the end of a job, one that leaves `last` of the tiles that are `left` to a short final wave."""
+    return left - last if 1.5 * last < left < usual + last else usual
 
 
 def _key(executor: Executor, label: int, action: str, *numbers: int) -> Key:

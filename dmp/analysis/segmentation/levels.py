@@ -16,8 +16,8 @@ LEAST_MEANS = 4
 def level_evidence(values: Floats, window: int, margin: int) -> Floats:
     """For a cut before each point of a stretch shaped (point, dimension), the most in any dimension."""
     margin, curve = max(margin, LEAST_MEANS * window), np.zeros(len(values))
-    first, stop = margin, len(values) - margin
-    for column in values.T if first < stop else ():
+    stop = len(values) - margin
+    for column in values.T if margin < stop else ():
         known = np.isfinite(column)
         passed = _passed(np.stack([np.where(known, column - column[known.argmax()], 0), known]))
         sums, counts = passed[:, window:] - passed[:, :-window]
@@ -25,13 +25,13 @@ def level_evidence(values: Floats, window: int, margin: int) -> Floats:
         means = np.where(has_mean, sums / np.maximum(counts, 1), 0)
         moments = _passed(np.stack([has_mean, means, means**2]))
         # The means that span a cut belong to neither side.
-        before = moments[:, first - window + 1 : stop - window + 1]
-        sides = np.stack([before, moments[:, -1:] - moments[:, first:stop]], axis=1)
+        before = moments[:, margin - window + 1 : stop - window + 1]
+        sides = np.stack([before, moments[:, -1:] - moments[:, margin:stop]], axis=1)
         level, square = sides[1:] / np.maximum(sides[0], 1)
         variance = (square - level**2).mean(axis=0)
         judged = (sides[0] > (LEAST_MEANS - 1) * window).all(axis=0) & (variance > 0)
         steps = abs(level[1] - level[0]) / np.sqrt(np.where(judged, variance, np.inf))
-        curve[first:stop] = np.maximum(curve[first:stop], steps / STEP)
+        curve[margin:stop] = np.maximum(curve[margin:stop], steps / STEP)
     return curve
 
 

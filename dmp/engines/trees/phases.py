@@ -89,14 +89,12 @@ class Iterations:
         return Batch.to(seeds.row // cache.spans.side, seeds, cost)
 
     def extend(self, t: int, span: int, batch: Batch, state: State) -> State:
-        cache, (rows, columns) = self.cache(), batch.items
-        order = np.argsort(rows, kind="stable")
-        rows, columns, walk = rows[order], columns[order], self.kernels.walk(t + span, self.settings)
+        cache, seeds = self.cache(), Seeds._make(batch.items).by_row()
+        walk = self.kernels.walk(t + span, self.settings)
         extended, spent = [], state.cost + batch.cost
         for piece, best in _with_rows(cache.span(span), state.best):
-            own = slice(*np.searchsorted(rows, [piece.first, piece.first + len(piece.varying)]))
-            seeds = Seeds(rows[own], columns[own])
-            better, cost = extend(piece, best, cache.partners, seeds, self.settings, t, walk)
+            own = slice(*np.searchsorted(seeds.row, [piece.first, piece.first + len(piece.varying)]))
+            better, cost = extend(piece, best, cache.partners, seeds.take(own), self.settings, t, walk)
             extended.append(better)
             spent += cost
         return State(Partial._make(_joined(extended)), spent)

@@ -55,7 +55,7 @@ class FirstPass:
         rows = np.flatnonzero(is_first & self._span.varying[: len(lags)])
         columns, varying = rows + lags[rows], self._other.varying
         usable = (columns >= 0) & (columns < len(varying)) & varying.take(columns, mode="clip")
-        self._extend(Seeds(rows[usable], columns[usable]), self._settings)
+        self._extend(Seeds(rows, columns).take(usable), self._settings)
 
     def iterate(self, most: int | None = None) -> None:
         """Where only the nearest pairs matter, the `most` nearest seeds are enough to walk from."""
@@ -75,7 +75,7 @@ class FirstPass:
         if most is not None:
             settings = replace(settings, flat_fallbacks=seeds.row[:0], varying_fallbacks=seeds.row[:0])
             seeds = seeds.take(np.argsort(self._distances(seeds))[:most])
-        self._extend(seeds.take(np.argsort(seeds.row, kind="stable")), settings)
+        self._extend(seeds.by_row(), settings)
         self._iterations += 1
 
     @cached_property

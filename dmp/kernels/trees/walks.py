@@ -86,8 +86,11 @@ class Seeds(NamedTuple):
     row: Integers
     column: Integers
 
-    def take(self, which: Integers) -> "Seeds":
+    def take(self, which: Flags | Integers | slice) -> "Seeds":
         return Seeds(self.row[which], self.column[which])
+
+    def by_row(self) -> "Seeds":
+        return self.take(np.argsort(self.row, kind="stable"))
 
 
 class _Band(NamedTuple):
@@ -176,11 +179,10 @@ def _walk(
             terms[i, THRESHOLD] = _threshold(worst(rows.lists, i))
             last_gain = i if lane >= 0 else last_gain
             filled = i if lane >= 0 and not was_filled else filled
-            if lane >= 0 and worst(rows.lists, i) < rules.enough:
+            is_near_enough = worst(rows.lists, i) < rules.enough
+            if lane >= 0 and (was_filled or is_near_enough):
                 goal = i + direction * rules.reach
-            elif lane >= 0 and was_filled:
-                goal = i + direction * rules.reach
-                if (lane == 0 and side <= 0) or (lane == BAND - 1 and side >= 0):
+                if not is_near_enough and ((lane == 0 and side <= 0) or (lane == BAND - 1 and side >= 0)):
                     edge, edge_row = (1 if lane else -1), i
         if (last - i) * direction <= 0:
             break
